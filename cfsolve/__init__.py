@@ -1,0 +1,41 @@
+"""Provably minimal counterfactual explanations."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cfsolve.errors import CfsolveError as CfsolveError
+    from cfsolve.errors import UnsupportedModelError as UnsupportedModelError
+    from cfsolve.explainer import Explainer as Explainer
+    from cfsolve.result import Result as Result
+    from cfsolve.result import Results as Results
+    from cfsolve.result import Status as Status
+    from cfsolve.schema import Schema as Schema
+    from cfsolve.target import Between as Between
+    from cfsolve.target import Probability as Probability
+
+# Names load on first use, so that `cfsolve --help` does not wait for pandas and numba.
+_HOMES = {
+    "Between": "target",
+    "CfsolveError": "errors",
+    "Explainer": "explainer",
+    "Probability": "target",
+    "Result": "result",
+    "Results": "result",
+    "Schema": "schema",
+    "Status": "result",
+    "UnsupportedModelError": "errors",
+}
+
+__all__ = list(_HOMES)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cfsolve' has no attribute {name!r}")
+    return getattr(import_module(f"cfsolve.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

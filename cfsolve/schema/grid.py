@@ -1,0 +1,53 @@
+"""The values that a numeric feature may move to."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+LARGEST_INDEX = 2**53
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Exact decimal multiples of `step`, cast to `precision`. A value's *index* is its multiple."""
+
+    step: Decimal
+    precision: type[np.floating] = np.float64
+
+    @cached_property
+    def ratio(self) -> tuple[float, float]:
+        """The step as a fraction: one division of whole numbers gives the nearest float to each multiple."""
+        numerator, denominator = self.step.as_integer_ratio()
+        return float(numerator), float(denominator)
+
+    def values(self, indices: ArrayLike) -> NDArray[np.float64]:
+        numerator, denominator = self.ratio
+        multiples = np.asarray(indices) * numerator / denominator
+        return multiples.astype(self.precision).astype(np.float64)
+
+    def floor(self, values: ArrayLike) -> NDArray[np.int64]:
+        """The largest index whose value is at most each of `values`."""
+        numerator, denominator = self.ratio
+        reach = LARGEST_INDEX * numerator / denominator
+        limit = np.clip(values, -reach, reach)
+        # Everything up to the midpoint between two floats of this precision is cast to the lower one.
+        below = round_down(limit, self.precision)
+        midpoint = below / 2 + np.nextafter(below.astype(self.precision), np.inf).astype(np.float64) / 2
+        indices = np.floor(midpoint * denominator / numerator).astype(np.int64)
+        indices = indices + (self.values(indices + 1) <= limit)
+        return indices - (self.values(indices) > limit)
+
+    def ceil(self, values: ArrayLike) -> NDArray[np.int64]:
+        """The smallest index whose value is at least each of `values`."""
+        return -self.floor(np.negative(values))
+
+
+def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.float64]:
+    """The largest floats of `precision` that are at most `values`."""
+    exact = np.asarray(values, dtype=np.float64)
+    with np.errstate(over="ignore"):
+        nearest = exact.astype(precision)
+        return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(np.float64)
