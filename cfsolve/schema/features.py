@@ -1,9 +1,11 @@
 """The four kinds of feature, and the moves that each one allows."""
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.schema.grid import Grid
+from cfsolve.limits import MAX_CATEGORIES
+from cfsolve.schema.grid import Grid, cast, shortest_decimal
 
 
 class Direction(StrEnum):
@@ -20,11 +23,48 @@ class Direction(StrEnum):
     DOWN = "down"
 
 
+class Lock(StrEnum):
+    """Why a column has no values to move to."""
+
+    EMPTY = "empty"
+    IDENTIFIER = "identifier"
+    MANY = "many-categories"
+    MAGNITUDE = "magnitude"
+    TIME = "time"
+    OPAQUE = "opaque"
+
+    @property
+    def reason(self) -> str:
+        return _LOCK_WORDING[self][0]
+
+    @property
+    def remedy(self) -> str:
+        return _LOCK_WORDING[self][1]
+
+
+_LOCK_WORDING = {
+    Lock.EMPTY: ("has no values in the data", "Infer the schema from data in which it has some."),
+    Lock.IDENTIFIER: (
+        "looks like an identifier or free text",
+        "If it is neither, list it under categorical.",
+    ),
+    Lock.MANY: (f"has more than {MAX_CATEGORIES:,} categories", "Merge the rare ones."),
+    Lock.MAGNITUDE: ("has values too large or too small for exact steps", "Rescale the column."),
+    Lock.TIME: ("holds dates or times", "Give the model a number instead, such as an age in days."),
+    Lock.OPAQUE: ("holds values other than text, numbers and booleans", "Convert it with astype."),
+}
+
+
 class MaxChange(NamedTuple):
     """How far a value may move from the row's own: in its units, or in percent of its size."""
 
     amount: Decimal
     percent: bool = False
+    cap: Decimal | None = None  # in units, where a limit of each sort was set
+
+    def distance(self, own: Fraction) -> Fraction:
+        distance = abs(own) * Fraction(self.amount) / 100 if self.percent else Fraction(self.amount)
+        return distance if self.cap is None else min(distance, Fraction(self.cap))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +75,7 @@ class Feature:
     weight: float = 1.0
     label: str | None = None
     unit: str | None = None
+    locked: Lock | None = None  # why the feature cannot be made mutable
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -86,23 +127,34 @@ class Numeric(Feature):
         return first, last
 
     def _within_max_change(self, own: float, limit: MaxChange) -> tuple[int, int]:
-        value = self.decimal(own)
-        distance = abs(value) * limit.amount / 100 if limit.percent else limit.amount
+        lowest, highest = self._window(own, limit)
         first, last = self.index_bounds
-        low = ((value - distance) / self.grid.step).__ceil__()
-        high = ((value + distance) / self.grid.step).__floor__()
+        step = Fraction(self.grid.step)
+        low, high = math.ceil(lowest / step), math.floor(highest / step)
         return min(low, last + 1), max(high, first - 1)
+
+    def _window(self, own: float, limit: MaxChange) -> tuple[Fraction, Fraction]:
+        value = Fraction(self.decimal(own))
+        distance = limit.distance(value)
+        return value - distance, value + distance
 
     def decimal(self, value: float) -> Decimal:
         """The shortest decimal that stands for `value` in the column's dtype."""
-        narrow = self.grid.precision(value)
-        return Decimal(str(narrow if float(narrow) == value else float(value)))
+        return shortest_decimal(value, self.grid.precision)
 
     def permits(self, old: Any, new: Any) -> bool:
-        if pd.isna(new):
+        """Whether the restrictions allow the change. The step is not among them: `new` may be off the grid."""
+        if not self.mutable or pd.isna(new) or not self.bounds[0] <= float(new) <= self.bounds[1]:
             return False
-        first, last = self.reach(np.array([np.nan if pd.isna(old) else old], dtype=np.float64))
-        return bool(self.grid.values(first[0]) <= new <= self.grid.values(last[0]))
+        if pd.isna(old):
+            return self.fillable
+        before, after = float(old), float(new)
+        if self.direction is (Direction.DOWN if after > before else Direction.UP):
+            return False
+        if self.max_change is None:
+            return True
+        low, high = (cast(end, self.grid.precision) for end in self._window(before, self.max_change))
+        return low <= after <= high
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,14 +163,18 @@ class Categorical(Feature):
 
     categories: tuple[Any, ...]
     choices: tuple[Any, ...] | None = None
-    transitions: Mapping[Any, tuple[Any, ...]] = field(default_factory=dict)
+    transitions: Mapping[Any, tuple[Any, ...]] = field(default_factory=dict, hash=False)
 
     @cached_property
     def codes(self) -> dict[Any, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
     def permits(self, old: Any, new: Any) -> bool:
-        if not self.mutable or new not in self.codes or (self.choices is not None and new not in self.choices):
+        if (
+            not self.mutable
+            or new not in self.codes
+            or (self.choices is not None and new not in self.choices)
+        ):
             return False
         if self.is_missing(old):
             return self.fillable

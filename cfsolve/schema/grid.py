@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 LARGEST_INDEX = 2**53
+FINEST_DECIMALS = 22  # 10**22 is the last power of ten that a float holds exactly
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Grid:
         """The step as a fraction: one division of whole numbers gives the nearest float to each multiple."""
         numerator, denominator = self.step.as_integer_ratio()
         return float(numerator), float(denominator)
+
+    def is_exact_to(self, size: float) -> bool:
+        """Whether `values` is exact for multiples up to `size`, with room to add or subtract two indices."""
+        numerator, denominator = self.step.as_integer_ratio()
+        room = LARGEST_INDEX // 2
+        return denominator <= 10**FINEST_DECIMALS and numerator <= room and size * denominator <= room
 
     def values(self, indices: ArrayLike) -> NDArray[np.float64]:
         numerator, denominator = self.ratio
@@ -50,4 +58,19 @@ def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.fl
     exact = np.asarray(values, dtype=np.float64)
     with np.errstate(over="ignore"):
         nearest = exact.astype(precision)
-        return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(np.float64)
+        return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(
+            np.float64
+        )
+
+
+def cast(value: SupportsFloat, precision: type[np.floating]) -> float:
+    """The nearest float of `precision`, which is infinite past its range."""
+    with np.errstate(over="ignore"):
+        return float(precision(float(value)))
+
+
+def shortest_decimal(value: float, precision: type[np.floating]) -> Decimal:
+    """The shortest decimal that rounds to `value` in `precision`, or in float64 if it is no such float."""
+    wide = float(value)
+    narrow = precision is not np.float64 and cast(wide, precision) == wide
+    return Decimal(str(precision(wide)) if narrow else repr(wide))

@@ -1,0 +1,10 @@
+"""Stated limits, well above real use. Input past one of them is refused before any long work starts."""
+
+MAX_FEATURES = 10_000  # columns of the data
+MAX_CATEGORIES = 50_000  # per feature; for a group, its combinations
+MAX_RULES = 1_000
+MAX_RULE_LENGTH = 5_000  # characters
+MAX_RULE_DEPTH = 50  # levels of nesting
+MAX_COMPARED_CATEGORIES = 200  # of two features that a rule compares with each other
+MAX_SCHEMA_BYTES = 100_000_000  # of a schema file
+MAX_LEAVES = 20_000_000  # over all trees of a model

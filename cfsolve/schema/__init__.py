@@ -1,0 +1,20 @@
+"""Features, their grids and restrictions, and the rules between them."""
+
+from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
+from cfsolve.schema.grid import Grid
+from cfsolve.schema.rules import Rule
+from cfsolve.schema.schema import Schema
+
+__all__ = [
+    "Categorical",
+    "Direction",
+    "Feature",
+    "Grid",
+    "Group",
+    "Lock",
+    "MaxChange",
+    "Numeric",
+    "Ordinal",
+    "Rule",
+    "Schema",
+]

@@ -1,0 +1,171 @@
+"""One column of data, described as an unrestricted feature."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.limits import MAX_CATEGORIES
+from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, plain, precision_of
+from cfsolve.schema.features import Categorical, Feature, Lock, Numeric, Ordinal
+from cfsolve.schema.grid import FINEST_DECIMALS, Grid, shortest_decimal
+
+# Below this many values, a column in which all differ may well be an honest category.
+FEWEST_FOR_IDENTIFIER = 50
+IDENTIFIER_SHARE = 0.95
+FREE_TEXT_SHARE = 0.5
+FREE_TEXT_LENGTH = 60
+RANGE_DIGITS = 4  # the default step cuts the range into no more than about 10**4 to 10**5 parts
+
+
+def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bool) -> Feature:
+    """The column's feature. `listed` says that its values are wanted even if they look like identifiers."""
+    dtype = column.dtype
+    if is_numeric(dtype):
+        values = _present_numbers(name, column)
+        if not categorical:
+            return _numeric(name, values, precision_of(dtype))
+    if dtype.kind in "mM":
+        return locked_categorical(name, Lock.TIME)
+    ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not categorical
+    try:
+        seen = dtype.categories.tolist() if ordered else _seen(column)
+    except (TypeError, NotImplementedError):  # lists, dicts and the like cannot be told apart
+        return locked_categorical(name, Lock.OPAQUE)
+    if categorical:
+        require_few(name, len(seen))
+    if lock := _lock(column, seen, listed=listed or categorical or ordered):
+        return locked_categorical(name, lock)
+    if ordered:
+        return Ordinal(name=name, categories=plain(seen))
+    in_order = seen if isinstance(dtype, pd.CategoricalDtype) else sorted(seen, key=sort_key)
+    return Categorical(name=name, categories=tuple(in_order))
+
+
+def declared_ordinal(name: Hashable, column: pd.Series, levels: Sequence[Any]) -> Ordinal:
+    feature = Ordinal(name=name, categories=declared_categories(name, levels, column.dtype))
+    if unlisted := [value for value in _seen(column) if value not in feature.codes]:
+        raise CfsolveError(
+            f"The levels of {name!r} leave out {listing(unlisted)}, which the data holds. "
+            "List every level, from lowest to highest."
+        )
+    return feature
+
+
+def declared_categories(name: Hashable, values: Sequence[Any], dtype: Dtype) -> tuple[Any, ...]:
+    require_few(name, len(values))
+    categories = tuple(as_category(value, dtype, name) for value in values)
+    require_distinct(name, categories)
+    return categories
+
+
+def require_distinct(name: Hashable, categories: Sequence[Any]) -> None:
+    if not categories:
+        raise CfsolveError(f"{name!r} has no categories. List at least one.")
+    if repeated := [value for value, count in Counter(categories).items() if count > 1]:
+        raise CfsolveError(f"{name!r} lists {listing(repeated)} more than once. List each once.")
+
+
+def require_few(name: Hashable, count: int) -> None:
+    if count > MAX_CATEGORIES:
+        raise CfsolveError(
+            f"{name!r} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}. {Lock.MANY.remedy}"
+        )
+
+
+def locked_categorical(name: Hashable, lock: Lock) -> Categorical:
+    return Categorical(name=name, categories=(), mutable=False, locked=lock)
+
+
+def _seen(column: pd.Series) -> list[Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = np.sort(column.cat.codes.unique())
+        return list(plain(column.cat.categories[codes[codes >= 0]].tolist()))
+    return [plain(value) for value in column.dropna().unique().tolist() if not pd.isna(value)]
+
+
+def _lock(column: pd.Series, seen: list[Any], *, listed: bool) -> Lock | None:
+    if not seen:
+        return Lock.EMPTY
+    if isinstance(seen[0], date | time | timedelta | pd.Period):
+        return Lock.TIME
+    if not listed and _is_identifier(seen, column.count()):
+        return Lock.IDENTIFIER
+    if len(seen) > MAX_CATEGORIES:
+        return Lock.MANY
+    return None if all(map(is_category, seen)) else Lock.OPAQUE
+
+
+def _is_identifier(seen: list[Any], present: int) -> bool:
+    share = len(seen) / present
+    if present < FEWEST_FOR_IDENTIFIER or share < FREE_TEXT_SHARE:
+        return False
+    if not all(isinstance(value, str) for value in seen):
+        return False
+    return share >= IDENTIFIER_SHARE or sum(map(len, seen)) > FREE_TEXT_LENGTH * len(seen)
+
+
+def sort_key(value: Any) -> tuple[int, Any]:
+    """An order that also holds for mixed types."""
+    if isinstance(value, pd.Interval):
+        return 2, (value.left, value.right, value.closed)
+    return int(isinstance(value, str)), value
+
+
+def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if (infinite := np.flatnonzero(np.isinf(values))).size:
+        raise CfsolveError(
+            f"Column {name!r} holds {values[infinite[0]]} in row {plain(column.index[infinite[0]])!r}. "
+            "Replace infinite values with a number, or with NaN for missing."
+        )
+    return values[~np.isnan(values)]
+
+
+def _numeric(name: Hashable, values: NDArray[np.float64], precision: type[np.floating]) -> Numeric:
+    step = _default_step(values, precision) if len(values) else None
+    if step is None:
+        return locked_numeric(name, Lock.MAGNITUDE if len(values) else Lock.EMPTY, precision)
+    percentiles = np.percentile(np.sort(values), np.arange(101)).tolist()
+    return Numeric(
+        name=name,
+        grid=Grid(step, precision),
+        bounds=(percentiles[0], percentiles[-1]),
+        percentiles=tuple(percentiles),
+        mad=float(np.median(np.abs(values - percentiles[50]))),
+    )
+
+
+def locked_numeric(name: Hashable, lock: Lock, precision: type[np.floating]) -> Numeric:
+    return Numeric(
+        name=name,
+        mutable=False,
+        locked=lock,
+        grid=Grid(Decimal(1), precision),
+        bounds=(0.0, 0.0),
+        percentiles=(0.0,) * 101,
+        mad=0.0,
+    )
+
+
+def _default_step(values: NDArray[np.float64], precision: type[np.floating]) -> Decimal | None:
+    """The data's decimal precision, kept between about range / 10,000 and 1. None if no grid is exact."""
+    low, high = (shortest_decimal(end, precision) for end in (values.min(), values.max()))
+    size = float(np.abs(values).max())
+    finest = max(0, RANGE_DIGITS - (high - low).adjusted()) if high > low else FINEST_DECIMALS
+    step = None
+    for decimals in range(finest + 1):
+        grid = Grid(Decimal(1).scaleb(-decimals), precision)
+        if not grid.is_exact_to(size):
+            return step if decimals <= FINEST_DECIMALS else None
+        step = grid.step
+        values = values[grid.values(np.rint(values * 10.0**decimals)) != values]
+        if not len(values):
+            break
+    return step

@@ -1,0 +1,97 @@
+"""Finding the columns that `get_dummies` made from one feature."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.schema.dtypes import is_numeric
+
+SEPARATOR = re.compile(r"[\W_]+")
+LONGEST_PREFIX = 8  # words; bounds the passes over the data
+
+Flags = Mapping[str, NDArray[np.bool_]]
+
+
+def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]) -> dict[str, list[str]]:
+    """Groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
+    flags = {
+        name: ones
+        for name, column in columns.items()
+        if isinstance(name, str) and SEPARATOR.search(name) and (ones := _as_flag(column)) is not None
+    }
+    position = {name: index for index, name in enumerate(flags)}
+    groups: dict[str, list[str]] = {}
+    for family in _by_word(list(flags), 0):
+        for members in _exclusive_sets(family, flags, 1):
+            name = _prefix(members)
+            while name in taken or name in groups:
+                name += "_*"
+            groups[name] = sorted(members, key=position.__getitem__)
+    return groups
+
+
+def _as_flag(column: pd.Series) -> NDArray[np.bool_] | None:
+    if not (is_numeric(column.dtype) or column.dtype.kind == "b"):
+        return None
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    ones, zeros = values == 1, values == 0
+    return ones if zeros.any() | ones.any() and (ones | zeros | np.isnan(values)).all() else None
+
+
+def _by_word(names: list[str], index: int) -> list[list[str]]:
+    """The names that agree in the word at `index` and go on after it, in sets of two or more."""
+    families = defaultdict(list)
+    for name in names:
+        words = SEPARATOR.split(name, maxsplit=index + 1)
+        if len(words) > index + 1:
+            families[words[index]].append(name)
+    return [family for family in families.values() if len(family) > 1]
+
+
+def _exclusive_sets(names: list[str], flags: Flags, shared_words: int) -> list[list[str]]:
+    if _exclusive(names, flags):
+        return [names]
+    # Several features start alike, as in loan_type_car and loan_term_short, or loan_yes beside them.
+    families = _by_word(names, shared_words) if shared_words < LONGEST_PREFIX else []
+    found = [group for family in families for group in _exclusive_sets(family, flags, shared_words + 1)]
+    grouped = {name for group in found for name in group}
+    rest = [name for name in names if name not in grouped]
+    if len(rest) > 1 and _exclusive(rest, flags):
+        return [*found, rest]
+    return found + _complete_runs(rest, flags)
+
+
+def _exclusive(names: list[str], flags: Flags) -> bool:
+    covered = np.zeros_like(flags[names[0]])
+    for name in names:
+        if (covered & flags[name]).any():
+            return False
+        covered |= flags[name]
+    return True
+
+
+def _complete_runs(names: list[str], flags: Flags) -> list[list[str]]:
+    """Neighbours with exactly one 1 in every row. Among unrelated flags, anything less could be chance."""
+    runs: list[list[str]] = []
+    owner = np.full(len(flags[names[0]]) if names else 0, -1)  # the last column with a 1 in each row
+    start = 0
+    for index, name in enumerate(names):
+        start = max(start, owner[flags[name]].max(initial=-1) + 1)
+        owner[flags[name]] = index
+        if index > start and owner.min() >= start:
+            runs.append(names[start : index + 1])
+            start = index + 1
+    return runs
+
+
+def _prefix(names: list[str]) -> str:
+    common = os.path.commonprefix(names)
+    # get_dummies joins with an underscore, so that is the likeliest end of the feature's own name.
+    ends = [match.start() for match in re.finditer("_+", common)]
+    ends = ends or [match.start() for match in SEPARATOR.finditer(common)] or [len(common)]
+    return common[: ends[-1]] or names[0] + "_*"

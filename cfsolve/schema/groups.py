@@ -1,0 +1,66 @@
+"""Groups: columns that change together, to a combination seen in the data."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.errors import CfsolveError
+from cfsolve.schema.arguments import as_items, as_list, require_known
+from cfsolve.schema.columns import require_few, sort_key
+from cfsolve.schema.dtypes import plain
+from cfsolve.schema.features import Feature, Group
+
+
+def declared_groups(groups: Any, columns: Mapping[Hashable, Any]) -> dict[Hashable, list[Hashable]]:
+    declared = {name: as_list(members, f"Group {name!r}") for name, members in as_items(groups, "groups")}
+    owners: dict[Hashable, Hashable] = {}
+    for name, members in declared.items():
+        if not members:
+            raise CfsolveError(f"Group {name!r} has no columns. List the columns that change together.")
+        for member in members:
+            require_known(member, columns, f"Group {name!r}")
+            if member in owners:
+                raise CfsolveError(
+                    f"Column {member!r} is listed in group {owners[member]!r} and again in {name!r}. "
+                    "List each column once."
+                )
+            owners[member] = name
+        if name in columns and name not in members:
+            raise CfsolveError(f"Group {name!r} has the name of a column outside it. Rename the group.")
+    return declared
+
+
+def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequence[tuple[Any, ...]]) -> Group:
+    for member in members:
+        if member.locked:
+            raise CfsolveError(
+                f"Column {member.name!r} {member.locked.reason}, so it cannot change with group {name!r}. "
+                f"Leave it out of the group. {member.locked.remedy}"
+            )
+    if not combinations:
+        raise CfsolveError(
+            f"No row has a value in every column of group {name!r}, so there is no combination to change to. "
+            "Leave out the columns that are mostly missing."
+        )
+    return Group(
+        name=name,
+        categories=tuple(combinations),
+        members=tuple(replace(member, fillable=True) for member in members),
+    )
+
+
+def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tuple[Any, ...]]:
+    """The distinct complete rows of the columns, in an order that does not depend on the rows'."""
+    complete = np.ones(len(columns[0]), dtype=bool)
+    keys = np.zeros(len(complete), dtype=np.int64)
+    for column in columns:
+        codes, distinct = pd.factorize(column)
+        complete &= codes >= 0
+        keys, _ = pd.factorize(keys * (len(distinct) + 1) + codes + 1)
+    rows = np.flatnonzero(complete & ~pd.Index(keys).duplicated())
+    require_few(name, len(rows))
+    parts = [plain(column.iloc[rows].tolist()) for column in columns]
+    return sorted(zip(*parts, strict=True), key=lambda combination: tuple(map(sort_key, combination)))

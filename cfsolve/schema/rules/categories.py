@@ -1,0 +1,113 @@
+"""Tests on categories, as conditions. Errors are placed in the rule by the parser."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.limits import MAX_COMPARED_CATEGORIES
+from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.features import Categorical, Group, Lock, Ordinal
+from cfsolve.schema.restrictions import code_of
+from cfsolve.schema.rules.tree import (
+    OPERATORS,
+    All,
+    AnyOf,
+    Changed,
+    Comparison,
+    Condition,
+    Member,
+    Not,
+    Operator,
+    Term,
+)
+
+
+def among(
+    part: Categorical, old: bool, literals: Sequence[Any], dtypes: Mapping[Hashable, Dtype]
+) -> Condition:
+    values = [_as_value(literal) for literal in literals]
+    if part.locked in (Lock.IDENTIFIER, Lock.MANY):  # its values are not listed, so any may be named
+        return Member(part.name, old, frozenset(values))
+    if part.locked:
+        raise CfsolveError(
+            f"{part.name!r} {part.locked.reason}, so no rule can test it. {part.locked.remedy}"
+        )
+    categories = [part.categories[code_of(part, value, "The rule", dtypes)] for value in values]
+    if isinstance(part, Group):
+        return AnyOf(tuple(_is_combination(part, old, category) for category in categories))
+    return Member(part.name, old, frozenset(categories))
+
+
+def _is_combination(group: Group, old: bool, combination: tuple[Any, ...]) -> Condition:
+    """A group is named by a literal only if it is made of dummies, so its one 1 tells the combination."""
+    member = group.members[combination.index(1)]
+    if isinstance(member, Categorical):
+        return Member(member.name, old, frozenset([member.categories[member.codes[1]]]))
+    return Comparison((Term(member.name, old, Fraction(1)),), "==", Fraction(1))
+
+
+def ranked(
+    part: Categorical,
+    old: bool,
+    operator: Operator,
+    literal: Any,
+    dtypes: Mapping[Hashable, Dtype],
+    *,
+    flipped: bool,
+) -> Condition:
+    """`part operator literal` in the order of its levels; if `flipped`, the literal is on the left."""
+    _require_ordinal(part)
+    level = code_of(part, _as_value(literal), "The rule", dtypes)
+    test = OPERATORS[operator]
+    levels = (
+        value for value, code in part.codes.items() if (test(level, code) if flipped else test(code, level))
+    )
+    return Member(part.name, old, frozenset(levels))
+
+
+def between_columns(
+    left: Categorical, left_old: bool, operator: Operator, right: Categorical, right_old: bool
+) -> Condition:
+    """`left operator right`, where the operator is not !=."""
+    before_and_after = left is right and left_old != right_old
+    unchanged = Not(Changed(left.name, left.columns))
+    if before_and_after and operator == "==":
+        return unchanged
+    _require_comparable(left, operator, right)
+    cases: list[Condition] = [unchanged] if before_and_after and operator == "<=" else []
+    for code, value in enumerate(left.categories):
+        others = [value] if operator == "==" else right.categories[code + (operator == "<") :]
+        own = Member(left.name, left_old, frozenset([value]))
+        cases.append(All((own, Member(right.name, right_old, frozenset(others)))))
+    return AnyOf(tuple(cases))
+
+
+def _require_comparable(left: Categorical, operator: Operator, right: Categorical) -> None:
+    for part in left, right:
+        if isinstance(part, Group):
+            raise CfsolveError(f"{part.name!r} is a group. Compare one of {listing(part.columns)}.")
+        if part.locked or len(part.categories) > MAX_COMPARED_CATEGORIES:
+            raise CfsolveError(
+                f"{part.name!r} needs from 1 to {MAX_COMPARED_CATEGORIES} listed categories to be compared "
+                "with a feature. Compare it with a category in 'quotes'."
+            )
+        if operator != "==":
+            _require_ordinal(part)
+    if operator != "==" and left.categories != right.categories:
+        raise CfsolveError(
+            f"{left.name!r} and {right.name!r} have different levels. Declare the same for both."
+        )
+
+
+def _require_ordinal(part: Categorical) -> None:
+    if not isinstance(part, Ordinal):
+        raise CfsolveError(
+            f"The categories of {part.name!r} have no order. Use ==, != or in, or list its levels under ordinal."
+        )
+
+
+def _as_value(literal: Any) -> Any:
+    if isinstance(literal, Fraction):
+        return int(literal) if literal.denominator == 1 else float(literal)
+    return literal

@@ -1,0 +1,124 @@
+"""A rule's text as Python syntax trees, which are only ever read, and errors that point into it."""
+
+import ast
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+from cfsolve.errors import CfsolveError
+from cfsolve.limits import MAX_RULE_DEPTH, MAX_RULE_LENGTH
+from cfsolve.text import printable
+
+TOKEN = re.compile(
+    r"""(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<quoted>`(?:[^`]|``)+`)
+    |(?P<number>(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?\w*)
+    |(?P<word>\w+)
+    |(?P<symbol><=|>=|==|!=|[-+*/<>()\[\]{},])
+    |(?P<space>\s+)
+    |(?P<stray>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+KEYWORDS = {"and": "and", "or": "or", "not": "not", "in": "in", "if": "lambda _=", "then": ":"}
+STRAY_ADVICE = {
+    "=": "Write == to test for equality.",
+    "&": "Write 'and'.",
+    "|": "Write 'or'.",
+    "~": "Write 'not'.",
+    "!": "Write 'not', or != for 'differs from'.",
+    "%": "Write a share as a decimal, such as 0.25 * income.",
+    '"': "This quote is never closed.",
+    "'": "This quote is never closed.",
+    "`": "This back-quote is never closed.",
+}
+FORMS = "Rules look like: debt <= 0.4 * income, or: if job == 'none' then not changed(hours)."
+NAME_ADVICE = "Put a category in 'quotes', and a name that holds spaces or signs in `back-quotes`."
+CONTEXT = 50  # characters shown on each side of an error
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def content(self) -> str:
+        """The name or category, without its quotes."""
+        if self.kind == "quoted":
+            return self.text[1:-1].replace("``", "`")
+        return re.sub(r"""\\([\\"'])""", r"\1", self.text[1:-1]) if self.kind == "text" else self.text
+
+
+class Source:
+    """Python's parser sees a stand-in for the text, with `x` for each name, number and category.
+
+    So a feature may be called `class` or `größe`, and numbers keep their typed digits. `if a then b` stands
+    in as `lambda _=a: b`, which has just the precedence that it needs.
+    """
+
+    def __init__(self, text: str, names: Container[str]) -> None:
+        self.text = text
+        if len(text) > MAX_RULE_LENGTH:
+            raise self.error(
+                0, f"It has {len(text):,} characters; the limit is {MAX_RULE_LENGTH:,}. Split it."
+            )
+        self._tokens: dict[int, Token] = {}  # by offset in the stand-in
+        self._stand_in = ""
+        for token in self._scan():
+            self._tokens[len(self._stand_in)] = token
+            self._stand_in += _stand_in(token, names) + " "
+
+    def _scan(self) -> Iterator[Token]:
+        opened: list[Token] = []
+        for match in TOKEN.finditer(self.text):
+            token = Token(str(match.lastgroup), match.group(), match.start())
+            if token.kind == "stray":
+                raise self.error(token.start, STRAY_ADVICE.get(token.text, NAME_ADVICE))
+            if token.text in ("(", "[", "{"):
+                opened.append(token)
+                self.require_shallow(len(opened), token.start)
+            elif token.text in (")", "]", "}") and opened:
+                opened.pop()
+            if token.kind != "space":
+                yield token
+        if opened:
+            raise self.error(opened[-1].start, "This bracket is never closed.")
+
+    def parse(self) -> ast.expr:
+        try:
+            return ast.parse(self._stand_in, mode="eval").body
+        except SyntaxError as error:
+            raise self._syntax_error(error) from None
+        except (RecursionError, MemoryError):  # how the parser says that its stack is full
+            raise self.error(0, "It is nested too deeply. Split it into several rules.") from None
+
+    def _syntax_error(self, error: SyntaxError) -> CfsolveError:
+        offset = error.offset - 1 if error.offset else len(self._stand_in)
+        place = next((token.start for at, token in self._tokens.items() if at >= offset), len(self.text))
+        return self.error(place, f"It cannot be read here. {FORMS} {NAME_ADVICE}")
+
+    def token(self, node: ast.expr) -> Token:
+        """The first token of a node."""
+        return self._tokens[node.col_offset]
+
+    def require_shallow(self, depth: int, place: int) -> None:
+        if depth > MAX_RULE_DEPTH:
+            raise self.error(
+                place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several rules."
+            )
+
+    def error(self, place: int | ast.expr, advice: str) -> CfsolveError:
+        at = place if isinstance(place, int) else self.token(place).start
+        before = ("..." if at > CONTEXT else "") + printable(self.text[max(0, at - CONTEXT) : at])
+        after = printable(self.text[at : at + CONTEXT]) + ("..." if len(self.text) > at + CONTEXT else "")
+        return CfsolveError(
+            f"Bad rule, at character {at + 1}. {advice}\n    {before}{after}\n    {' ' * len(before)}^"
+        )
+
+
+def _stand_in(token: Token, names: Container[str]) -> str:
+    if token.kind == "symbol":
+        return token.text
+    is_keyword = token.text in KEYWORDS or (token.kind == "word" and token.text not in names)
+    return KEYWORDS.get(token.text.lower(), "x") if is_keyword else "x"
