@@ -167,10 +167,12 @@ def test_costs(family, cost, seed):
 
 @pytest.mark.parametrize("family", TYPICAL)
 def test_fewest_changes_first(family, seed):
-    data = mixed_data(seed)
-    case = Case(fit(FAMILIES[family].estimator, data, seed, encoding="onehot"), data, groups=GROUPS)
-    truths = check_denied(case, 1, caps=[None, 1, *[3] * 10], minimize="changes")
-    assert any(truth.optimum_of_fewest > truth.optimum for truth in truths)
+    data = numeric_data(seed)
+    case = Case(fit(FAMILIES[family].estimator, data, seed), data)
+    truths = (case.oracle.solve(row, None) for row in case.denied(None, 100))
+    telling = (truth.row for truth in truths if truth.optimum_of_fewest > truth.optimum + 0.01)
+    for k in [None, 1, 2, None]:
+        case.check(next(telling), None, k, minimize="changes")
 
 
 @pytest.mark.parametrize("drop_first", [False, True])
