@@ -1,6 +1,16 @@
 """Features, their grids and restrictions, and the rules between them."""
 
-from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
+from cfsolve.schema.features import (
+    Categorical,
+    Direction,
+    Feature,
+    Group,
+    Hint,
+    Lock,
+    MaxChange,
+    Numeric,
+    Ordinal,
+)
 from cfsolve.schema.grid import Grid
 from cfsolve.schema.rules import Rule
 from cfsolve.schema.schema import Schema
@@ -11,6 +21,7 @@ __all__ = [
     "Feature",
     "Grid",
     "Group",
+    "Hint",
     "Lock",
     "MaxChange",
     "Numeric",

@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_CATEGORIES
 from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, plain, precision_of
-from cfsolve.schema.features import Categorical, Feature, Lock, Numeric, Ordinal
+from cfsolve.schema.features import Categorical, Feature, Hint, Lock, Numeric, Ordinal
 from cfsolve.schema.grid import FINEST_DECIMALS, Grid, shortest_decimal
+from cfsolve.schema.hints import FEWEST_FOR_HINT, numeric_hint
 
 # Below this many values, a column in which all differ may well be an honest category.
 FEWEST_FOR_IDENTIFIER = 50
 IDENTIFIER_SHARE = 0.95
 FREE_TEXT_SHARE = 0.5
 FREE_TEXT_LENGTH = 60
-RANGE_DIGITS = 4  # the default step cuts the range into no more than about 10**4 to 10**5 parts
+RANGE_DIGITS = 4  # the default step is no finer than the power of ten at or below range / 10**4
 
 
 def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bool) -> Feature:
@@ -34,9 +35,8 @@ def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bo
     if dtype.kind in "mM":
         return locked_categorical(name, Lock.TIME)
     ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not categorical
-    try:
-        seen = dtype.categories.tolist() if ordered else _seen(column)
-    except (TypeError, NotImplementedError):  # lists, dicts and the like cannot be told apart
+    seen = dtype.categories.tolist() if ordered else _seen(column)
+    if seen is None:
         return locked_categorical(name, Lock.OPAQUE)
     if categorical:
         require_few(name, len(seen))
@@ -45,12 +45,16 @@ def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bo
     if ordered:
         return Ordinal(name=name, categories=plain(seen))
     in_order = seen if isinstance(dtype, pd.CategoricalDtype) else sorted(seen, key=sort_key)
-    return Categorical(name=name, categories=tuple(in_order))
+    all_differ = not categorical and len(seen) == column.count() >= FEWEST_FOR_HINT
+    return Categorical(name=name, categories=tuple(in_order), hint=Hint.IDENTIFIER if all_differ else None)
 
 
 def declared_ordinal(name: Hashable, column: pd.Series, levels: Sequence[Any]) -> Ordinal:
     feature = Ordinal(name=name, categories=declared_categories(name, levels, column.dtype))
-    if unlisted := [value for value in _seen(column) if value not in feature.codes]:
+    seen = _seen(column)
+    if seen is None:
+        raise CfsolveError(f"{name!r} {Lock.OPAQUE.reason}, so it has no levels. {Lock.OPAQUE.remedy}")
+    if unlisted := [value for value in seen if value not in feature.codes]:
         raise CfsolveError(
             f"The levels of {name!r} leave out {listing(unlisted)}, which the data holds. "
             "List every level, from lowest to highest."
@@ -83,11 +87,16 @@ def locked_categorical(name: Hashable, lock: Lock) -> Categorical:
     return Categorical(name=name, categories=(), mutable=False, locked=lock)
 
 
-def _seen(column: pd.Series) -> list[Any]:
+def _seen(column: pd.Series) -> list[Any] | None:
+    """The distinct values; None for lists, dicts and the like, which cannot be told apart."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = np.sort(column.cat.codes.unique())
         return list(plain(column.cat.categories[codes[codes >= 0]].tolist()))
-    return [plain(value) for value in column.dropna().unique().tolist() if not pd.isna(value)]
+    try:
+        distinct = column.dropna().unique().tolist()
+    except (TypeError, NotImplementedError):
+        return None
+    return [value for value in plain(distinct) if value == value]  # Arrow does not count NaN as missing
 
 
 def _lock(column: pd.Series, seen: list[Any], *, listed: bool) -> Lock | None:
@@ -132,12 +141,14 @@ def _numeric(name: Hashable, values: NDArray[np.float64], precision: type[np.flo
     step = _default_step(values, precision) if len(values) else None
     if step is None:
         return locked_numeric(name, Lock.MAGNITUDE if len(values) else Lock.EMPTY, precision)
-    percentiles = np.percentile(np.sort(values), np.arange(101)).tolist()
+    ascending = np.sort(values)
+    percentiles = np.percentile(ascending, np.arange(101)).tolist()
     return Numeric(
         name=name,
         grid=Grid(step, precision),
         bounds=(percentiles[0], percentiles[-1]),
         percentiles=tuple(percentiles),
+        hint=numeric_hint(name, ascending, percentiles),
         mad=float(np.median(np.abs(values - percentiles[50]))),
     )
 

@@ -19,7 +19,7 @@ def is_whole(dtype: Dtype) -> bool:
     return dtype.kind in "iu"
 
 
-def numpy_dtype(dtype: Dtype) -> np.dtype:
+def numpy_dtype(dtype: Dtype) -> Any:
     """The NumPy dtype behind a numeric one, be it nullable, Arrow or sparse."""
     return dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
 

@@ -1,6 +1,5 @@
 """Finding the columns that `get_dummies` made from one feature."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
@@ -17,7 +16,9 @@ LONGEST_PREFIX = 8  # words; bounds the passes over the data
 Flags = Mapping[str, NDArray[np.bool_]]
 
 
-def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]) -> dict[str, list[str]]:
+def find_dummies(
+    columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]
+) -> dict[Hashable, list[Hashable]]:
     """Groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
     flags = {
         name: ones
@@ -25,13 +26,13 @@ def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashab
         if isinstance(name, str) and SEPARATOR.search(name) and (ones := _as_flag(column)) is not None
     }
     position = {name: index for index, name in enumerate(flags)}
-    groups: dict[str, list[str]] = {}
+    groups: dict[Hashable, list[Hashable]] = {}
     for family in _by_word(list(flags), 0):
         for members in _exclusive_sets(family, flags, 1):
             name = _prefix(members)
             while name in taken or name in groups:
                 name += "_*"
-            groups[name] = sorted(members, key=position.__getitem__)
+            groups[name] = [*sorted(members, key=position.__getitem__)]
     return groups
 
 
@@ -40,7 +41,7 @@ def _as_flag(column: pd.Series) -> NDArray[np.bool_] | None:
         return None
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     ones, zeros = values == 1, values == 0
-    return ones if zeros.any() | ones.any() and (ones | zeros | np.isnan(values)).all() else None
+    return ones if (ones | zeros).any() and (ones | zeros | np.isnan(values)).all() else None
 
 
 def _by_word(names: list[str], index: int) -> list[list[str]]:
@@ -90,7 +91,8 @@ def _complete_runs(names: list[str], flags: Flags) -> list[list[str]]:
 
 
 def _prefix(names: list[str]) -> str:
-    common = os.path.commonprefix(names)
+    first, last = min(names), max(names)
+    common = first[: next((at for at, char in enumerate(first) if char != last[at]), len(first))]
     # get_dummies joins with an underscore, so that is the likeliest end of the feature's own name.
     ends = [match.start() for match in re.finditer("_+", common)]
     ends = ends or [match.start() for match in SEPARATOR.finditer(common)] or [len(common)]

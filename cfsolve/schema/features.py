@@ -55,6 +55,14 @@ _LOCK_WORDING = {
 }
 
 
+class Hint(StrEnum):
+    """What the data suggests that a column is. A hint is printed, and changes no answer."""
+
+    IDENTIFIER = "identifier"
+    CODES = "codes"
+    HEAVY_TAIL = "heavy-tail"
+
+
 class MaxChange(NamedTuple):
     """How far a value may move from the row's own: in its units, or in percent of its size."""
 
@@ -76,6 +84,7 @@ class Feature:
     label: str | None = None
     unit: str | None = None
     locked: Lock | None = None  # why the feature cannot be made mutable
+    hint: Hint | None = None
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -111,7 +120,7 @@ class Numeric(Feature):
         return int(self.grid.ceil(low)), int(self.grid.floor(high))
 
     def reach(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The first and last grid index that each own value may change to; first > last where there is none."""
+        """The first and last grid index that each own value may change to; first > last if none."""
         first, last = (np.full(len(own), bound) for bound in self.index_bounds)
         present = ~np.isnan(own)
         if self.direction is Direction.UP:
@@ -143,7 +152,7 @@ class Numeric(Feature):
         return shortest_decimal(value, self.grid.precision)
 
     def permits(self, old: Any, new: Any) -> bool:
-        """Whether the restrictions allow the change. The step is not among them: `new` may be off the grid."""
+        """Whether the restrictions allow the change. The step is none of them: `new` may be off grid."""
         if not self.mutable or pd.isna(new) or not self.bounds[0] <= float(new) <= self.bounds[1]:
             return False
         if pd.isna(old):
@@ -208,9 +217,9 @@ class Ordinal(Categorical):
 class Group(Categorical):
     """Columns that change together. Each category is a tuple, with no missing value in it.
 
-    `members` describes the columns one by one, and holds the directions, bounds, choices and transitions that
-    were put on them. `mutable`, `fillable` and `weight` live on the group, and its members are all mutable and
-    fillable.
+    `members` describes the columns one by one, and holds the directions, bounds, choices and transitions
+    that were put on them. `mutable`, `fillable` and `weight` live on the group, and its members are all
+    mutable and fillable.
     """
 
     members: tuple[Feature, ...]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema.arguments import as_items, as_list, require_known
@@ -33,13 +34,16 @@ def declared_groups(groups: Any, columns: Mapping[Hashable, Any]) -> dict[Hashab
     return declared
 
 
-def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequence[tuple[Any, ...]]) -> Group:
+def require_movable(name: Hashable, members: Sequence[Feature]) -> None:
     for member in members:
         if member.locked:
             raise CfsolveError(
                 f"Column {member.name!r} {member.locked.reason}, so it cannot change with group {name!r}. "
                 f"Leave it out of the group. {member.locked.remedy}"
             )
+
+
+def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequence[tuple[Any, ...]]) -> Group:
     if not combinations:
         raise CfsolveError(
             f"No row has a value in every column of group {name!r}, so there is no combination to change to. "
@@ -48,7 +52,7 @@ def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequenc
     return Group(
         name=name,
         categories=tuple(combinations),
-        members=tuple(replace(member, fillable=True) for member in members),
+        members=tuple(replace(member, fillable=True, hint=None) for member in members),
     )
 
 
@@ -62,5 +66,16 @@ def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tupl
         keys, _ = pd.factorize(keys * (len(distinct) + 1) + codes + 1)
     rows = np.flatnonzero(complete & ~pd.Index(keys).duplicated())
     require_few(name, len(rows))
-    parts = [plain(column.iloc[rows].tolist()) for column in columns]
-    return sorted(zip(*parts, strict=True), key=lambda combination: tuple(map(sort_key, combination)))
+    ranks, values = zip(*(_ranked(column.iloc[rows]) for column in columns), strict=True)
+    order = np.lexsort(ranks[::-1])
+    return list(
+        zip(*(held[rank[order]].tolist() for rank, held in zip(ranks, values, strict=True)), strict=True)
+    )
+
+
+def _ranked(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+    """The column's distinct values in order, as plain values, and each row's position among them."""
+    codes, distinct = pd.factorize(column)
+    values = np.array(plain(distinct.tolist()), dtype=object)
+    order = sorted(range(len(values)), key=lambda code: sort_key(values[code]))
+    return np.argsort(order).astype(np.int32)[codes], values[order]

@@ -14,7 +14,7 @@ from cfsolve.schema.columns import declared_ordinal, describe
 from cfsolve.schema.dtypes import plain
 from cfsolve.schema.dummies import find_dummies
 from cfsolve.schema.features import Feature
-from cfsolve.schema.groups import declared_groups, make_group, seen_combinations
+from cfsolve.schema.groups import declared_groups, make_group, require_movable, seen_combinations
 
 Columns = dict[Hashable, pd.Series]
 
@@ -30,6 +30,8 @@ def read_columns(data: Any) -> Columns:
     if 0 in data.shape:
         raise CfsolveError(f"The data is empty (shape {data.shape}). Pass the rows the model was fitted on.")
     require_narrow(data.shape[1])
+    if isinstance(data, np.ndarray) and data.dtype == object:
+        data = pd.DataFrame(data).infer_objects()  # an array has one dtype, so its numbers had no choice
     frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=False)
     require_unique([plain(name) for name in frame.columns])
     return {plain(name): column for name, column in frame.items()}
@@ -56,8 +58,10 @@ def infer_features(columns: Columns, categorical: Any, ordinal: Any, groups: Any
     owners = dict(singles)
     for name, members in [*declared.items(), *find_dummies(free, {*columns, *declared}).items()]:
         if members != [name]:  # a column declared as its own group just stays out of any other
+            parts = [singles[member] for member in members]
+            require_movable(name, parts)
             combinations = seen_combinations(name, [columns[member] for member in members])
-            group = make_group(name, [singles[member] for member in members], combinations)
+            group = make_group(name, parts, combinations)
             owners.update(dict.fromkeys(members, group))
     return tuple({feature.name: feature for feature in owners.values()}.values())
 

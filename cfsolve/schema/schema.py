@@ -3,13 +3,16 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.arguments import as_list, is_among, require_known
+from cfsolve.schema.display import as_html, as_plain_text
 from cfsolve.schema.draft import Draft
 from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.features import Feature
+from cfsolve.schema.file import read_schema, write_schema
 from cfsolve.schema.infer import infer_features, read_columns
 from cfsolve.schema.rules import Rule, add_rules
 
@@ -29,7 +32,7 @@ Names = Iterable[Hashable] | None
 ByName = Mapping[Any, Any] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Schema:
     """The features of a table, and what may be done to them. Build one with `infer` or `load`."""
 
@@ -78,6 +81,15 @@ class Schema:
             rules=rules,
         )
 
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a schema file, with the same checks as `infer`."""
+        return cls(*read_schema(path))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write an editable TOML file that is enough without the data. A failed save leaves the old file."""
+        write_schema(path, self.dtypes, self.features, self.rules)
+
     def restrict(self, **restrictions: Any) -> Self:
         """A schema that allows only the changes that both this one and the restrictions allow."""
         for keyword in restrictions:
@@ -119,6 +131,12 @@ class Schema:
 
     def __iter__(self) -> Iterator[Feature]:
         return iter(self.features)
+
+    def __repr__(self) -> str:
+        return as_plain_text(self.features, self.rules)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.features, self.rules)
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:

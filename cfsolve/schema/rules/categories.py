@@ -7,7 +7,7 @@ from typing import Any
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_COMPARED_CATEGORIES
 from cfsolve.schema.dtypes import Dtype
-from cfsolve.schema.features import Categorical, Group, Lock, Ordinal
+from cfsolve.schema.features import Categorical, Feature, Group, Lock, Ordinal
 from cfsolve.schema.restrictions import code_of
 from cfsolve.schema.rules.tree import (
     OPERATORS,
@@ -67,15 +67,16 @@ def ranked(
 
 
 def between_columns(
-    left: Categorical, left_old: bool, operator: Operator, right: Categorical, right_old: bool
+    left: Categorical, left_old: bool, operator: Operator, right: Categorical, right_old: bool, owner: Feature
 ) -> Condition:
-    """`left operator right`, where the operator is not !=."""
+    """`left operator right`, where the operator is not != and `owner` is the feature of `left`."""
     before_and_after = left is right and left_old != right_old
-    unchanged = Not(Changed(left.name, left.columns))
-    if before_and_after and operator == "==":
+    unchanged = Not(Changed(owner.name, owner.columns))
+    if before_and_after and operator == "==" and left is owner:
         return unchanged
     _require_comparable(left, operator, right)
-    cases: list[Condition] = [unchanged] if before_and_after and operator == "<=" else []
+    # A kept value equals itself even if it is unseen, and so in none of the cases below.
+    cases: list[Condition] = [unchanged] if before_and_after and operator != "<" else []
     for code, value in enumerate(left.categories):
         others = [value] if operator == "==" else right.categories[code + (operator == "<") :]
         own = Member(left.name, left_old, frozenset([value]))
@@ -103,7 +104,8 @@ def _require_comparable(left: Categorical, operator: Operator, right: Categorica
 def _require_ordinal(part: Categorical) -> None:
     if not isinstance(part, Ordinal):
         raise CfsolveError(
-            f"The categories of {part.name!r} have no order. Use ==, != or in, or list its levels under ordinal."
+            f"The categories of {part.name!r} have no order. "
+            "Use ==, != or in, or list its levels under ordinal."
         )
 
 

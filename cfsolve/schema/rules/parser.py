@@ -136,8 +136,9 @@ class Parser:
             listed = isinstance(first.part, Categorical) and isinstance(second.part, Categorical)
             if not listed or (_compares_as_number(first) and _compares_as_number(second)):
                 return None
+            sides = first.part, first.old, operator, second.part, second.old
             return self._placed(
-                left, categories.between_columns, first.part, first.old, operator, second.part, second.old
+                left, categories.between_columns, *sides, self.vocabulary.owners[first.part.name]
             )
         reference, other = (first, right) if first else (second, left)
         literal, dtypes = self.operands.literal(other), self.vocabulary.dtypes

@@ -24,7 +24,7 @@ OPERATORS: dict[Operator, Callable[[Any, Any], bool]] = {
 
 @dataclass(frozen=True)
 class Term:
-    """`coefficient` times a column's new value, or its `old` one. The column may be a categorical of numbers."""
+    """`coefficient` times a column's new value, or its `old` one. It may be a categorical of numbers."""
 
     column: Hashable
     old: bool

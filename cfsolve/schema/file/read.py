@@ -1,0 +1,73 @@
+"""Reading a schema file."""
+
+import tomllib
+from collections.abc import Hashable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.limits import MAX_SCHEMA_BYTES
+from cfsolve.schema.arguments import as_list
+from cfsolve.schema.features import Feature
+from cfsolve.schema.file.features import Dtypes, read_features
+from cfsolve.schema.file.table import Table, place
+from cfsolve.schema.file.vocabulary import VERSION, decode
+from cfsolve.schema.infer import require_narrow, require_unique
+from cfsolve.schema.rules import Rule, add_rules
+
+
+def read_schema(path: str | PathLike[str]) -> tuple[Dtypes, tuple[Feature, ...], tuple[Rule, ...]]:
+    with place(f"Schema file {str(path)!r}"):
+        try:
+            return _contents(Table(_document(Path(path).expanduser())))
+        except RecursionError:
+            raise CfsolveError("Its lists are nested too deeply. Save the schema again.") from None
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        if (size := path.stat().st_size) > MAX_SCHEMA_BYTES:
+            raise OSError(0, f"it has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise CfsolveError(f"Cannot read it: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError as error:
+        raise CfsolveError(
+            f"It is not UTF-8 text (byte {error.start}). Save it with the UTF-8 encoding."
+        ) from None
+    except ValueError as error:
+        raise CfsolveError(f"It is not valid TOML: {error}. Correct that line.") from None
+
+
+def _contents(table: Table) -> tuple[Dtypes, tuple[Feature, ...], tuple[Rule, ...]]:
+    version = table.require("version", int)
+    if version != VERSION:
+        advice = "Upgrade cfsolve." if version > VERSION else "Save the schema again."
+        raise CfsolveError(f"It has version {version}, and this release reads version {VERSION}. {advice}")
+    table.allow(["version", "rules", "column_order", "feature"], "a schema")
+    dtypes: Dtypes = {}
+    features = read_features(table.require("feature", list), dtypes)
+    if not features:
+        raise CfsolveError("It has no features. Add a [[feature]] table for each.")
+    columns = [column for feature in features for column in feature.columns]
+    require_narrow(len(columns))
+    require_unique([*columns, *(feature.name for feature in features if feature.name not in feature.columns)])
+    order = _column_order(table.get("column_order", list), columns)
+    position = {column: index for index, column in enumerate(order)}
+    features.sort(key=lambda feature: min(position[column] for column in feature.columns))
+    rules = add_rules((), as_list(table.get("rules"), "rules"), features, dtypes)
+    return {column: dtypes[column] for column in order}, tuple(features), rules
+
+
+def _column_order(given: list[Any] | None, columns: list[Hashable]) -> list[Hashable]:
+    if given is None:
+        return columns
+    order = list(decode(given))
+    with place("column_order"):
+        require_unique(order)
+        if odd := set(order).symmetric_difference(columns):
+            raise CfsolveError(
+                f"It must list exactly the features' columns. Check {listing(sorted(odd, key=str))}."
+            )
+    return order

@@ -1,0 +1,80 @@
+"""Strict access to a TOML table."""
+
+import reprlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cfsolve.errors import CfsolveError, suggestion
+
+TYPE_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    str: "text in quotes",
+    list: "a [list]",
+    dict: "a table",
+}
+
+
+class Table:
+    """Keys and fixed words match in any letter case, and without the spaces around them."""
+
+    def __init__(self, entries: Any) -> None:
+        if not isinstance(entries, dict):
+            raise CfsolveError(f"A table of keys is needed here, not {reprlib.repr(entries)}.")
+        self._entries: dict[str, Any] = {}
+        for key, value in entries.items():
+            if fold(key) in self._entries:
+                raise CfsolveError(f"The key {key!r} is given twice. Keep one.")
+            self._entries[fold(key)] = value
+
+    def allow(self, keys: Collection[str], owner: str) -> None:
+        for key in self._entries:
+            if key not in keys:
+                advice = "Put it above the first [[feature]]." if key == "rules" else suggestion(key, keys)
+                raise CfsolveError(f"{key!r} is not a key of {owner}. {advice}")
+
+    def get(self, key: str, kind: type = object) -> Any:
+        """The value, or None if it is absent; TOML has no null."""
+        value = self._entries.get(key)
+        if value is not None and kind is not object and type(value) is not kind:
+            raise CfsolveError(f"{key} must be {TYPE_NAMES[kind]}, not {reprlib.repr(value)}.")
+        return value
+
+    def require(self, key: str, kind: type = object) -> Any:
+        if key not in self._entries:
+            raise CfsolveError(f"The key {key!r} is missing. Add it, or save the schema again.")
+        return self.get(key, kind)
+
+    def word(self, key: str, words: Iterable[str]) -> str | None:
+        given, known = self.get(key, str), [str(word) for word in words]
+        if given is not None and fold(given) not in known:
+            raise CfsolveError(f"{key} cannot be {given!r}. {suggestion(given, known)}")
+        return given and fold(given)
+
+
+def fold(text: str) -> str:
+    return text.strip().casefold()
+
+
+def speller(known: Iterable[Any]) -> Callable[[Any], Any]:
+    """A function that restores the letter case and spaces of a known text, where only one can be meant."""
+    spellings: dict[str, list[str]] = {}
+    for value in known:
+        if isinstance(value, str):
+            spellings.setdefault(fold(value), []).append(value)
+
+    def spell(value: Any) -> Any:
+        matches = spellings.get(fold(value), []) if isinstance(value, str) else []
+        return matches[0] if len(matches) == 1 else value
+
+    return spell
+
+
+@contextmanager
+def place(where: str) -> Iterator[None]:
+    """Say where in the file an error arose."""
+    try:
+        yield
+    except CfsolveError as error:
+        raise CfsolveError(f"{where}: {error}") from None

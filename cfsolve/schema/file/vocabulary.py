@@ -1,0 +1,86 @@
+"""How the file spells kinds, values and dtypes. Files in use depend on all of it."""
+
+import re
+import reprlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.errors import CfsolveError
+from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.features import Categorical, Feature, Group, Numeric, Ordinal
+
+VERSION = 1
+KINDS: dict[str, type[Feature]] = {
+    "numeric": Numeric,
+    "categorical": Categorical,
+    "ordinal": Ordinal,
+    "group": Group,
+}
+ARROW_DICTIONARY = re.compile(r"dictionary<values=(\w+), indices=(\w+), ordered=([01])>\[pyarrow\]")
+
+
+def encode(value: Any) -> Any:
+    """A name or category as TOML can hold it."""
+    if isinstance(value, pd.Interval):
+        left, right = np.array([value.left, value.right]).tolist()
+        return {"left": left, "right": right, "closed": value.closed}
+    if isinstance(value, tuple | list):
+        return [encode(part) for part in value]
+    if not isinstance(value, str | int | float) or value != value:
+        raise CfsolveError(
+            f"A schema file cannot hold {value!r}. Use text or numbers for names and categories."
+        )
+    return value
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(decode, value))
+    if isinstance(value, str | int | float) and value == value:
+        return value
+    try:
+        return pd.Interval(**value)
+    except (TypeError, ValueError):
+        raise CfsolveError(f"{reprlib.repr(value)} is no name or category. Put text in quotes.") from None
+
+
+def dtype_name(dtype: Dtype) -> str:
+    """A name that `named_dtype` reads back. Dtypes that have none, such as Arrow lists, go by 'object'."""
+    name = str(dtype)
+    if isinstance(dtype, pd.ArrowDtype) and name == "string[pyarrow]":
+        return "utf8[pyarrow]"  # pandas reads its own spelling as StringDtype
+    if name == "string" and dtype.storage == "python":
+        return "string[python]"
+    try:
+        named_dtype(name)
+    except CfsolveError:
+        return "object"
+    return name
+
+
+def named_dtype(name: str) -> Dtype:
+    try:
+        dtype = _arrow_dictionary(name) or pd.api.types.pandas_dtype(name)
+    except ImportError as error:
+        raise CfsolveError(f"The dtype {name!r} needs pyarrow. Install it.") from error
+    except (TypeError, ValueError, SyntaxError, NotImplementedError, AssertionError):
+        dtype = None  # each family of dtypes has its own way to reject a name
+    if dtype is None or dtype.kind == "V" or isinstance(dtype, pd.CategoricalDtype):
+        raise CfsolveError(
+            f"{name!r} is not a column's dtype. Use a pandas name such as 'int64', 'float64' or 'str', "
+            "or a table of categories."
+        )
+    return dtype
+
+
+def _arrow_dictionary(name: str) -> Dtype:
+    if match := ARROW_DICTIONARY.fullmatch(name):
+        import pyarrow as pa
+
+        values, indices, ordered = match.groups()
+        return pd.ArrowDtype(
+            pa.dictionary(pa.type_for_alias(indices), pa.type_for_alias(values), ordered == "1")
+        )
+    return None

@@ -1,0 +1,169 @@
+"""Writing a schema file."""
+
+import shutil
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from cfsolve.errors import CfsolveError
+from cfsolve.limits import MAX_SCHEMA_BYTES
+from cfsolve.schema.dtypes import Dtype, is_category, plain
+from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
+from cfsolve.schema.file.vocabulary import VERSION, dtype_name, encode
+from cfsolve.schema.grid import LARGEST_INDEX
+from cfsolve.schema.rules import Rule
+
+WIDTH = 100
+PREAMBLE = """\
+# A cfsolve schema. Edit what may change; `percentiles` and `mad` describe the data and set the costs.
+# A feature also takes:  fillable = true   weight = 2   label = "monthly debt"   unit = "EUR"
+#   numeric, ordinal:    direction = "up" or "down"   max_change = 2 (numeric: also "25%")
+#   all but numeric:     choices = ["a", "b"]   transitions = [{ from = "a", to = ["b"] }]
+# A rule looks like "debt <= 0.4 * income" or "if changed(degree) then age >= old(age) + 2".
+"""
+
+Dtypes = Mapping[Hashable, Dtype]
+Entries = Iterator[tuple[str, Any]]
+
+
+def write_schema(
+    path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]
+) -> None:
+    try:
+        content = "\n".join(_lines(dtypes, features, rules)).encode() + b"\n"
+        if len(content) > MAX_SCHEMA_BYTES:
+            raise CfsolveError(
+                f"The schema takes {len(content):,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. "
+                "Merge rare categories."
+            )
+        _replace(Path(path).expanduser().resolve(), content)
+    except OSError as error:
+        raise CfsolveError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another path.") from error
+    except UnicodeEncodeError as error:
+        raise CfsolveError(
+            f"A name or category holds {error.object[error.start]!r}, which is no Unicode character. "
+            "Read the data with the encoding that it was written in."
+        ) from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    with TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, "schema.toml")
+        draft.write_bytes(content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[str]:
+    yield PREAMBLE
+    yield _entry("version", VERSION)
+    yield "rules = [" + "".join(f"\n    {_literal(rule.text)}," for rule in rules) + "\n" * bool(rules) + "]"
+    if list(dtypes) != [column for feature in features for column in feature.columns]:
+        yield _entry("column_order", encode(list(dtypes)))
+    for feature in features:
+        yield "\n[[feature]]"
+        yield from (_entry(*entry) for entry in _entries(feature, dtypes, member=False))
+        for member in feature.members if isinstance(feature, Group) else ():
+            yield "\n[[feature.column]]"
+            yield from (_entry(*entry) for entry in _entries(member, dtypes, member=True))
+
+
+def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
+    yield "name", encode(feature.name)
+    yield "kind", type(feature).__name__.lower()
+    if not isinstance(feature, Group):
+        yield "dtype", _dtype(feature, dtypes[feature.name])
+    if not member:
+        yield "mutable", feature.mutable
+        if feature.fillable:
+            yield "fillable", True
+        if feature.weight != 1:
+            yield "weight", _number(feature.weight)
+    texts = {"label": feature.label, "unit": feature.unit, "locked": feature.locked, "hint": feature.hint}
+    yield from ((key, str(text)) for key, text in texts.items() if text is not None)
+    if feature.locked:
+        return
+    if isinstance(feature, Numeric | Ordinal):
+        if feature.direction is not Direction.ANY:
+            yield "direction", str(feature.direction)
+        if feature.max_change is not None:
+            yield "max_change", _max_change(feature.max_change)
+    if isinstance(feature, Numeric):
+        yield "bounds", [_number(feature.decimal(end)) for end in feature.bounds]
+        yield "step", _number(feature.grid.step)
+        yield "mad", _number(feature.mad)
+        yield "percentiles", [_number(value) for value in feature.percentiles]
+    if isinstance(feature, Categorical):
+        yield from _category_entries(feature)
+
+
+def _category_entries(feature: Categorical) -> Entries:
+    if isinstance(feature, Group) and all(map(_is_one_hot, feature.categories)):
+        # In full, the combinations of n dummies would take n * n values.
+        yield (
+            "ones",
+            encode([[feature.columns[row.index(1)]] if 1 in row else [] for row in feature.categories]),
+        )
+    else:
+        yield "categories", encode(feature.categories)
+    if feature.choices is not None:
+        yield "choices", encode(feature.choices)
+    if feature.transitions:
+        yield "transitions", [{"from": encode(a), "to": encode(b)} for a, b in feature.transitions.items()]
+
+
+def _is_one_hot(combination: tuple[Any, ...]) -> bool:
+    ones = combination.count(1)
+    return ones <= 1 and ones + combination.count(0) == len(combination)
+
+
+def _dtype(feature: Feature, dtype: Dtype) -> Any:
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return dtype_name(dtype)
+    categories, held_as = plain(dtype.categories.tolist()), dtype_name(dtype.categories.dtype)
+    if feature.locked not in (None, Lock.EMPTY) or not all(map(is_category, categories)):
+        return held_as  # identifiers and free text stay out of the file
+    return {"of": held_as, "ordered": bool(dtype.ordered), "categories": encode(categories)}
+
+
+def _max_change(limit: MaxChange | int) -> Any:
+    if isinstance(limit, int):
+        return limit
+    amount = f"{limit.amount}%" if limit.percent else _number(limit.amount)
+    return amount if limit.cap is None else [amount, _number(limit.cap)]
+
+
+def _number(value: float | Decimal) -> int | float:
+    whole = int(value)
+    return whole if value == whole and abs(whole) <= LARGEST_INDEX else float(value)
+
+
+def _entry(key: str, value: Any) -> str:
+    return f"{key} = {_literal(value, wrap=True)}"
+
+
+def _literal(value: Any, *, wrap: bool = False) -> str:
+    """tomli-w spells each scalar. Its own layout gives every item a line, which would bury the settings."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_literal(part, wrap=wrap)}" for key, part in value.items()) + " }"
+    if not isinstance(value, list):
+        return tomli_w.dumps({"x": value}).removeprefix("x = ").removesuffix("\n")
+    items = [_literal(part) for part in value]
+    line = "[" + ", ".join(items) + "]"
+    return line if not wrap or len(line) < WIDTH - len("transitions = ") else _wrapped(items)
+
+
+def _wrapped(items: list[str]) -> str:
+    lines: list[str] = []
+    for item in items:
+        if not lines or len(lines[-1]) + len(item) + 2 > WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {item},"
+    return "\n".join(["[", *lines, "]"])
