@@ -42,8 +42,8 @@ def value_range(dtype: Dtype) -> tuple[float, float]:
 
 
 def plain(value: Any) -> Any:
-    """The value with NumPy's scalar types replaced by Python's, and lists by tuples."""
-    if isinstance(value, tuple | list):
+    """The value with NumPy's scalar types replaced by Python's, and lists and arrays by tuples."""
+    if isinstance(value, tuple | list | np.ndarray):
         return tuple(map(plain, value))
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
