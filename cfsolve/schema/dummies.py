@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,9 +64,24 @@ def _exclusive_sets(names: list[str], flags: Flags, shared_words: int) -> list[l
     found = [group for family in families for group in _exclusive_sets(family, flags, shared_words + 1)]
     grouped = {name for group in found for name in group}
     rest = [name for name in names if name not in grouped]
-    if len(rest) > 1 and _exclusive(rest, flags):
-        return [*found, rest]
-    return found + _complete_runs(rest, flags)
+    found += [rest] if rest and _exclusive(rest, flags) else _complete_runs(rest, flags)
+    position = {name: index for index, name in enumerate(names)}
+    found.sort(key=lambda group: position[group[0]])
+    return [group for group in _joined(found, flags) if len(group) > 1]
+
+
+def _joined(groups: list[list[str]], flags: Flags) -> list[list[str]]:
+    """Neighbours that exclude each other are one feature, parted by values that start alike."""
+    joined: list[list[str]] = []
+    covered: Any = False
+    for group in groups:
+        ones = reduce(np.logical_or, (flags[name] for name in group))
+        if not joined or (covered & ones).any():
+            joined.append([])
+            covered = False
+        joined[-1] += group
+        covered = covered | ones
+    return joined
 
 
 def _exclusive(names: list[str], flags: Flags) -> bool:

@@ -124,6 +124,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
         Schema.infer(pd.DataFrame({pd.Timestamp(0): [1]})).save(target)
     with pytest.raises(CfsolveError, match="Cannot write"):
         Schema.load(VERSION_1).save(tmp_path / "absent" / "schema.toml")
+    with pytest.raises(CfsolveError, match="not a regular file"):
+        Schema.load(VERSION_1).save(tmp_path)
     assert (target.read_text(), list(tmp_path.iterdir())) == ("kept", [target])
 
 

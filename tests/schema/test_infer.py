@@ -105,7 +105,7 @@ def test_small_data_and_honest_codes_are_not_identifiers():
 def test_dummies_become_their_features(dtype, drop_first):
     random = np.random.default_rng(0)
     values = {
-        "loan": ["a", "b", "c"],
+        "loan": ["a", "self-made", "self-paid"],
         "loan_type": ["car_new", "car_used", "home"],
         "loan_term": ["1.0", "1.5", "1.75"],
         "marital-status": ["Never-married", "Married-AF", "<none>"],
@@ -113,6 +113,13 @@ def test_dummies_become_their_features(dtype, drop_first):
     raw = pd.DataFrame({name: random.choice(options, 60) for name, options in values.items()})
     schema = Schema.infer(pd.get_dummies(raw, dtype=dtype, drop_first=drop_first))
     assert {feature.name: len(feature.categories) for feature in schema} == dict.fromkeys(values, 3)
+
+
+def test_values_that_start_alike_stay_in_their_feature():
+    jobs = ["blue_a", "blue_b", "none", "white_a", "white_b"]
+    raw = pd.DataFrame({"job": jobs * 2, "job_type": ["x", "y"] * 5})
+    schema = Schema.infer(pd.get_dummies(raw))
+    assert {feature.name: len(feature.columns) for feature in schema} == {"job": 5, "job_type": 2}
 
 
 def test_flags_that_overlap_stay_apart():

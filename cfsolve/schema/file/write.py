@@ -53,6 +53,8 @@ def write_schema(
 
 
 def _replace(target: Path, content: bytes) -> None:
+    if target.exists() and not target.is_file():
+        raise OSError(0, "it is not a regular file")
     with TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, "schema.toml")
         draft.write_bytes(content)
