@@ -96,7 +96,9 @@ def run_ours(peer: Peer, job: Job, n_rows: int) -> tuple[Any, float]:
     steps = {column: peer.step for column in job.train if job.train[column].nunique() > 2}
     explainer = cfsolve.Explainer(job.model, cfsolve.Schema.infer(job.train, groups=job.groups, steps=steps))
     rows = pd.DataFrame(job.rows[:n_rows], columns=job.train.columns)
-    return models.timed_batch(explainer, rows, target=1, backend=peer.backend, time_limit=job.cap)
+    results, seconds = models.timed_batch(explainer, rows, target=1, backend=peer.backend, time_limit=job.cap)
+    unproved_share = statistics.mean(result.status not in models.PROVED for result in results)
+    return results, max(seconds, unproved_share * job.cap)  # giving up early must not look fast
 
 
 def race(peer: Peer, options: argparse.Namespace) -> None:
