@@ -1,0 +1,96 @@
+"""What a backend is told about effort, and what it hands back."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.costs import tolerance
+from cfsolve.judge import Judge, Readings
+from cfsolve.layout import Points
+from cfsolve.problem import Problems
+
+
+@dataclass
+class Watch:
+    """Shared by the threads of one call: they report progress here, and learn that the caller has given up."""
+
+    cancelled: bool = False
+    rows_done: int = 0
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise KeyboardInterrupt
+
+
+@dataclass(frozen=True)
+class Effort:
+    time_limit: float  # seconds a row
+    seed: int = 0
+    max_evaluations: int | None = None
+    watch: Watch = field(default_factory=Watch)
+
+
+@dataclass
+class Answers:
+    """Arrays by row. A point is the row itself where none was found; every other was accepted by the judge."""
+
+    points: Points
+    cost: NDArray[np.float64]  # infinite where none was found
+    lower_bound: NDArray[np.float64]
+    solved_by: NDArray[np.object_]
+    before: Readings
+    after: Readings
+
+    @classmethod
+    def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Answers":
+        count = len(problems)
+        solvers = np.full(count, solved_by, dtype=object)
+        return cls(
+            problems.moves.own.copy(), np.full(count, np.inf), np.zeros(count), solvers, before, before.copy()
+        )
+
+    def keep_rows(self, problems: Problems, rows: NDArray[np.bool_]) -> None:
+        """Answer these rows with themselves."""
+        if rows.any():
+            self.points[rows], self.after[rows] = problems.moves.own[rows], self.before[rows]
+            self.cost[rows] = self.lower_bound[rows] = 0.0
+
+    def put(self, rows: NDArray[np.intp], other: "Answers") -> None:
+        for name, values in vars(other).items():
+            getattr(self, name)[rows] = values
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Answers":
+        return Answers(*(values[rows] for values in vars(self).values()))
+
+    @property
+    def found(self) -> NDArray[np.bool_]:
+        return self.cost < np.inf
+
+    @property
+    def settled(self) -> NDArray[np.bool_]:
+        """Proved optimal or infeasible."""
+        return is_settled(self.cost, self.lower_bound)
+
+
+def is_settled(cost: NDArray[np.float64], lower_bound: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return lower_bound + tolerance(lower_bound) >= cost
+
+
+class Backend(Protocol):
+    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers: ...
+
+
+class Clock:
+    """One row's time limit."""
+
+    def __init__(self, seconds: float, watch: Watch) -> None:
+        self._deadline = time.perf_counter() + seconds
+        self.watch = watch
+
+    @property
+    def left(self) -> float:
+        self.watch.check()
+        return self._deadline - time.perf_counter()

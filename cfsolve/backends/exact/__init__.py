@@ -1,0 +1,1 @@
+"""Proofs from the form of a model: a compiled search, then CP-SAT."""

@@ -1,0 +1,1 @@
+"""The CP-SAT route, which takes every form, target and rule."""

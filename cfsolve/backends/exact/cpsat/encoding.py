@@ -1,0 +1,186 @@
+"""One row's problem under a cost cap, as a CP-SAT model. Costs are rounded down and gains up, so it is a relaxation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.backends.exact import reach as reaching
+from cfsolve.backends.exact import segments as segmenting
+from cfsolve.backends.exact.cpsat.features import Chain, Choice
+from cfsolve.backends.exact.cpsat.program import LARGEST_SUM, Program
+from cfsolve.backends.exact.cpsat.rules import add_rules
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.tables import FIRST_ROOM, Tables
+from cfsolve.problem import KEEP, Problems
+
+_CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cap by less than this
+
+
+class Encoding:
+    def __init__(
+        self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float, sure: bool
+    ) -> None:
+        """If `sure`, it asks for more than rounding could take away, and is no relaxation."""
+        self.program = Program()
+        self._problem = problem
+        self._choices: dict[int, Choice] = {}
+        self._chains: dict[int, Chain] = {}
+        self._leaves: list[int] = []
+        own = segmenting.OwnTerms(*tables.form.terms.at(problem.moves.own))
+        self._segments = segmenting.allocate(tables.lines, goals.width)
+        segmenting.list_segments(
+            tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments
+        )
+        reach = _gather(tables, goals, goal, problem, cap * _CAP_SLACK)
+        self._add_features(reach, tables.form.has_terms)
+        self._add_trees(reach)
+        for i, inequality in enumerate(range(goals.start[goal], goals.start[goal + 1])):
+            rounding = goals.doubt[inequality] + 4 * np.abs(goals.weights[inequality]) @ own.errors[0].sum(
+                axis=0
+            )
+            self._add_inequality(reach, i, self._segments.deficits[i] + (rounding if sure else 0.0))
+        self._features: dict[int, Choice | Chain] = self._chains | self._choices
+        self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
+        add_rules(self.program, problem, self._choices)
+        self.scale = self._add_objective(cap)
+
+    def indices(self, values: Sequence[int]) -> NDArray[np.int64]:
+        indices = np.full(self._problem.moves.own.shape[1], KEEP)
+        for f, feature in self._features.items():
+            indices[f] = feature.index(values)
+        return indices
+
+    def exclude(self, values: Sequence[int], whole_region: bool) -> None:
+        """Rule out a solution: all that reach the same leaves, or else that point alone."""
+        if whole_region:
+            self.program.clause(~leaf for leaf in self._leaves if values[leaf])
+        else:
+            self.program.clause(
+                [other for feature in self._features.values() for other in feature.departures(values)]
+            )
+
+    def _add_features(self, reach: reaching.Reach, has_terms: bool) -> None:
+        layout = self._problem.layout
+        in_rules = {
+            layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns
+        }
+        for f, axis in enumerate(reach.axes):
+            if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
+                self._choices[f] = Choice(self.program, self._changes(f, exact=f in in_rules))
+            if axis["tested"] and axis["ordered"]:
+                cells = reach.cells[axis["start"] : axis["stop"]]
+                home = int(axis["home"] - axis["start"])
+                chain = self._chains[f] = Chain(
+                    self.program, cells["cost"].tolist(), cells["index"].tolist(), home
+                )
+                for cell, beyond in chain.beyond.items() if f in self._choices else ():
+                    self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
+
+    def _changes(self, f: int, exact: bool) -> list[tuple[int, int, int]]:
+        """A feature's segments. One may end at the row's own value, which a rule must not take for a change."""
+        segments, grid = self._segments, self._problem.space.grids.get(f)
+        changes = []
+        for s in range(segments.start[f], segments.start[f + 1]):
+            segment = segments.segments[s]
+            if exact and grid is not None and segment["first"] != KEEP:
+                ends = grid.values([segment["first"], segment["first"] + segment["count"] - 1])
+                starts_at_own, ends_at_own = ends == self._problem.moves.own[0, f]
+                segment["count"] -= starts_at_own or ends_at_own
+                if starts_at_own:
+                    segment["first"] += 1
+                    segment["cost"] += segment["cost_slope"]
+                    segments.gains[s] += segments.gain_slopes[s]
+            if segment["first"] != KEEP and segment["count"] > 0:
+                changes.append((s, int(segment["first"]), int(segment["count"])))
+        return changes
+
+    def _add_trees(self, reach: reaching.Reach) -> None:
+        program, sizes = self.program, reach.sizes[0]
+        conditions, starts = reach.conditions[: sizes["conditions"]].tolist(), reach.axes["start"].tolist()
+        for _, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
+            leaves = list(group)
+            literals = [program.variable() for _ in leaves] if len(leaves) > 1 else [program.true]
+            self._leaves += literals
+            if len(leaves) == 1:
+                continue
+            program.exactly_one(literals)
+            needing = defaultdict(list)
+            for literal, (_, start, stop) in zip(literals, leaves, strict=True):
+                for f, low, high in conditions[start:stop]:
+                    if f in self._chains:
+                        needs: Iterable[int] = self._chains[f].within(low - starts[f], high - starts[f])
+                    else:
+                        needs = self._among(f, reach.words[low : low + reach.axes["words"][f]], literal)
+                    for need in needs:
+                        needing[need].append(literal)
+            # Only one leaf holds, so one constraint serves all the leaves that need the same literal.
+            for need, dependants in needing.items():
+                program.at_most_one([*dependants, ~need])
+
+    def _among(self, f: int, words: NDArray[np.int64], leaf: int) -> list[int]:
+        """The literals that a leaf needs for a feature to be in a set of levels; or a clause, if that is shorter."""
+        choice, bits = self._choices[f], int.from_bytes(words.astype("<i8").tobytes(), "little")
+        levels = [
+            (int(self._problem.moves.own[0, f]), choice.keep),
+            *((run.first, run.taken) for run in choice.runs),
+        ]
+        inside = [literal for level, literal in levels if bits >> level & 1]
+        if len(inside) == 1:
+            return inside
+        if len(levels) - len(inside) <= len(inside):
+            return [~literal for level, literal in levels if not bits >> level & 1]
+        self.program.clause([~leaf, *inside])
+        return []
+
+    def _add_inequality(self, reach: reaching.Reach, i: int, deficit: float) -> None:
+        gains: dict[int, float] = {}
+        for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
+            if literal == self.program.true:
+                deficit -= gain
+            else:
+                gains[literal] = gain
+        count = self._segments.start[-1]
+        lines = self._segments.gains[:count, i].tolist(), self._segments.gain_slopes[:count, i].tolist()
+        for choice in self._choices.values():
+            gains.update(choice.line(*lines))
+        scale = self._scale(gains, deficit)
+        terms = {variable: math.ceil(gain * scale) for variable, gain in gains.items() if gain}
+        self.program.linear(terms, low=math.ceil(deficit * scale))
+
+    def _add_objective(self, cap: float) -> float:
+        costs: dict[int, float] = {}
+        segments = self._segments.segments[: self._segments.start[-1]]
+        for feature in self._features.values():
+            if isinstance(feature, Chain):
+                costs.update(feature.costs)
+            else:
+                costs.update(feature.line(segments["cost"].tolist(), segments["cost_slope"].tolist()))
+        scale = self._scale(costs, 0.0)
+        terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()}
+        if cap < np.inf:
+            self.program.linear(terms, high=math.floor(cap * scale))
+        self.program.minimise(terms)
+        return scale
+
+    def _scale(self, terms: dict[int, float], constant: float) -> float:
+        """The power of two that brings the largest possible sum just under `LARGEST_SUM`."""
+        size = abs(constant) + sum(
+            abs(value) * self.program.upper[variable] for variable, value in terms.items()
+        )
+        return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
+
+
+def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> reaching.Reach:
+    room = FIRST_ROOM
+    cap = min(cap, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
+    while True:
+        reach, walk = reaching.allocate(tables.form.cells, goals.width, room)
+        if not tables.form.has_trees or reaching.gather_one(
+            tables.ensemble, goals, goal, problem.moves, problem.k, cap, reach, walk
+        ):
+            return reach
+        room *= 4

@@ -1,0 +1,87 @@
+"""Proves one row with CP-SAT, under a cost cap that grows until it covers the answer."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.answers import Answers, Clock, is_settled
+from cfsolve.backends.exact.cpsat.encoding import Encoding
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.tables import Tables
+from cfsolve.costs import tolerance
+from cfsolve.problem import Problems
+
+Offer = Callable[
+    [NDArray[np.int64]], bool
+]  # keeps a point in the answer if it is valid and cheaper; says if valid
+_GROWTH = 2.0
+_SHARE_OF_TOLERANCE = 0.25
+
+
+def prove(
+    tables: Tables, goals: Goals, problem: Problems, answer: Answers, offer: Offer, clock: Clock
+) -> None:
+    """Improve the row's answer and lower bound until they meet or the time is up."""
+    widest = problem.dearest_plan(0)
+    cap = np.inf
+    if tables.form.has_trees and not answer.found[0]:
+        cap = max(tables.first_cap, answer.lower_bound[0] * _GROWTH)
+    while not answer.settled[0] and clock.left > 0:
+        cap = np.inf if cap >= widest else cap
+        bounds = [
+            _prove_goal(tables, goals, goal, problem, answer, offer, clock, cap)
+            for goal in range(len(goals.start) - 1)
+        ]
+        answer.lower_bound[0] = max(answer.lower_bound[0], min(bounds))
+        if cap == np.inf:
+            return
+        cap *= _GROWTH
+
+
+def _prove_goal(
+    tables: Tables,
+    goals: Goals,
+    goal: int,
+    problem: Problems,
+    answer: Answers,
+    offer: Offer,
+    clock: Clock,
+    cap: float,
+) -> float:
+    """A lower bound on the cost of meeting one goal."""
+    if answer.found[0]:
+        cap = min(cap, answer.cost[0] - _SHARE_OF_TOLERANCE * tolerance(answer.cost[0]))
+    if cap < 0 or clock.left <= 0:
+        return 0.0
+    encoding = Encoding(tables, goals, goal, problem, cap, sure=False)
+    bound, rejections = 0.0, 0
+    while clock.left > 0:
+        indices, values, proved, finished = _solve(encoding, clock, answer.lower_bound[0])
+        bound = max(bound, min(proved, cap))
+        if values is None or offer(indices) or not finished:
+            break
+        rejections += 1
+        if tables.form.has_terms and rejections == 1:
+            # Close calls may be too many to reject one by one. An answer beyond doubt is often close enough.
+            indices, sure_values, _, _ = _solve(
+                Encoding(tables, goals, goal, problem, cap, sure=True), clock, bound
+            )
+            if sure_values is not None:
+                offer(indices)
+        if is_settled(answer.cost[0], np.float64(bound)):
+            break
+        by_leaves = not tables.form.has_terms and bool(
+            problem.obey_rules(problem.points(encoding.indices(values)[None]))[0]
+        )
+        encoding.exclude(values, whole_region=by_leaves)
+    return bound
+
+
+def _solve(
+    encoding: Encoding, clock: Clock, at_least: float
+) -> tuple[NDArray[np.int64], list[int] | None, float, bool]:
+    gap = _SHARE_OF_TOLERANCE * tolerance(at_least) * encoding.scale
+    values, bound, finished = encoding.program.solve(clock, gap, linearization=2)
+    indices = np.zeros(0, dtype=np.int64) if values is None else encoding.indices(values)
+    return indices, values, bound / encoding.scale, finished

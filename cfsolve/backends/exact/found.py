@@ -1,0 +1,21 @@
+"""What a search finds. Its answers meet the widened goals, and the model has yet to confirm them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.kernel import Array
+from cfsolve.problem import KEEP, Problems
+
+
+class Found(NamedTuple):
+    """By row."""
+
+    indices: Array
+    cost: Array  # infinite while there is no answer
+    lower_bound: Array
+
+
+def nothing_found(problems: Problems) -> Found:
+    count = len(problems)
+    return Found(np.full(problems.moves.own.shape, KEEP), np.full(count, np.inf), np.zeros(count))

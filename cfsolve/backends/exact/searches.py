@@ -1,0 +1,99 @@
+"""Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.answers import Watch
+from cfsolve.backends.exact import linear_search, reach, segments
+from cfsolve.backends.exact.found import Found, nothing_found
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.tables import FIRST_ROOM, Tables
+from cfsolve.backends.exact.tree_search import state
+from cfsolve.backends.exact.tree_search.run import ASKING, CRAMPED, FINISHED, Task, advance
+from cfsolve.problem import Problems
+
+Accepts = Callable[[int, NDArray[np.int64]], bool]  # whether the model accepts these indices for this row
+Seconds = NDArray[np.float64]
+
+_WORK_PER_SECOND = 5e7  # roughly; it only spaces out the looks at the clock
+_LONGEST_SLICE = 0.01
+
+
+class _TreeSpace:
+    def __init__(self, tables: Tables, width: int) -> None:
+        self._cells, self._width = tables.form.cells, width
+        self._room = FIRST_ROOM // 4
+        self.grow()
+
+    def grow(self) -> None:
+        self._room *= 4
+        self.reach, self.walk = reach.allocate(self._cells, self._width, self._room)
+        self.search = state.allocate(self._cells, self._width, self._room)
+
+
+def search_trees(
+    tables: Tables,
+    goals: Goals,
+    problems: Problems,
+    limits: Seconds,
+    watch: Watch,
+    accepts: Accepts,
+    careful: bool,
+) -> tuple[Found, Seconds]:
+    """Also returns the time spent on each row, as far as it was noticed."""
+    found, spent = nothing_found(problems), np.zeros(len(problems))
+    task = Task(problems.k, tables.first_cap, careful)
+    work = int(_WORK_PER_SECOND * min(max(limits.min() / 4, 1e-4), _LONGEST_SLICE))
+    with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
+        _go_to(space, 0)
+        arguments = tables.ensemble, goals, problems.moves, task
+        if not advance.signatures:  # type: ignore[attr-defined]
+            advance(*arguments, space.reach, space.walk, space.search, found, 0)  # compiling is off the clock
+        while True:
+            progress = space.search.progress
+            row, started = int(progress["row"][0]), time.perf_counter()
+            outcome = advance(*arguments, space.reach, space.walk, space.search, found, work)
+            watch.check()
+            reached = int(progress["row"][0])
+            if outcome == FINISHED:
+                return found, spent
+            if outcome == ASKING:
+                progress["verdict"] = (
+                    state.ACCEPTED if accepts(reached, space.search.candidate) else state.REJECTED
+                )
+            elif outcome == CRAMPED:
+                space.grow()
+                _go_to(space, reached)
+            if reached == row:
+                spent[row] += time.perf_counter() - started
+                if spent[row] >= limits[row]:
+                    _go_to(space, row + 1)
+
+
+def _go_to(space: _TreeSpace, row: int) -> None:
+    space.search.progress["row"], space.search.progress["started"] = row, False
+
+
+def search_lines(tables: Tables, goals: Goals, problems: Problems, watch: Watch) -> Found:
+    """Its work on a row is capped at some milliseconds, so it needs no clock."""
+    found = nothing_found(problems)
+    own = segments.OwnTerms(*tables.form.terms.at(problems.moves.own))
+    linear = ~goals.weights[:, tables.tree_scores].any(axis=1)
+    work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
+
+    def allocate() -> tuple[segments.Segments, linear_search.Plans]:
+        return segments.allocate(tables.lines, goals.width), linear_search.allocate(
+            len(tables.costs.features)
+        )
+
+    with tables.linear_spaces.lend(goals.width, allocate) as space:
+        row = 0
+        while row < len(problems):
+            watch.check()
+            row = linear_search.search_rows(
+                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, *space, found
+            )
+    return found

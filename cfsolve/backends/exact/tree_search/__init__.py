@@ -1,0 +1,1 @@
+"""Branch and bound over boxes of cells, for tree ensembles."""

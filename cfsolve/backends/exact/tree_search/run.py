@@ -1,0 +1,103 @@
+"""Searches row after row under a growing cost cap. Each cap that is exhausted is a proved lower bound."""
+
+from typing import NamedTuple
+
+from cfsolve.backends.exact.found import Found
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.reach import Ensemble, Reach, Walk, gather, place_row
+from cfsolve.backends.exact.tree_search.boxes import open_root
+from cfsolve.backends.exact.tree_search.branch import GAP, ROUNDING, visit_box
+from cfsolve.backends.exact.tree_search.state import UNASKED, Search
+from cfsolve.kernel import Array, entry_point, kernel, nth_largest
+from cfsolve.problem import Moves
+
+FINISHED, PAUSED, ASKING, CRAMPED = range(4)
+_GROWTH = 1.6
+_CAREFUL_WORK = 1_000_000  # from here on, a call of the model costs less than starting the row again
+
+
+class Task(NamedTuple):
+    k: int
+    first_cap: float
+    careful: bool
+
+
+@entry_point
+def advance(
+    model: Ensemble,
+    goals: Goals,
+    moves: Moves,
+    task: Task,
+    reach: Reach,
+    walk: Walk,
+    search: Search,
+    found: Found,
+    work: int,
+) -> int:
+    """Go on from where the last call stopped, for about `work` visits of nodes and leaves."""
+    progress, sizes = search.progress[0], reach.sizes[0]
+    pause = sizes.work + work
+    while progress.row < len(moves.own):
+        row = progress.row
+        if not progress.started:
+            _start_row(model, moves, task, reach, search, found)
+        if progress.open_boxes > 0:
+            if not _has_room(search):
+                return CRAMPED
+            progress.careful |= sizes.work - progress.row_work > _CAREFUL_WORK
+            if not visit_box(reach, goals, task.k, search, found):
+                return ASKING
+        elif progress.goal < len(goals.start) - 1:
+            cap = min(progress.cap, found.cost[row]) * (1 + 2 * ROUNDING)
+            if not gather(model, goals, progress.goal, moves, task.k, cap, reach, walk):
+                return CRAMPED
+            open_root(reach, search.stack, search.visit.sides)
+            progress.first_inequality = goals.start[progress.goal]
+            progress.inequalities = goals.start[progress.goal + 1] - progress.first_inequality
+            progress.open_boxes, progress.goal = 1, progress.goal + 1
+        else:
+            _close_round(search, found)
+        if sizes.work >= pause:
+            return PAUSED
+    return FINISHED
+
+
+@kernel
+def _start_row(model: Ensemble, moves: Moves, task: Task, reach: Reach, search: Search, found: Found) -> None:
+    progress = search.progress[0]
+    place_row(model, moves, progress.row, reach.axes)
+    progress.started, progress.careful, progress.verdict = True, task.careful, UNASKED
+    progress.open_boxes = progress.goal = 0
+    progress.row_work = reach.sizes[0].work
+    progress.widest = _dearest_plan(reach.axes, task.k, search.bound.terms) * (1 + GAP)
+    progress.cap = min(max(task.first_cap, found.lower_bound[progress.row] * _GROWTH), progress.widest)
+
+
+@kernel
+def _dearest_plan(axes: Array, k: int, scratch: Array) -> float:
+    for f in range(len(axes)):
+        scratch[f] = axes[f].widest
+    if k < len(axes):
+        nth_largest(scratch, len(axes), k)
+    total = 0.0
+    for f in range(min(k, len(axes))):
+        total += scratch[f]
+    return total
+
+
+@kernel
+def _has_room(search: Search) -> bool:
+    open_boxes = search.progress[0].open_boxes
+    frame = search.stack.frames[open_boxes - 1]
+    return open_boxes < len(search.stack.frames) and 2 * frame.stop - frame.start <= len(search.stack.leaves)
+
+
+@kernel
+def _close_round(search: Search, found: Found) -> None:
+    progress = search.progress[0]
+    if found.cost[progress.row] <= progress.cap or progress.cap >= progress.widest:
+        found.lower_bound[progress.row] = found.cost[progress.row]
+        progress.row, progress.started = progress.row + 1, False
+    else:
+        found.lower_bound[progress.row] = max(found.lower_bound[progress.row], progress.cap)
+        progress.cap, progress.goal = min(progress.cap * _GROWTH, progress.widest), 0

@@ -1,0 +1,72 @@
+"""Spreads rows over threads in chunks, with a progress bar once the work turns out to be long."""
+
+import math
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+from cfsolve.answers import Watch
+from cfsolve.errors import CfsolveError
+
+T = TypeVar("T")
+_LARGEST_CHUNK = 1024
+_CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
+_SECONDS_BEFORE_BAR = 2.0
+
+
+def map_chunks(
+    work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool
+) -> list[T]:
+    """`work` on slices of the table's rows, joined in order. `joblib.parallel_config` can send them elsewhere."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
+    workers = effective_n_jobs(n_jobs)
+    count = max(math.ceil(len(table) / _LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
+    size = max(math.ceil(len(table) / count), 1)
+    rows = getattr(table, "iloc", table)
+    chunks = (rows[start : start + size] for start in range(0, len(table), size))
+    try:
+        with _progress_bar(watch, len(table), progress):
+            if workers == 1 or len(table) == 1:
+                done = list(map(work, chunks))
+            else:
+                done = Parallel(n_jobs, prefer="threads", batch_size=1)(
+                    delayed(work)(chunk) for chunk in chunks
+                )
+    finally:
+        watch.cancelled = True  # after Ctrl-C or an error, this stops the other threads
+    return [item for items in done for item in items]
+
+
+@contextmanager
+def _progress_bar(watch: Watch, total: int, wanted: bool) -> Iterator[None]:
+    if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+        yield
+        return
+    finished = threading.Event()
+    thread = threading.Thread(target=_draw, args=(watch, total, finished), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def _draw(watch: Watch, total: int, finished: threading.Event) -> None:
+    if finished.wait(_SECONDS_BEFORE_BAR):
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True
+    ) as bar:
+        task = bar.add_task("Explaining", total=total)
+        while not finished.wait(0.1):
+            bar.update(task, completed=min(watch.rows_done, total))

@@ -1,0 +1,154 @@
+"""Points: rows as float64 vectors with one entry per feature, and the way back to the user's columns.
+
+An entry is a numeric feature's value (NaN if missing), or the code of any other feature's value.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.internals import create_dataframe_from_blocks
+
+from cfsolve.schema.features import Categorical, Feature, Group, Numeric
+
+Points = NDArray[np.float64]
+
+
+def storage(dtype: Any) -> np.dtype:
+    """The NumPy dtype in which a numeric column keeps its values."""
+    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
+
+
+class Layout:
+    """The dtypes and the value codes that a batch of rows needs.
+
+    A feature's *levels* are its categories, then its *extras*: missing or unseen values, which a row may keep but
+    never change to.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        dtypes: Mapping[Hashable, Any],
+        extras: Mapping[int, tuple[Any, ...]] | None = None,
+    ) -> None:
+        self.features = tuple(features)
+        self.dtypes = dict(dtypes)
+        self.extras = dict(extras or {})
+        self.columns = pd.Index(list(dtypes), tupleize_cols=False)
+        self.position = {column: position for position, column in enumerate(dtypes)}
+        self.feature_of = {column: f for f, feature in enumerate(features) for column in feature.columns}
+        self.numeric = np.flatnonzero([isinstance(feature, Numeric) for feature in features])
+        self.levels = {
+            f: feature.categories + self.extras.get(f, ()) or (np.nan,)
+            for f, feature in enumerate(features)
+            if isinstance(feature, Categorical)
+        }
+
+    @cached_property
+    def numeric_blocks(self) -> list[tuple[Any, NDArray[np.intp], NDArray[np.intp]]]:
+        """Each dtype of numeric features, with those features and their columns' positions."""
+        members: dict[Any, list[int]] = {}
+        for f in self.numeric:
+            members.setdefault(self.dtypes[self.features[f].name], []).append(f)
+        return [
+            (dtype, np.array(block), np.array([self.position[self.features[f].name] for f in block]))
+            for dtype, block in members.items()
+        ]
+
+    @cached_property
+    def level_arrays(self) -> dict[Hashable, Any]:
+        """For each column of a non-numeric feature, its value at every level."""
+        arrays = {}
+        for f, levels in self.levels.items():
+            feature = self.features[f]
+            for part, column in enumerate(feature.columns):
+                values = [level[part] for level in levels] if isinstance(feature, Group) else list(levels)
+                arrays[column] = _array_of(values, self.dtypes[column])
+        return arrays
+
+    def frame(self, points: Points, index: pd.Index | None = None) -> pd.DataFrame:
+        blocks = []
+        for dtype, features, positions in self.numeric_blocks:
+            values = points.T[features]
+            if isinstance(dtype, np.dtype):
+                blocks.append((values.astype(dtype, copy=False), positions))
+            else:
+                blocks += [(_nullable(values[i], dtype), positions[i : i + 1]) for i in range(len(positions))]
+        for column, levels in self.level_arrays.items():
+            values = levels.take(points[:, self.feature_of[column]].astype(np.intp))
+            two_dimensional = isinstance(values, np.ndarray) or values.dtype.kind in "mM"
+            if two_dimensional and not isinstance(values.dtype, pd.ArrowDtype):
+                values = values.reshape(1, -1)
+            blocks.append((values, np.array([self.position[column]])))
+        rows = pd.RangeIndex(len(points)) if index is None else index
+        return create_dataframe_from_blocks(blocks, index=rows, columns=self.columns.view())
+
+    def array(self, points: Points) -> NDArray[Any]:
+        """The points for a model that was fitted on an array."""
+        if (
+            not self.levels
+            and len(self.numeric_blocks) == 1
+            and isinstance(self.numeric_blocks[0][0], np.dtype)
+        ):
+            return points.astype(self.numeric_blocks[0][0])
+        return self.frame(points).to_numpy(copy=True, na_value=np.nan)
+
+    def value(self, f: int, entry: float) -> Any:
+        """What the user would call a point's entry for feature `f`."""
+        if f in self.levels:
+            return self.levels[f][int(entry)]
+        dtype = storage(self.dtypes[self.features[f].name])
+        if np.isnan(entry):
+            return np.nan
+        if dtype.kind in "iu":
+            return int(entry)
+        return dtype.type(entry) if dtype.itemsize < 8 else float(entry)
+
+    def values_by_column(self, point: Points) -> dict[Hashable, Any]:
+        values: dict[Hashable, Any] = {}
+        for f, feature in enumerate(self.features):
+            value = self.value(f, point[f])
+            values.update(
+                zip(feature.columns, value if isinstance(feature, Group) else (value,), strict=True)
+            )
+        return values
+
+
+def differs(first: Points, second: Points) -> NDArray[np.bool_]:
+    """Where two points differ; a missing value equals itself."""
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def _nullable(values: NDArray[np.float64], dtype: Any) -> Any:
+    missing = np.isnan(values)
+    array = pd.array(np.where(missing, 0, values).astype(storage(dtype)), dtype=dtype)
+    if missing.any():
+        array[missing] = pd.NA
+    return array
+
+
+def _array_of(values: list[Any], dtype: Any) -> Any:
+    """The values in `dtype`, or in the nearest dtype that loses none of them."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        known = set(dtype.categories)
+        unseen = list(dict.fromkeys(value for value in values if not pd.isna(value) and value not in known))
+        dtype = pd.CategoricalDtype([*dtype.categories, *unseen], dtype.ordered) if unseen else dtype
+    try:
+        series = pd.Series(values, dtype=dtype)
+        lossless = all(
+            pd.isna(kept) if pd.isna(value) else kept == value
+            for kept, value in zip(series, values, strict=True)
+        )
+    except (TypeError, ValueError, OverflowError):
+        lossless = False
+    if not lossless:
+        series = pd.Series([np.nan if pd.isna(value) else value for value in values])
+    return (
+        series.to_numpy()
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
+        else series.array
+    )

@@ -1,0 +1,168 @@
+"""Cells: the runs of a feature's values that a model treats alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.kernel import Array, entry_point, kernel, record
+from cfsolve.layout import Layout, Points, storage
+from cfsolve.models.part import Part
+from cfsolve.models.stages import Floats
+from cfsolve.schema.features import Numeric
+from cfsolve.schema.grid import round_down
+
+AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)
+
+
+class Cells(NamedTuple):
+    """The cells of all features in one numbering, those of numeric features first.
+
+    A numeric feature has a cell for missing, then its ranges in rising order. Any other has a cell per level.
+    """
+
+    axes: Array  # by feature
+    upper: Floats  # the largest value in a numeric cell
+    usable: NDArray[np.bool_]  # False where the pipeline would raise
+
+    def of(self, f: int) -> slice:
+        return slice(int(self.axes["start"][f]), int(self.axes["stop"][f]))
+
+
+class Ranges(NamedTuple):
+    """One numeric feature's ranges: the smallest and largest value of its dtype in each."""
+
+    lower: Floats
+    upper: Floats
+    usable: NDArray[np.bool_]
+
+    def probes(self, near: float, span: float) -> tuple[Floats, Floats]:
+        """Both ends of each range, with a moderate value in place of an infinite end."""
+        lower = np.where(np.isinf(self.lower), np.minimum(self.upper, near) - span, self.lower)
+        return lower, np.where(np.isinf(self.upper), np.maximum(lower, near) + span, self.upper)
+
+
+def split_ranges(
+    layout: Layout, parts: Sequence[Part], cuts: Sequence[Mapping[int, list[Floats]]]
+) -> dict[int, Ranges]:
+    ranges = {}
+    for f in layout.numeric.tolist():
+        dtype = storage(layout.dtypes[layout.features[f].name])
+        upper, above = _snap(
+            np.concatenate([np.empty(0), *(found for each in cuts for found in each.get(f, ()))]), dtype
+        )
+        everywhere = Ranges(
+            np.append(-np.inf, above), np.append(upper, np.inf), np.ones(len(upper) + 1, np.bool_)
+        )
+        inside = probe_ends(layout, f, everywhere)[1]
+        usable = np.logical_and.reduce([part.takes(layout, f, inside) for part in parts])
+        ranges[f] = everywhere._replace(usable=usable)
+    return ranges
+
+
+def probe_ends(layout: Layout, f: int, ranges: Ranges) -> tuple[Floats, Floats]:
+    """`Ranges.probes`, as values of the column's dtype."""
+    feature = layout.features[f]
+    assert isinstance(feature, Numeric)
+    dtype = storage(layout.dtypes[feature.name])
+    ends = np.array(ranges.probes(feature.median, feature.span + abs(feature.median) / 1000))
+    if dtype.kind in "iu":
+        ends = np.clip(np.round(ends), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))
+    lower, upper = ends.astype(dtype).astype(np.float64)
+    return lower, upper
+
+
+def range_probes(layout: Layout, ranges: Mapping[int, Ranges], base: Points) -> list[dict[int, Floats]]:
+    """The lower ends and the upper ends of the ranges, with a harmless value where the pipeline would raise."""
+    ends = {f: np.where(each.usable, probe_ends(layout, f, each), base[f]) for f, each in ranges.items()}
+    return [{f: both[side] for f, both in ends.items()} for side in (0, 1)]
+
+
+def level_probes(usable: NDArray[np.bool_], harmless: float) -> Floats:
+    return np.where(usable, np.arange(len(usable)), harmless)
+
+
+def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
+    """The values of `dtype` just below and just above each distinct cut."""
+    if dtype.kind in "iu":
+        below = np.unique(np.floor(cuts))
+        below = below[(below >= np.iinfo(dtype).min) & (below < np.iinfo(dtype).max)]
+        return below, np.maximum(below + 1, np.nextafter(below, np.inf))
+    precision = dtype.type if dtype.kind == "f" else np.float64
+    below = np.unique(round_down(cuts, precision))
+    below = below[np.abs(below) < np.finfo(precision).max]
+    return below, np.nextafter(below.astype(precision), precision(np.inf)).astype(np.float64)
+
+
+def usable_levels(layout: Layout, parts: Sequence[Part]) -> dict[int, NDArray[np.bool_]]:
+    return {
+        f: np.logical_and.reduce(
+            [part.takes(layout, f, np.arange(len(levels), dtype=np.float64)) for part in parts]
+        )
+        for f, levels in layout.levels.items()
+    }
+
+
+def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Cells:
+    upper = [np.append(-np.inf, each.upper) for each in ranges.values()] + [
+        np.zeros(len(u)) for u in levels.values()
+    ]
+    usable = [np.append(False, each.usable) for each in ranges.values()] + list(levels.values())
+    sizes = np.array([len(block) for block in upper])
+    order = [*ranges, *levels]
+    axes = np.zeros(len(order), dtype=AXIS)
+    axes["numeric"][list(ranges)] = True
+    axes["stop"][order] = np.cumsum(sizes)
+    axes["start"][order] = np.cumsum(sizes) - sizes
+    return Cells(axes, np.concatenate(upper), np.concatenate(usable))
+
+
+def base_point(
+    layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]
+) -> Points:
+    """A point that the pipeline takes, to fill the features that a probe does not vary."""
+    point = np.empty(len(layout.features))
+    for f, feature in enumerate(layout.features):
+        usable = ranges[f].usable if f in ranges else levels[f]
+        if not usable.any():
+            raise UnsupportedModelError(f"the pipeline takes none of the schema's values of {feature.name!r}")
+        if isinstance(feature, Numeric):
+            ends = probe_ends(layout, f, ranges[f])[1][usable]
+            point[f] = ends[np.abs(ends - feature.median).argmin()]
+        else:
+            point[f] = usable.argmax()
+    return point
+
+
+@kernel
+def cell_of(cells: Cells, f: int, entry: float) -> int:
+    axis = cells.axes[f]
+    if not axis.numeric:
+        # A feature that no model reads may have more levels than cells.
+        return min(axis.start + int(entry), axis.stop - 1)
+    if np.isnan(entry):
+        return axis.start
+    low, high = axis.start + 1, axis.stop - 1
+    while low < high:
+        middle = (low + high) // 2
+        if entry <= cells.upper[middle]:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+@entry_point
+def _locate(cells: Cells, points: Array, located: Array) -> None:
+    for row in range(len(points)):
+        for f in range(points.shape[1]):
+            located[row, f] = cell_of(cells, f, points[row, f])
+
+
+def locate(cells: Cells, points: Points) -> NDArray[np.int32]:
+    """The cell of every entry of the points."""
+    located = np.empty(points.shape, dtype=np.int32)
+    _locate(cells, np.ascontiguousarray(points), located)
+    return located

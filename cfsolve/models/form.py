@@ -1,0 +1,42 @@
+"""The one form that the exact solvers take: scores as a constant, plus a leaf per tree, plus a term per feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfsolve.layout import Points
+from cfsolve.models.cells import Cells, locate
+from cfsolve.models.heads import Head
+from cfsolve.models.stages import Floats
+from cfsolve.models.terms import Terms
+from cfsolve.models.trees import Trees, add_tree_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    base: Floats
+    error: Floats  # by score, a bound on the rounding error of the base and the trees
+    cells: Cells
+    trees: Trees
+    terms: Terms
+    has_terms: bool
+    heads: Sequence[tuple[Head, slice]]  # for each model, its head and its scores
+
+    @property
+    def has_trees(self) -> bool:
+        return len(self.trees.trees) > 0
+
+    def scores(self, points: Points) -> Floats:
+        return self.scores_and_errors(points)[0]
+
+    def scores_and_errors(self, points: Points) -> tuple[Floats, Floats]:
+        """The errors bound how far the model's own arithmetic may be from the scores."""
+        scores = np.empty((len(points), len(self.base)))
+        scores[:] = self.base
+        if self.has_trees:
+            add_tree_scores(self.trees, self.cells, locate(self.cells, points), scores)
+        if not self.has_terms:
+            return scores, self.error[None]
+        terms, errors = self.terms.at(points)
+        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1)

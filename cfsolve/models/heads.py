@@ -1,0 +1,162 @@
+"""How a model turns its scores into a prediction, and so which scores meet a target.
+
+Every condition here is a relaxation: it holds whenever the real model would meet the target with these scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.models.stages import Floats, crossings
+
+
+class Inequality(NamedTuple):
+    """`weights @ scores >= bound`. If `strict`, scores that were summed without rounding fail on equality."""
+
+    weights: Floats
+    bound: float
+    strict: bool = False
+
+
+class Head:
+    """Scores come as an array of one row per point. A class is its position in the model's classes."""
+
+    method = "predict"  # the model's method whose output `outputs` reproduces
+    epsilon: float  # the relative rounding error of that output
+
+    def outputs(self, scores: Floats) -> Floats:
+        raise NotImplementedError
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        raise NotImplementedError
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        """The model prefers one class to another."""
+        raise NotImplementedError
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        raise UnsupportedModelError("a probability of this model does not reduce to a limit on its scores")
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Margin(Head):
+    """Two classes, one score: class 1 wins above `threshold`, and `link` gives its probability."""
+
+    link: Callable[[Floats], Floats] | None = None
+    threshold: float = 0.0
+    epsilon: float = 2.0**-50
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", "decision_function" if self.link is None else "predict_proba")
+
+    def outputs(self, scores: Floats) -> Floats:
+        if self.link is None:
+            return scores[:, 0]
+        positive = self.link(scores)
+        return np.concatenate([1 - positive, positive], axis=1)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return (scores[:, 0] > self.threshold).astype(np.intp)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        sign = winner - loser
+        # A probability that rounds to one half hides a margin of up to four times the rounding error.
+        return Inequality(np.array([float(sign)]), sign * self.threshold - 4 * self.epsilon)
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        if self.link is None:
+            return super().probability(label, low, high)
+        low, high = (low, high) if label else (1 - high, 1 - low)
+        return linked_between(self.link, low - self.epsilon, high + self.epsilon)
+
+
+@dataclass(frozen=True)
+class Argmax(Head):
+    """One score a class, and the first maximum wins. Probabilities, if any, are the softmax."""
+
+    method: str = "predict_proba"
+    epsilon: float = 2.0**-50
+    classes: int = 2
+
+    def outputs(self, scores: Floats) -> Floats:
+        return softmax(scores, axis=1) if self.method == "predict_proba" else scores
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return scores.argmax(axis=1)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return Inequality(_unit(winner, self.classes) - _unit(loser, self.classes), -4 * self.epsilon)
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        raise UnsupportedModelError(
+            "a softmax probability over three or more classes is not linear in the scores"
+        )
+
+
+@dataclass(frozen=True)
+class Votes(Head):
+    """One sum of votes a class, and the first maximum wins. A probability is a sum over `total`."""
+
+    classes: int
+    total: float
+    epsilon: float = 2.0**-50
+    method = "predict_proba"
+
+    def outputs(self, scores: Floats) -> Floats:
+        return scores / self.total
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return scores.argmax(axis=1)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return Inequality(
+            _unit(winner, self.classes) - _unit(loser, self.classes), 0.0, strict=winner > loser
+        )
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        votes = _unit(label, self.classes)
+        sides = [(votes, low - self.epsilon), (-votes, -high - self.epsilon)]
+        return [Inequality(weights, bound * self.total) for weights, bound in sides if np.isfinite(bound)]
+
+
+@dataclass(frozen=True)
+class Regression(Head):
+    """One score, and a monotone `link` from it to the prediction."""
+
+    link: Callable[[Floats], Floats] = np.positive
+    epsilon: float = 2.0**-50
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self.link(scores[:, 0])
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return linked_between(self.link, low - abs(low) * self.epsilon, high + abs(high) * self.epsilon)
+
+
+def linked_between(link: Callable[[Floats], Floats], low: float, high: float) -> list[Inequality]:
+    """The single scores that a monotone link, rising or falling, takes to between `low` and `high`."""
+    inequalities = []
+    for cut, wanted_above in ((np.nextafter(low, -np.inf), True), (high, False)):
+        if not np.isfinite(cut):
+            continue
+        boundary = crossings(link, np.array([cut]))
+        with np.errstate(all="ignore"):
+            holds_below = (link(boundary if len(boundary) else np.zeros(1))[0] > cut) == wanted_above
+        if len(boundary):
+            sign = -1.0 if holds_below else 1.0
+            inequalities.append(Inequality(np.array([sign]), sign * boundary[0]))
+        elif not holds_below:
+            inequalities.append(Inequality(np.zeros(1), 1.0))  # no score will do
+    return inequalities
+
+
+def _unit(position: int, size: int) -> Floats:
+    return (np.arange(size) == position).astype(np.float64)

@@ -1,0 +1,156 @@
+"""Calls the user's model on points."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.layout import Layout, Points
+from cfsolve.schema import Schema
+
+
+class ModelCallError(CfsolveError):
+    """The user's model raised an exception."""
+
+
+def input_names(model: Any) -> list[Hashable] | None:
+    """The columns that the model was fitted on, in order, or None if it was fitted on an array."""
+    if isinstance(model, Pipeline):
+        return input_names(_first_step(model))
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else np.asarray(names).tolist()
+
+
+def check_fitted(model: Any) -> None:
+    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+        raise CfsolveError(
+            f"The model is {model!r:.60}, which cannot predict. Pass a fitted estimator, a pipeline or a function."
+        )
+    try:
+        if isinstance(model, BaseEstimator) and hasattr(model, "fit"):
+            check_is_fitted(model)
+    except NotFittedError:
+        raise CfsolveError(f"This {type(model).__name__} is not fitted. Call its fit method first.") from None
+
+
+def match_schema(models: Sequence[Any], schema: Any) -> Schema:
+    """The schema, inferred if it is data, without the columns that no model takes."""
+    names = [input_names(model) for model in models]
+    if isinstance(schema, np.ndarray) and names[0] is not None and schema.shape[1:] == (len(names[0]),):
+        schema = pd.DataFrame(schema, columns=names[0]).infer_objects()
+    columns = schema.dtypes if isinstance(schema, Schema) else getattr(schema, "columns", ())
+    taken = {str(name) for each in names for name in each or ()}
+    used = [column for column in columns if str(column) in taken] if all(names) else []
+    if isinstance(schema, Schema):
+        return schema.select(used) if 0 < len(used) < len(columns) else schema
+    return Schema.infer(schema.loc[:, schema.columns.isin(used)] if used else schema)
+
+
+class Predictor:
+    """A fitted model, matched to the columns of a schema."""
+
+    def __init__(
+        self, model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None = None
+    ) -> None:
+        self.model = model
+        self.names = input_names(model)
+        by_position = self.names is None or (list(columns) == list(range(len(self.names))))
+        # For each input of the model, the schema's column that feeds it; None for one that the model drops.
+        self.sources: list[Hashable | None] = (
+            list(columns) if by_position else _match(model, self.names, columns)
+        )
+        expected = getattr(model, "n_features_in_", len(self.sources))
+        if expected != len(self.sources):
+            raise CfsolveError(
+                f"The model was fitted on {expected} unnamed columns, but the schema has {len(columns)} "
+                f"({listing(columns)}). Infer the schema from exactly the columns that the model takes."
+            )
+        self.columns = [source for source in self.sources if source is not None]
+        self._renamed = self.names if by_position else None
+        self._takes_array = self.names is None and isinstance(model, BaseEstimator) and hasattr(model, "fit")
+        known = getattr(model, "classes_", None) if classes is None else classes
+        if isinstance(known, list) and known and isinstance(known[0], np.ndarray):
+            raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
+        self.classes: list[Hashable] | None = (
+            None if known is None else np.asarray(known, dtype=object).tolist()
+        )
+        self._positions = {label: position for position, label in enumerate(self.classes or ())}
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.model, "predict_proba")
+
+    def inputs(self, layout: Layout, points: Points) -> Any:
+        """The points as the model takes them."""
+        if self._takes_array and all(isinstance(dtype, np.dtype) for dtype in layout.dtypes.values()):
+            return layout.array(points)
+        frame = layout.frame(points)
+        if list(layout.dtypes) != self.columns:
+            frame = frame[self.columns]
+        if self._takes_array:
+            frame.columns = range(frame.shape[1])
+        elif self._renamed is not None:
+            frame.columns = self._renamed
+        return frame
+
+    def predict(self, layout: Layout, points: Points) -> NDArray[np.float64]:
+        """The predicted numbers, or the positions of the predicted classes."""
+        output = self.call("predict", layout, points)
+        if output.shape != (len(points),):
+            raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
+        if self.classes is None:
+            return output.astype(np.float64)
+        return np.array([self._positions[label] for label in output.tolist()], dtype=np.float64)
+
+    def outputs(self, layout: Layout, points: Points) -> NDArray[np.floating] | None:
+        """A classifier's probabilities, or else its decision values, if it has either."""
+        method = next(
+            (name for name in ("predict_proba", "decision_function") if hasattr(self.model, name)), None
+        )
+        return None if method is None else self.call(method, layout, points)
+
+    def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
+        """The output of the model's `predict`, `predict_proba` or `decision_function`."""
+        inputs = self.inputs(layout, points)
+        try:
+            output = np.asarray(getattr(self.model, method)(inputs))
+        except Exception as error:
+            raise ModelCallError(f"the model's {method} raised {type(error).__name__}: {error}") from error
+        return output[:, 0] if method == "predict" and output.shape[1:] == (1,) else output
+
+
+def _first_step(pipeline: Pipeline) -> Any:
+    step = next(step for _, step in pipeline.steps if step is not None and not isinstance(step, str))
+    return _first_step(step) if isinstance(step, Pipeline) else step
+
+
+def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]) -> list[Hashable | None]:
+    # XGBoost turns the names that it is given into text.
+    present = {str(column): column for column in columns}
+    sources = [present.get(str(name)) for name in names or ()]
+    dropped = _dropped_inputs(model)
+    absent = [name for i, name in enumerate(names or ()) if sources[i] is None and i not in dropped]
+    if absent:
+        raise CfsolveError(
+            f"The model needs {listing(absent)}, but the schema has only {listing(columns)}. "
+            "Infer the schema from the raw columns that the model was fitted on."
+        )
+    return sources
+
+
+def _dropped_inputs(model: Any) -> set[int]:
+    step = _first_step(model) if isinstance(model, Pipeline) else None
+    if not isinstance(step, ColumnTransformer):
+        return set()
+    used = (
+        step._transformer_to_input_indices[name] for name, part, _ in step.transformers_ if part != "drop"
+    )
+    return set(range(step.n_features_in_)).difference(*used)

@@ -1,0 +1,67 @@
+"""What a reader makes of an estimator: trees or coefficients over the estimator's own input columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cfsolve.models.heads import Head
+from cfsolve.models.stages import Floats, Stage
+
+
+class Tree(NamedTuple):
+    """Arrays by node. Node 0 is the root; a leaf has `left < 0`."""
+
+    left: NDArray[np.integer]
+    right: NDArray[np.integer]
+    column: NDArray[np.integer]
+    threshold: Floats  # the largest float64 that goes left
+    missing_left: NDArray[Any]
+    values: Floats  # two-dimensional: a leaf adds its row to the scores from `first_score` on
+    first_score: int = 0
+    # Nodes that test a category, not a threshold: the codes that are listed, and whether those go left.
+    categories: Mapping[int, tuple[frozenset[int], bool]] = {}
+
+
+def dense(inputs: Any) -> Floats:
+    if sparse.issparse(inputs):
+        return inputs.toarray().astype(np.float64)
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.where(pd.isna(inputs), np.nan, inputs).astype(np.float64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structure:
+    """Scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
+
+    head: Head
+    base: Floats
+    trees: Sequence[Tree] = ()
+    coefficients: Floats | None = None  # one row a score
+    precision: type[np.floating] = np.float64  # in which the library adds up
+    # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
+    encode: Callable[[Any], Floats] = dense
+    # What `encode` does to every numeric column, and before that to particular ones.
+    stages: tuple[Stage, ...] = ()
+    column_stages: Mapping[int, tuple[Stage, ...]] = field(default_factory=dict)
+
+    def tree_error(self) -> Floats:
+        """By score, a bound on the rounding error of adding up the leaves in order."""
+        low, high = self.base.copy(), self.base.copy()
+        error = np.zeros(len(self.base))
+        for tree in self.trees:
+            leaves = tree.values[tree.left < 0]
+            scores = slice(tree.first_score, tree.first_score + leaves.shape[1])
+            low[scores] += leaves.min(axis=0)
+            high[scores] += leaves.max(axis=0)
+            largest = np.maximum(np.abs(low[scores]), np.abs(high[scores])) + error[scores]
+            error[scores] += np.spacing(largest.astype(self.precision)) / 2
+        # The libraries derive the base in their own precision.
+        error += 4 * np.finfo(self.precision).eps * (1 + np.abs(self.base))
+        # This covers float64 sums in any order or scaling, those of the solvers included.
+        return error + 1e-11 * (high - low + np.abs(high))

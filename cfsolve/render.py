@@ -1,0 +1,123 @@
+"""Results as text and as HTML. Users' names and values are never anything but text."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from cfsolve.target import describe
+from cfsolve.text import show
+
+if TYPE_CHECKING:
+    from cfsolve.result import Outcome, Result, Results
+
+_ROWS_SHOWN = 10
+
+
+def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
+    return "; ".join(f"{show(name)}: {show(old)} -> {show(new)}" for name, (old, new) in changes.items())
+
+
+def result_text(result: "Result") -> str:
+    changes = _change_cells(result)
+    widths = [max((len(cells[i]) for cells in changes), default=0) for i in range(2)]
+    lines = [f"  {name:<{widths[0]}}  {old:>{widths[1]}} -> {new}" for name, old, new in changes]
+    return "\n".join([_headline(result), *lines, *_notes(result)])
+
+
+def result_html(result: "Result") -> str:
+    changes = _change_cells(result)
+    table = _table(("feature", "from", "to"), changes) if changes else ""
+    notes = "".join(f"<p>{escape(note)}</p>" for note in _notes(result))
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_headline(result))}</b></p>{table}{notes}</div>'
+
+
+def results_text(results: "Results") -> str:
+    cells = _summary_cells(results)
+    widths = [max((len(line[i]) for line in cells), default=0) for i in range(3)]
+    lines = [
+        f"  {row:>{widths[0]}}  {status:<{widths[1]}}  {cost:>{widths[2]}}  {changes}".rstrip()
+        for row, status, cost, changes in cells
+    ]
+    return "\n".join([_tally(results), *lines, *_rest(results)])
+
+
+def results_html(results: "Results") -> str:
+    table = _table(("row", "status", "cost", "changes"), _summary_cells(results))
+    rest = "".join(f"<p>{line}</p>" for line in _rest(results))
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_tally(results)}</b></p>{table}{rest}</div>'
+
+
+def _headline(result: "Result") -> str:
+    target, k = describe(result.question.target), result.question.k
+    changes = f"{_count(result.n_changes, 'change')}, cost {result.cost:.4g}"
+    bound = f"no answer costs less than {result.lower_bound:.4g}"
+    if result.status == "infeasible":
+        cap = "" if k is None else f" to at most {_count(k, 'feature')}"
+        return f"infeasible: proved that no allowed change{cap} gives {target}"
+    if result.status == "unknown":
+        return f"unknown: no way to get {target} was found within the limits; {bound}"
+    if result.status == "feasible":
+        return f"feasible: {changes} to get {target}; not proved cheapest, but {bound}"
+    if not result.n_changes:
+        return f"optimal: the row already gets {target}"
+    best = "cheapest with the fewest changes" if result.question.minimize == "changes" else "cheapest"
+    return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
+
+
+def _notes(result: "Result") -> list[str]:
+    after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
+    notes = [f"Model: {_outcome(result.before)}{after}"]
+    if result.question.fallback:
+        notes.append(f"Searched as a black box, because {show(result.question.fallback)}.")
+    if result.n_changes and all(
+        feature.mutable or feature.locked for feature in result.question.schema.features
+    ):
+        notes.append(
+            "Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...])."
+        )
+    return notes
+
+
+def _outcome(outcome: "Outcome") -> str:
+    if isinstance(outcome.prediction, float) and outcome.prediction == outcome.score:
+        return f"{outcome.score:.6g}"
+    return show(outcome.prediction) + ("" if math.isnan(outcome.score) else f" (score {outcome.score:.4g})")
+
+
+def _change_cells(result: "Result") -> list[tuple[str, ...]]:
+    return [(show(name), show(old), show(new)) for name, (old, new) in result.changes.items()]
+
+
+def _summary_cells(results: "Results") -> list[tuple[str, ...]]:
+    return [
+        (show(result.index), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
+        for result in results[:_ROWS_SHOWN]
+    ]
+
+
+def _tally(results: "Results") -> str:
+    counts = Counter(str(result.status) for result in results)
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    return _count(len(results), "row") + (f": {tally}" if tally else "")
+
+
+def _rest(results: "Results") -> list[str]:
+    hidden = len(results) - _ROWS_SHOWN
+    return [f"... and {hidden:,} more; to_frame() has them all"] if hidden > 0 else []
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _table(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
+    def line(tag: str, cells: tuple[str, ...]) -> str:
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
+            + "</tr>"
+        )
+
+    return f"<table>{line('th', header)}{''.join(line('td', cells) for cells in lines)}</table>"
