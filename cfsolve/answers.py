@@ -43,13 +43,15 @@ class Answers:
     solved_by: NDArray[np.object_]
     before: Readings
     after: Readings
+    evaluations: NDArray[np.int64]  # rows that a black-box search had the model score
 
     @classmethod
     def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Answers":
         count = len(problems)
         solvers = np.full(count, solved_by, dtype=object)
+        cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
         return cls(
-            problems.moves.own.copy(), np.full(count, np.inf), np.zeros(count), solvers, before, before.copy()
+            problems.moves.own.copy(), cost, np.zeros(count), solvers, before, before.copy(), evaluations
         )
 
     def keep_rows(self, problems: Problems, rows: NDArray[np.bool_]) -> None:

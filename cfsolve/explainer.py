@@ -10,18 +10,19 @@ from typing import Any, Self
 
 import pandas as pd
 
-from cfsolve.answers import Answers, Backend, Effort
+from cfsolve.answers import Backend, Effort
 from cfsolve.backends.exact.backend import ExactBackend, ExactModels
 from cfsolve.batches import map_chunks
 from cfsolve.check import confirm
 from cfsolve.costs import Costs
 from cfsolve.errors import CfsolveError, UnsupportedModelError, suggestion
-from cfsolve.judge import Judge, Readings
+from cfsolve.judge import INLIER, OUTLIER, Judge
 from cfsolve.layout import Layout
-from cfsolve.models.predictor import ModelCallError, Predictor, check_fitted, match_schema
+from cfsolve.models.boosters import as_estimator
+from cfsolve.models.predictor import ModelCallError, check_fitted, match_schema, predictor_for
 from cfsolve.polish import polish
 from cfsolve.problem import Problems, Space
-from cfsolve.result import Outcome, Question, Result, Results, Status
+from cfsolve.result import Question, Result, Results, build_results
 from cfsolve.rows import Rows, as_table, many_rows, one_row
 from cfsolve.target import Target
 
@@ -40,24 +41,34 @@ class Explainer:
     """A fitted model and what may be changed. It reads the model once; threads can share it, and it pickles."""
 
     def __init__(
-        self, model: Any, schema: Any, cost: str = "range", *, classes: Sequence[Hashable] | None = None
+        self,
+        model: Any,
+        schema: Any,
+        cost: str = "range",
+        *,
+        classes: Sequence[Hashable] | None = None,
+        plausibility: Any = None,
     ) -> None:
         """`schema` is a `Schema`, or a DataFrame or array to infer one from."""
         self.model = model
-        models = list(model) if isinstance(model, list | tuple) else [model]
+        models = [as_estimator(each) for each in (model if isinstance(model, list | tuple) else [model])]
         if not models:
             raise CfsolveError("The list of models is empty. Give at least one fitted model.")
-        for each in models:
+        detectors = [] if plausibility is None else [plausibility]
+        for each in models + detectors:
             check_fitted(each)
-        self.schema = match_schema(models, schema)
+        self.schema = match_schema(models + detectors, schema)
+        self.plausibility = plausibility
         self.cost = cost
         self._layout = Layout(self.schema.features, self.schema.dtypes)
-        self._predictors = [Predictor(each, list(self.schema.dtypes), classes) for each in models]
+        columns = list(self.schema.dtypes)
+        self._predictors = [predictor_for(each, columns, classes) for each in models]
+        self._detectors = [predictor_for(each, columns, (OUTLIER, INLIER)) for each in detectors]
         self._space = Space(self.schema, Costs(self.schema.features, cost))
         self._exact: ExactModels | None = None
         self._refusal = ""
         try:
-            self._exact = ExactModels(self._predictors, self._layout, self._space.costs)
+            self._exact = ExactModels(self._predictors + self._detectors, self._layout, self._space.costs)
         except UnsupportedModelError as error:
             self._refusal = str(error)
 
@@ -115,7 +126,7 @@ class Explainer:
         ):
             if value not in known:
                 raise CfsolveError(f"{name} cannot be {value!r}. {suggestion(value, known)}")
-        judge = Judge(self._predictors, target)
+        judge = Judge(self._predictors, target, *self._detectors)
         solver, fallback = self._backend(backend, judge)
         columns = tuple(self._predictors[0].columns)
         cap = None if k is None else int(k)
@@ -132,7 +143,14 @@ class Explainer:
                 return ExactBackend(self._exact, only_cpsat=name == "cpsat"), None
             except UnsupportedModelError as error:
                 refusal = str(error)
-        raise UnsupportedModelError(f"No proof is possible, because {refusal}.")
+        if name in ("exact", "cpsat"):
+            raise UnsupportedModelError(
+                f"backend={name!r} cannot prove anything here, because {refusal}. "
+                "Use backend='auto' to search the model as a black box."
+            )
+        from cfsolve.backends.genetic import GeneticBackend
+
+        return GeneticBackend(), refusal if name == "auto" else None
 
     def _solve_chunk(self, job: _Job, table: pd.DataFrame) -> list[Result]:
         results = self._solve(job, many_rows(table, self._layout))
@@ -155,51 +173,7 @@ class Explainer:
                 rows.layout, answers.points[polished], answers.before[polished]
             )
         confirm(problems, answers)
-        return self._results(job.question, rows, answers)
-
-    def _results(self, question: Question, rows: Rows, answers: Answers) -> list[Result]:
-        answers.points.flags.writeable = rows.points.flags.writeable = False
-        columns = zip(
-            answers.found.tolist(),
-            answers.settled.tolist(),
-            answers.cost.tolist(),
-            answers.lower_bound.tolist(),
-            self._outcomes(answers.before),
-            self._outcomes(answers.after),
-            answers.solved_by,
-            answers.points,
-            strict=True,
-        )
-        return [
-            Result(
-                _STATUS[found, settled],
-                cost,
-                bound,
-                before,
-                after if found else None,
-                solver,
-                question,
-                rows,
-                position,
-                point if found else None,
-            )
-            for position, (found, settled, cost, bound, before, after, solver, point) in enumerate(columns)
-        ]
-
-    def _outcomes(self, readings: Readings) -> list[Outcome]:
-        classes = self._predictors[0].classes
-        return [
-            Outcome(value if classes is None else classes[int(value)], score)
-            for value, score in readings[:, 0].tolist()
-        ]
-
-
-_STATUS = {
-    (True, True): Status.OPTIMAL,
-    (True, False): Status.FEASIBLE,
-    (False, True): Status.INFEASIBLE,
-    (False, False): Status.UNKNOWN,
-}
+        return build_results(job.question, rows, answers, job.judge.predictors[0].classes)
 
 
 def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) -> Effort:

@@ -14,6 +14,7 @@ from cfsolve.target import Between, Probability, Target
 # What one model says of one point: a class's position or a number, and the score that is shown beside it.
 READING = np.dtype([("prediction", np.float64), ("score", np.float64)])
 Readings = NDArray[np.void]  # by point and model
+OUTLIER, INLIER = -1, 1  # what an isolation forest predicts
 
 
 class Aim(NamedTuple):
@@ -29,10 +30,15 @@ class Aim(NamedTuple):
 class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
 
-    def __init__(self, predictors: Sequence[Predictor], target: Target) -> None:
-        self.predictors = predictors
+    def __init__(
+        self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None
+    ) -> None:
+        self.predictors = [*predictors] if plausibility is None else [*predictors, plausibility]
+        self._deciding = len(predictors)
         self.target = target
         self._aims = [_aim(predictor, target) for predictor in predictors]
+        if plausibility is not None:
+            self._aims.append(_aim(plausibility, INLIER))
         if target is None and any(predictor.classes != predictors[0].classes for predictor in predictors):
             raise CfsolveError(
                 "The models have different classes, so 'any other class' is unclear. Name a target."
@@ -76,7 +82,7 @@ class Judge:
 
     def meets(self, readings: Readings, avoided: NDArray[np.intp] | int) -> NDArray[np.bool_]:
         met = np.ones(len(readings), dtype=np.bool_)
-        for m, aim in enumerate(self._aims):
+        for m, aim in enumerate(self._aims[: readings.shape[1]]):
             prediction, score = readings["prediction"][:, m], readings["score"][:, m]
             if aim.avoid:
                 met &= (prediction != avoided) & ~np.isnan(prediction)
@@ -87,7 +93,8 @@ class Judge:
         return met
 
     def already_meets(self, own: Readings) -> NDArray[np.bool_]:
-        return self.meets(own, self.avoided(own))
+        """Only a changed row has to be plausible."""
+        return self.meets(own[:, : self._deciding], self.avoided(own))
 
     def add_scores(
         self, readings: Readings, outputs: NDArray[np.floating], avoided: NDArray[np.intp]

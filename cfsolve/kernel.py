@@ -4,6 +4,7 @@ Kernels allocate nothing: the caller owns every array, so a search can pause and
 """
 
 import hashlib
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -69,9 +70,8 @@ def nth_largest(values: Array, count: int, n: int) -> float:
 @cache
 def _source_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"cfsolve.kernel import" in text)).hexdigest()[
-        :10
-    ]
+    kernels = (text for text in sources if re.search(rb"@kernel|@entry_point|= record\(", text))
+    return hashlib.sha256(b"".join(kernels)).hexdigest()[:10]
 
 
 class _CompilationNotice(event.Listener):

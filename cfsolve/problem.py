@@ -135,7 +135,8 @@ class Problems:
     def points(self, indices: NDArray[np.int64], rows: Any = slice(None)) -> Points:
         """The points that grid indices, codes and `KEEP` stand for."""
         kept = indices == KEEP
-        return np.where(kept, self.moves.own[rows], self.space.values(np.where(kept, 0, indices)))
+        own, values = self.moves.own[rows], self.space.values(np.where(kept, 0, indices))
+        return np.where(kept | (values == own), own, values)  # -0.0 equals 0.0, and must stay as it is
 
     def change_costs(self, points: Points, rows: Any = slice(None)) -> NDArray[np.float64]:
         """What each feature of each point costs; infinite for a category that is not allowed."""

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 import pandas as pd
 
+from cfsolve.answers import Answers
+from cfsolve.judge import Readings
 from cfsolve.layout import Points, differs
 from cfsolve.render import changes_text, result_html, result_text, results_html, results_text
 from cfsolve.rows import Rows
@@ -54,6 +56,7 @@ class Result:
     before: Outcome
     after: Outcome | None
     solved_by: str
+    evaluations: int  # rows that a black-box search had the model score
     question: Question
     # The row is one of a batch, so that no frame is built until someone asks for it.
     rows: Rows
@@ -176,6 +179,45 @@ class Results(Sequence[Result]):
         return results_html(self)
 
 
+def build_results(
+    question: Question, rows: Rows, answers: Answers, classes: Sequence[Hashable] | None
+) -> list[Result]:
+    def outcomes(readings: Readings) -> list[Outcome]:
+        pairs = readings[:, 0].tolist()
+        return [Outcome(value if classes is None else classes[int(value)], score) for value, score in pairs]
+
+    answers.points.flags.writeable = rows.points.flags.writeable = False
+    found, settled = answers.found.tolist(), answers.settled.tolist()
+    costs, bounds, evaluations = (
+        answers.cost.tolist(),
+        answers.lower_bound.tolist(),
+        answers.evaluations.tolist(),
+    )
+    before, after = outcomes(answers.before), outcomes(answers.after)
+    return [
+        Result(
+            _STATUS[found[i], settled[i]],
+            costs[i],
+            bounds[i],
+            before[i],
+            after[i] if found[i] else None,
+            answers.solved_by[i],
+            evaluations[i],
+            question,
+            rows,
+            i,
+            answers.points[i] if found[i] else None,
+        )
+        for i in range(len(rows))
+    ]
+
+
+_STATUS = {
+    (True, True): Status.OPTIMAL,
+    (True, False): Status.FEASIBLE,
+    (False, True): Status.INFEASIBLE,
+    (False, False): Status.UNKNOWN,
+}
 _COLUMNS = {
     "status": "str",
     "cost": float,

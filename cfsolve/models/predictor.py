@@ -127,6 +127,10 @@ class Predictor:
         return output[:, 0] if method == "predict" and output.shape[1:] == (1,) else output
 
 
+def predictor_for(model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> Predictor:
+    return Predictor(model, columns, classes)
+
+
 def _first_step(pipeline: Pipeline) -> Any:
     step = next(step for _, step in pipeline.steps if step is not None and not isinstance(step, str))
     return _first_step(step) if isinstance(step, Pipeline) else step
