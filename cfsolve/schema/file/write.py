@@ -1,16 +1,14 @@
 """Writing a schema file."""
 
-import shutil
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from os import PathLike
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 import tomli_w
 
+from cfsolve.atomic import replacing
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.dtypes import Dtype, is_category, plain
@@ -32,9 +30,7 @@ Dtypes = Mapping[Hashable, Dtype]
 Entries = Iterator[tuple[str, Any]]
 
 
-def write_schema(
-    path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]
-) -> None:
+def write_schema(path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> None:
     try:
         content = "\n".join(_lines(dtypes, features, rules)).encode() + b"\n"
         if len(content) > MAX_SCHEMA_BYTES:
@@ -42,25 +38,13 @@ def write_schema(
                 f"The schema takes {len(content):,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. "
                 "Merge rare categories."
             )
-        _replace(Path(path).expanduser().resolve(), content)
-    except OSError as error:
-        raise CfsolveError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another path.") from error
+        with replacing(path) as draft:
+            draft.write_bytes(content)
     except UnicodeEncodeError as error:
         raise CfsolveError(
             f"A name or category holds {error.object[error.start]!r}, which is no Unicode character. "
             "Read the data with the encoding that it was written in."
         ) from None
-
-
-def _replace(target: Path, content: bytes) -> None:
-    if target.exists() and not target.is_file():
-        raise OSError(0, "it is not a regular file")
-    with TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, "schema.toml")
-        draft.write_bytes(content)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
 
 
 def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[str]:

@@ -1,0 +1,14 @@
+"""The command line. Command modules import pandas and the solvers only once they run, so help is quick."""
+
+from cfsolve.cli.app import build_app
+
+# Each is the function of that name in the module of that name, unless it is given as "module:function".
+COMMANDS = [
+    "demo",
+    "schema",
+    "explain",
+]
+
+
+def main() -> None:
+    build_app(COMMANDS)(prog_name="cfsolve")

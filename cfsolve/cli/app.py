@@ -1,0 +1,79 @@
+"""Turns functions into commands, and refusals into messages and exit codes."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import fields, is_dataclass
+from enum import IntEnum
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from cfsolve import __version__
+from cfsolve.errors import CfsolveError
+
+
+class Exit(IntEnum):
+    """Exit codes besides 0. The parser also ends with 2, and Ctrl-C with 130."""
+
+    CHECK_FAILED = 1
+    REFUSED = 2
+
+
+def build_app(commands: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+    app.callback()(_cfsolve)
+    for entry in commands:
+        module, _, function = entry.partition(":")
+        app.command()(_command(getattr(import_module(f"cfsolve.cli.{module}"), function or module)))
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cfsolve {__version__}")
+        raise typer.Exit
+
+
+def _cfsolve(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the cheapest change that gets a model's wanted outcome, and prove it minimal."""
+
+
+def _command(function: Callable[..., None]) -> Callable[..., None]:
+    """The function as typer needs it: a parameter that is a dataclass stands for one option a field."""
+    parameters = inspect.signature(function).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)}
+
+    @wraps(function)
+    def run(**given: Any) -> None:
+        grouped = {
+            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        try:
+            function(**given, **grouped)
+        except CfsolveError as error:
+            from cfsolve.cli.output import note
+
+            note(f"Error: {error}")
+            raise typer.Exit(Exit.REFUSED) from None
+
+    flat = [
+        part.replace(kind=part.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for part in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

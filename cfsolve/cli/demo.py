@@ -1,0 +1,10 @@
+"""`cfsolve demo`."""
+
+
+def demo() -> None:
+    """Advise declined loan applicants, on generated data. It needs no files."""
+    from cfsolve.cli.loans import story
+    from cfsolve.cli.output import say
+
+    for paragraph in story():
+        say(f"{paragraph}\n")
