@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cfsolve.analysis.compare import Comparison as Comparison
+    from cfsolve.analysis.compare import compare as compare
     from cfsolve.errors import CfsolveError as CfsolveError
     from cfsolve.errors import UnsupportedModelError as UnsupportedModelError
     from cfsolve.explainer import Explainer as Explainer
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Between": "target",
     "CfsolveError": "errors",
+    "Comparison": "analysis.compare",
     "Explainer": "explainer",
     "Probability": "target",
     "Result": "result",
@@ -25,6 +28,7 @@ _HOMES = {
     "Schema": "schema",
     "Status": "result",
     "UnsupportedModelError": "errors",
+    "compare": "analysis.compare",
 }
 
 __all__ = list(_HOMES)

@@ -1,0 +1,1 @@
+"""Questions built from many explanations. This code poses problems and imports no backend."""

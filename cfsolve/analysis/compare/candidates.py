@@ -1,0 +1,151 @@
+"""The answers to grade, matched to their rows and turned into points."""
+
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.layout import Layout, Points, differs
+from cfsolve.result import Results
+from cfsolve.rows import Rows, as_table, many_rows
+from cfsolve.schema.dtypes import precision_of
+from cfsolve.schema.features import Group
+
+FLOAT32_NOISE = 2.0**-23  # relative; many tools work in float32
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Any number of answers for each row, in the order of the rows."""
+
+    owners: NDArray[np.intp]  # the position of each answer's row
+    points: Points
+    layout: Layout  # the rows' layout, extended by whatever else the answers hold
+
+
+def from_results(results: Results, rows: Rows) -> Candidates:
+    owners = np.flatnonzero([result.point is not None for result in results])
+    points = rows.points[owners]
+    for point, owner in zip(points, owners.tolist(), strict=True):
+        result = results[owner]
+        assert result.point is not None
+        # Only the changes are copied: each chunk of a batch has its own codes for unseen values.
+        np.copyto(point, result.point, where=differs(result.rows.points[result.position], result.point))
+    return Candidates(owners, points, rows.layout)
+
+
+def from_table(candidates: Any, table: pd.DataFrame, rows: Rows) -> Candidates:
+    """Another tool's answers for `table`, which is `rows` as the user gave them."""
+    layout = rows.layout
+    answers = _feature_columns(_as_frame(candidates, table, layout), layout)
+    owners = _owners(answers.index, table.index)
+    order = np.argsort(owners, kind="stable")
+    order = order[answers.notna().any(axis=1).to_numpy()[order]]
+    owners = owners[order]
+    own, given = table.loc[:, layout.columns].to_numpy(dtype=object), answers.to_numpy(dtype=object)[order]
+    for column, known in _categories_by_column(layout).items():
+        at = layout.position[column]
+        given[:, at] = _as_categories(given[:, at], own[owners, at], [*known, *own[:, at]])
+    # With the rows first, the unseen values in them keep the codes that they have in `rows`.
+    index = table.index.append(table.index[owners])
+    both = many_rows(pd.DataFrame(np.concatenate([own, given]), index, layout.columns, dtype=object), layout)
+    points, dtypes = both.points[len(table) :], dict(both.layout.dtypes)
+    for dtype, features, positions in layout.numeric_blocks:
+        if (precision := precision_of(dtype)) is not np.float64:  # 0.3 for a float32 column means that column's 0.3
+            largest = np.finfo(precision).max
+            points[:, features] = np.clip(points[:, features], -largest, largest).astype(precision)
+            dtypes.update(dict.fromkeys(layout.columns[positions], dtype))
+    return Candidates(owners, points, Layout(layout.features, dtypes, both.layout.extras))
+
+
+def _as_frame(candidates: Any, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    if isinstance(candidates, pd.DataFrame):
+        return candidates if len(candidates) else pd.DataFrame(columns=layout.columns)
+    if not isinstance(candidates, np.ndarray) or candidates.ndim != 2:
+        raise CfsolveError(
+            f"The candidates must be a DataFrame or a 2-D array, not this {type(candidates).__name__}. "
+            "Give one line for each answer, under the index label of the row that it answers."
+        )
+    if len(candidates) != len(table):
+        raise CfsolveError(
+            f"There are {len(table)} rows, but an array of {len(candidates)} candidates. "
+            "Give one line for each row, with NaN for no answer, or a DataFrame with the rows' index labels."
+        )
+    return as_table(candidates, layout).set_axis(table.index)
+
+
+def _feature_columns(answers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    absent = [column for column in layout.position if column not in answers.columns]
+    if absent:
+        raise CfsolveError(
+            f"The candidates have no column {listing(absent)}. "
+            "Give each answer as a whole row, in the model's raw columns, with the unchanged values too."
+        )
+    wanted = answers.loc[:, layout.columns]
+    if wanted.columns.has_duplicates:
+        repeated = wanted.columns[wanted.columns.duplicated()].unique()
+        raise CfsolveError(f"The candidates have more than one column named {listing(repeated)}. Keep one of each.")
+    return wanted
+
+
+def _owners(labels: pd.Index, index: pd.Index) -> NDArray[np.intp]:
+    if labels.nlevels == index.nlevels + 1:  # what `pd.concat({label: answers})` makes
+        labels = labels.droplevel(-1)
+    if labels.equals(index) or labels.empty:
+        return np.arange(len(labels))
+    if index.has_duplicates:
+        raise CfsolveError(
+            f"Several rows have the index label {listing(index[index.duplicated()].unique().tolist())}, so it is "
+            "unclear which one a candidate answers. Give each row a label of its own, and its candidates the same."
+        )
+    owners = index.to_flat_index().get_indexer(labels.to_flat_index())
+    if (owners < 0).any():
+        raise CfsolveError(
+            f"The candidates have the index label {listing(labels[owners < 0].unique().tolist(), 5)}, but the rows "
+            f"have {listing(index.tolist(), 5)}. Label each candidate like the row that it answers, and drop the rest."
+        )
+    return owners
+
+
+def _categories_by_column(layout: Layout) -> dict[Hashable, list[Any]]:
+    known = {}
+    for f, levels in layout.levels.items():
+        feature = layout.features[f]
+        for part, column in enumerate(feature.columns):
+            known[column] = [level[part] for level in levels] if isinstance(feature, Group) else list(levels)
+    return known
+
+
+def _as_categories(values: NDArray[np.object_], own: NDArray[np.object_], known: Iterable[Any]) -> NDArray[np.object_]:
+    """Undo what a tool or a file did to the type: "1" or 1.0000001 for 1, 2.0 for "2", None for NaN."""
+    categories = dict.fromkeys(category for category in known if not pd.isna(category))
+    by_text = {str(category): category for category in categories}
+    numbers = {category: number for category in categories if not math.isnan(number := _number(category))}
+
+    def meant(value: Any) -> Any:
+        if value in categories:
+            return value
+        if str(value) in by_text:
+            return by_text[str(value)]
+        number = _number(value)
+        close = [c for c, n in numbers.items() if math.isclose(n, number, rel_tol=FLOAT32_NOISE, abs_tol=FLOAT32_NOISE)]
+        return close[0] if len(close) == 1 else value
+
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise CfsolveError("The candidates hold a list or another container. Give single values.") from None
+    restored = np.fromiter([*map(meant, distinct), np.nan], dtype=object)[codes]  # a missing value's code is -1
+    return np.where(pd.isna(restored) & pd.isna(own), own, restored)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan

@@ -1,0 +1,78 @@
+"""Puts candidates to the model and to the schema, neither of which their maker need have obeyed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.analysis.compare.candidates import Candidates
+from cfsolve.judge import Judge
+from cfsolve.layout import Layout, Points, differs
+from cfsolve.problem import Space
+from cfsolve.rows import Rows
+from cfsolve.text import show
+
+Lines = NDArray[np.intp]
+
+
+class Ruling(NamedTuple):
+    valid: NDArray[np.bool_]  # the deciding models give the target
+    plausible: NDArray[np.bool_]
+    readable: NDArray[np.bool_]  # no model raised
+
+    @property
+    def accepted(self) -> NDArray[np.bool_]:
+        return self.valid & self.plausible
+
+
+class Referee:
+    """Methods that take `lines` pair `points[i]` with the row of the candidate `lines[i]`."""
+
+    def __init__(self, space: Space, judge: Judge, deciding: int, rows: Rows, candidates: Candidates) -> None:
+        """`deciding` is how many of the judge's models give the outcome; any other checks plausibility."""
+        self.space, self.layout = space, candidates.layout
+        self.own = rows.points[candidates.owners]
+        self._judge, self._deciding = judge, deciding
+        self._avoided = judge.avoided(judge.read(rows.layout, rows.points))[candidates.owners]
+        self._usual = Layout(self.layout.features, self.layout.dtypes, rows.layout.extras)
+
+    def ask(self, points: Points, lines: Lines) -> Ruling:
+        # A model may refuse a whole column for one category in its dtype, so strange answers go separately.
+        counts = [len(levels) for levels in self._usual.levels.values()]
+        strange = (points[:, list(self._usual.levels)] >= counts).any(axis=1)
+        parts = [
+            self._judge.try_to_read(*part) for part in ((self._usual, points[~strange]), (self.layout, points[strange]))
+        ]
+        readings = np.concatenate(parts)[np.argsort(np.argsort(strange, kind="stable"))]
+        valid = self._judge.meets(readings[:, : self._deciding], self._avoided[lines])
+        unchanged = ~differs(points, self.own[lines]).any(axis=1)
+        plausible = self._judge.meets(readings, self._avoided[lines]) | unchanged | ~valid
+        return Ruling(valid, plausible, ~np.isnan(readings["prediction"]).any(axis=1))
+
+    def changes(self, point: Points, line: int) -> dict[int, tuple[Any, Any]]:
+        """The old and new value of each changed feature, by its position."""
+        own, value = self.own[line], self.layout.value
+        return {f: (value(f, own[f]), value(f, point[f])) for f in np.flatnonzero(differs(own, point)).tolist()}
+
+    def objection(self, point: Points, line: int) -> str:
+        """The first restriction or rule that the point breaks, if any. Steps and `k` are neither."""
+        for f, (old, new) in self.changes(point, line).items():
+            feature = self.layout.features[f]
+            if not feature.permits(old, new):
+                return f"{show(feature.name)} may not change from {show(old)} to {show(new)}"
+        if rules := self.space.schema.rules:
+            old, new = self.layout.values_by_column(self.own[line]), self.layout.values_by_column(point)
+            return next((f"breaks the rule {show(rule.text)}" for rule in rules if not rule.allows(old, new)), "")
+        return ""
+
+    def cost(self, points: Points, lines: Lines) -> NDArray[np.float64]:
+        """The price of any change, allowed or not; NaN for one to a missing value or an unseen category."""
+        costs, own = self.space.costs, self.own[lines]
+        changed = differs(points, own)
+        spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - costs.positions(own)))
+        for f, levels in self.layout.levels.items():
+            for code in np.unique(own[changed[:, f], f]):
+                movers = changed[:, f] & (own[:, f] == code)
+                prices = np.append(costs.level_costs(f, levels[int(code)]), np.nan)
+                spent[movers, f] = prices.take(points[movers, f].astype(np.intp), mode="clip")
+        return np.where(changed, spent, 0.0).sum(axis=1)

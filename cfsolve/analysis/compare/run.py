@@ -1,0 +1,88 @@
+"""Collects the answers and the proofs, and sets them side by side."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.analysis.compare.candidates import from_results, from_table
+from cfsolve.analysis.compare.comparison import Comparison
+from cfsolve.analysis.compare.grading import grade
+from cfsolve.analysis.compare.referee import Referee
+from cfsolve.errors import CfsolveError
+from cfsolve.explainer import Explainer
+from cfsolve.judge import Judge
+from cfsolve.result import Results, Status
+from cfsolve.rows import as_table, many_rows
+from cfsolve.target import Target
+
+_WARM_UP_SECONDS = 0.01
+
+
+def compare(
+    explainer: Explainer,
+    rows: Any,
+    target: Target = None,
+    k: int | None = None,
+    *,
+    candidates: Any = None,
+    time_limit: float | None = 10,
+    seed: int = 0,
+    max_evaluations: int | None = None,
+    proof_evaluations: int | None = None,
+    n_jobs: int | None = -1,
+    progress: bool = True,
+) -> Comparison:
+    """Grade the genetic search, or another tool's `candidates`, against the proved optimum of each row.
+
+    `candidates` has a line for each answer, under the index label of its row. `max_evaluations` is the genetic
+    search's budget. `proof_evaluations` is the proof's, where the model can only be called.
+    """
+    if not isinstance(explainer, Explainer):
+        raise CfsolveError(
+            f"compare takes an Explainer, not this {type(explainer).__name__}. Pass cfsolve.Explainer(model, schema)."
+        )
+    table = as_table(rows, explainer._layout)
+    if not len(table):
+        raise CfsolveError("There are no rows to compare on. Give at least one.")
+    encoded = many_rows(table, explainer._layout)
+    answers = None if candidates is None else from_table(candidates, table, encoded)
+    solve = partial(
+        _timed, explainer, table, target=target, k=k, time_limit=time_limit, seed=seed, n_jobs=n_jobs, progress=progress
+    )
+    proofs, proof_seconds = solve(backend="auto", max_evaluations=proof_evaluations)
+    by_row = _proved(proofs).assign(evaluations=np.nan, seconds=np.nan, proof_seconds=proof_seconds / len(table))
+    if answers is None:
+        searched, seconds = solve(backend="genetic", max_evaluations=max_evaluations)
+        answers = from_results(searched, encoded)
+        by_row["evaluations"] = [result.evaluations for result in searched]
+        # Rows share each call of the model, so they share the time, by how much they had scored.
+        work = by_row["evaluations"].clip(lower=1)
+        by_row["seconds"] = seconds * work / work.sum()
+    judge = Judge(explainer._predictors, target, *explainer._detectors)
+    referee = Referee(explainer._space, judge, len(explainer._predictors), encoded, answers)
+    grades = grade(referee, answers.points, k, by_row.iloc[answers.owners])
+    return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
+
+
+def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
+    """The results, and the seconds that they took once the solver was compiled and loaded."""
+    explainer.explain_many(table.head(1), **question | {"time_limit": _WARM_UP_SECONDS})
+    start = time.perf_counter()
+    results = explainer.explain_many(table, **question)
+    return results, time.perf_counter() - start
+
+
+def _proved(proofs: Results) -> pd.DataFrame:
+    settled = (Status.OPTIMAL, Status.INFEASIBLE)
+    return pd.DataFrame(
+        {
+            "optimum": [proof.cost if proof.status in settled else np.nan for proof in proofs],
+            "best_cost": [proof.cost for proof in proofs],
+            "lower_bound": [proof.lower_bound for proof in proofs],
+            "optimum_n_changes": [proof.n_changes if proof.status is Status.OPTIMAL else np.nan for proof in proofs],
+            "proof": [str(proof.status) for proof in proofs],
+        }
+    )

@@ -1,0 +1,58 @@
+"""Candidates' numbers and the grid: telling rounding noise from a change, and moving a change onto the grid."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.analysis.compare.candidates import FLOAT32_NOISE
+from cfsolve.analysis.compare.referee import Referee
+from cfsolve.layout import Points, differs
+from cfsolve.problem import Space
+from cfsolve.schema.features import Numeric
+
+
+def without_noise(referee: Referee, points: Points, accepted: NDArray[np.bool_]) -> Points:
+    """Values within rounding of the row's own, or of the grid, become those values.
+
+    A tool may cross a split by a single float, so a difference that an accepted answer depends on is kept.
+    """
+    cleaned = _nearest_meant(referee.space, points, referee.own)
+    noisy = differs(cleaned, points)
+    lines = np.flatnonzero(accepted & noisy.any(axis=1))
+    spoiled = lines[~referee.ask(cleaned[lines], lines).accepted]
+    meant, cleaned[spoiled] = cleaned.copy(), points[spoiled]
+    for f in np.flatnonzero(noisy[spoiled].any(axis=0)):
+        lines = spoiled[noisy[spoiled, f]]
+        trials = cleaned[lines]
+        trials[:, f] = meant[lines, f]
+        harmless = referee.ask(trials, lines).accepted
+        cleaned[lines[harmless]] = trials[harmless]
+    return cleaned
+
+
+def _nearest_meant(space: Space, points: Points, own: Points) -> Points:
+    meant = points.copy()
+    for f, feature in enumerate(space.schema.features):
+        if isinstance(feature, Numeric):
+            values, step = points[:, f], float(feature.grid.step)
+            numerator, denominator = feature.grid.ratio
+            with np.errstate(over="ignore"):
+                on_grid = feature.grid.values(np.rint(values * denominator / numerator))
+            # Scaling and unscaling leaves an error that goes by the range, even on a value of 0.
+            from_scaling = min(2 * FLOAT32_NOISE * feature.span, step / 1000)
+            noise = np.minimum(np.maximum(FLOAT32_NOISE * np.abs(values), from_scaling), step / 4)
+            for anchor in (on_grid, own[:, f]):  # the row's own value has the last word
+                np.copyto(meant[:, f], anchor, where=np.abs(values - anchor) <= noise)
+    return meant
+
+
+def outwards_onto_grid(space: Space, points: Points, own: Points) -> Points:
+    """Each changed number moves away from the row's own value to the next grid value; a fill, to the nearest."""
+    moved = points.copy()
+    changed = differs(points, own) & ~np.isnan(points)
+    for f, feature in enumerate(space.schema.features):
+        if isinstance(feature, Numeric):
+            grid, values, start = feature.grid, points[changed[:, f], f], own[changed[:, f], f]
+            nearest = np.clip(grid.floor(values + float(grid.step) / 2), *feature.index_bounds)
+            indices = np.select([values > start, values < start], [grid.ceil(values), grid.floor(values)], nearest)
+            moved[changed[:, f], f] = grid.values(indices)
+    return moved
