@@ -5,14 +5,18 @@ Every condition here is a relaxation: it holds whenever the real model would mee
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.stages import Floats, crossings
+
+Link = Callable[[Floats], Floats]  # monotone
+_EXACT_VOTE = 2.0**-10  # multiples of this add up without rounding
 
 
 class Inequality(NamedTuple):
@@ -43,6 +47,7 @@ class Head:
         raise UnsupportedModelError("a probability of this model does not reduce to a limit on its scores")
 
     def between(self, low: float, high: float) -> list[Inequality]:
+        """Limits on a regressor's prediction, or on a binary classifier's decision function."""
         raise NotImplementedError
 
 
@@ -50,7 +55,7 @@ class Head:
 class Margin(Head):
     """Two classes, one score: class 1 wins above `threshold`, and `link` gives its probability."""
 
-    link: Callable[[Floats], Floats] | None = None
+    link: Link | None = None
     threshold: float = 0.0
     epsilon: float = 2.0**-50
 
@@ -77,6 +82,9 @@ class Margin(Head):
         low, high = (low, high) if label else (1 - high, 1 - low)
         return linked_between(self.link, low - self.epsilon, high + self.epsilon)
 
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return Regression(epsilon=self.epsilon).between(low, high)
+
 
 @dataclass(frozen=True)
 class Argmax(Head):
@@ -96,9 +104,10 @@ class Argmax(Head):
         return Inequality(_unit(winner, self.classes) - _unit(loser, self.classes), -4 * self.epsilon)
 
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
-        raise UnsupportedModelError(
-            "a softmax probability over three or more classes is not linear in the scores"
-        )
+        if self.classes != 2:
+            raise UnsupportedModelError("a probability over three or more classes is not linear in this model's scores")
+        limits = Margin(expit, epsilon=self.epsilon).probability(label, low, high)
+        return [each._replace(weights=each.weights * [-1.0, 1.0]) for each in limits]
 
 
 @dataclass(frozen=True)
@@ -117,21 +126,25 @@ class Votes(Head):
         return scores.argmax(axis=1)
 
     def beats(self, winner: int, loser: int) -> Inequality:
-        return Inequality(
-            _unit(winner, self.classes) - _unit(loser, self.classes), 0.0, strict=winner > loser
-        )
+        return Inequality(_unit(winner, self.classes) - _unit(loser, self.classes), 0.0, strict=winner > loser)
 
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
-        votes = _unit(label, self.classes)
-        sides = [(votes, low - self.epsilon), (-votes, -high - self.epsilon)]
-        return [Inequality(weights, bound * self.total) for weights, bound in sides if np.isfinite(bound)]
+        return [self._limit(label, sign, end) for sign, end in ((1, low), (-1, high)) if np.isfinite(end)]
+
+    def _limit(self, label: int, sign: int, end: float) -> Inequality:
+        """`sign * probability >= sign * end`, strictly if an exact sum of votes misses that by a hair."""
+        weights, votes = sign * _unit(label, self.classes), end * self.total
+        tie = np.round(votes / _EXACT_VOTE) * _EXACT_VOTE
+        if abs(tie - votes) <= 1e-11 * self.total and sign * (tie / self.total) < sign * end:
+            return Inequality(weights, sign * tie, strict=True)
+        return Inequality(weights, sign * votes - self.epsilon * self.total)
 
 
 @dataclass(frozen=True)
 class Regression(Head):
     """One score, and a monotone `link` from it to the prediction."""
 
-    link: Callable[[Floats], Floats] = np.positive
+    link: Link = np.positive
     epsilon: float = 2.0**-50
 
     def outputs(self, scores: Floats) -> Floats:
@@ -141,7 +154,16 @@ class Regression(Head):
         return linked_between(self.link, low - abs(low) * self.epsilon, high + abs(high) * self.epsilon)
 
 
-def linked_between(link: Callable[[Floats], Floats], low: float, high: float) -> list[Inequality]:
+def scaled(link: Link, factor: float) -> Link:
+    """The link of `factor` times the score."""
+    return partial(_scaled, link, factor)
+
+
+def _scaled(link: Link, factor: float, scores: Floats) -> Floats:
+    return link(factor * scores)
+
+
+def linked_between(link: Link, low: float, high: float) -> list[Inequality]:
     """The single scores that a monotone link, rising or falling, takes to between `low` and `high`."""
     inequalities = []
     for cut, wanted_above in ((np.nextafter(low, -np.inf), True), (high, False)):

@@ -1,15 +1,38 @@
 """The splits of all of an estimator's trees, in flat arrays over its own columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.models.stages import Floats
-from cfsolve.models.structure import Tree
+from cfsolve.models.structure import CategorySet, Tree
 
-CategorySet = tuple[frozenset[int], bool]
+
+class Sets:
+    """Category sets, in arrays that answer for many splits at once."""
+
+    def __init__(self, sets: Sequence[CategorySet]) -> None:
+        self._listed_left = np.array([left for _, left in sets], dtype=np.bool_)
+        owners = np.repeat(np.arange(len(sets)), [len(codes) for codes, _ in sets])
+        members = np.fromiter((code for codes, _ in sets for code in codes), dtype=np.float64)
+        self._codes, ranks = np.unique(members, return_inverse=True)
+        self._pairs = np.sort(owners * len(self._codes) + ranks)
+
+    def __len__(self) -> int:
+        return len(self._listed_left)
+
+    def goes_left(self, which: NDArray[np.int32], values: Floats) -> NDArray[np.bool_]:
+        """`values` has a row for each of the sets in `which`, or one row for all."""
+        rank, is_code = _find(self._codes, values)
+        _, is_pair = _find(self._pairs, which[:, None].astype(np.int64) * len(self._codes) + rank)
+        return (is_code & is_pair) == self._listed_left[which, None]
+
+
+def _find(ordered: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    position = np.searchsorted(ordered, values)
+    return position, np.searchsorted(ordered, values, side="right") > position
 
 
 class Tests(NamedTuple):
@@ -18,7 +41,7 @@ class Tests(NamedTuple):
     threshold: Floats
     missing_left: NDArray[np.bool_]
     category_set: NDArray[np.int32]  # a position in `sets`, or -1 for a test of the threshold
-    sets: Sequence[CategorySet]
+    sets: Sets
 
     def take(self, which: NDArray[np.intp]) -> "Tests":
         return Tests(self.threshold[which], self.missing_left[which], self.category_set[which], self.sets)
@@ -26,9 +49,9 @@ class Tests(NamedTuple):
     def goes_left(self, values: Floats) -> NDArray[np.bool_]:
         """`values` has a row for each test, or one row for all."""
         left = values <= self.threshold[:, None]
-        for test in np.flatnonzero(self.category_set >= 0):
-            listed, listed_left = self.sets[self.category_set[test]]
-            left[test] = np.isin(values[min(test, len(values) - 1)], list(listed)) == listed_left
+        by_set = self.category_set >= 0
+        if by_set.any():
+            left[by_set] = self.sets.goes_left(self.category_set[by_set], values[by_set] if len(values) > 1 else values)
         return np.where(np.isnan(values), self.missing_left[:, None], left)
 
     def distinct(self) -> tuple["Tests", NDArray[np.intp]]:
@@ -64,7 +87,7 @@ class Splits:
             self.roots.append(name[0])
             start, first_leaf = here.stop, first_leaf + leaves_so_far[-1]
         threshold[category_set >= 0] = np.inf
-        self.tests = Tests(threshold, missing_left, category_set, list(sets))
+        self.tests = Tests(threshold, missing_left, category_set, Sets(list(sets)))
 
     def __len__(self) -> int:
         return len(self.column)

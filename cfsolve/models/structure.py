@@ -12,6 +12,8 @@ from scipy import sparse
 from cfsolve.models.heads import Head
 from cfsolve.models.stages import Floats, Stage
 
+CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and whether those go left
+
 
 class Tree(NamedTuple):
     """Arrays by node. Node 0 is the root; a leaf has `left < 0`."""
@@ -23,8 +25,7 @@ class Tree(NamedTuple):
     missing_left: NDArray[Any]
     values: Floats  # two-dimensional: a leaf adds its row to the scores from `first_score` on
     first_score: int = 0
-    # Nodes that test a category, not a threshold: the codes that are listed, and whether those go left.
-    categories: Mapping[int, tuple[frozenset[int], bool]] = {}
+    categories: Mapping[int, CategorySet] = {}  # the nodes that test a category, not a threshold
 
 
 def dense(inputs: Any) -> Floats:
@@ -44,6 +45,7 @@ class Structure:
     trees: Sequence[Tree] = ()
     coefficients: Floats | None = None  # one row a score
     precision: type[np.floating] = np.float64  # in which the library adds up
+    extra_error: float = 0.0  # of each score, where the library does more than add up
     # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
     encode: Callable[[Any], Floats] = dense
     # What `encode` does to every numeric column, and before that to particular ones.
@@ -53,7 +55,7 @@ class Structure:
     def tree_error(self) -> Floats:
         """By score, a bound on the rounding error of adding up the leaves in order."""
         low, high = self.base.copy(), self.base.copy()
-        error = np.zeros(len(self.base))
+        error = np.full(len(self.base), self.extra_error)
         for tree in self.trees:
             leaves = tree.values[tree.left < 0]
             scores = slice(tree.first_score, tree.first_score + leaves.shape[1])

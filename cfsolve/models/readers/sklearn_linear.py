@@ -25,9 +25,7 @@ def _classifier(model: Any) -> Structure:
         method = "predict_proba" if has_probabilities and loss is None else "decision_function"
         head = Argmax(method, epsilon, len(coefficients))
     base = np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64)
-    return Structure(
-        head=head, base=base, coefficients=coefficients, precision=np.float32 if single else np.float64
-    )
+    return Structure(head=head, base=base, coefficients=coefficients, precision=np.float32 if single else np.float64)
 
 
 def _modified_huber(scores: Floats) -> Floats:

@@ -20,9 +20,7 @@ def _classifier(model: Any) -> Structure:
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
     booster = learner["gradient_booster"]
     if booster["name"] != "gbtree" or booster["model"].get("weight_drop"):
-        raise UnsupportedModelError(
-            f"XGBoost's {booster['name']} booster, or dropout, cannot be read exactly"
-        )
+        raise UnsupportedModelError(f"XGBoost's {booster['name']} booster, or dropout, cannot be read exactly")
     forest = booster["model"]
     best = learner["attributes"].get("best_iteration")
     count = forest["iteration_indptr"][-1 if best is None else int(best) + 1]
@@ -31,10 +29,7 @@ def _classifier(model: Any) -> Structure:
     return Structure(
         head=head,
         base=base,
-        trees=[
-            _tree(tree, score)
-            for tree, score in zip(forest["trees"][:count], forest["tree_info"], strict=False)
-        ],
+        trees=[_tree(tree, score) for tree, score in zip(forest["trees"][:count], forest["tree_info"], strict=False)],
         precision=np.float32,
         encode=partial(_encode, missing),
         # Sparse input leaves out zeros, and what is left out is missing.
