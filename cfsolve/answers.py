@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,9 +50,7 @@ class Answers:
         count = len(problems)
         solvers = np.full(count, solved_by, dtype=object)
         cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
-        return cls(
-            problems.moves.own.copy(), cost, np.zeros(count), solvers, before, before.copy(), evaluations
-        )
+        return cls(problems.moves.own.copy(), cost, np.zeros(count), solvers, before, before.copy(), evaluations)
 
     def keep_rows(self, problems: Problems, rows: NDArray[np.bool_]) -> None:
         """Answer these rows with themselves."""
@@ -77,7 +75,7 @@ class Answers:
         return is_settled(self.cost, self.lower_bound)
 
 
-def is_settled(cost: NDArray[np.float64], lower_bound: NDArray[np.float64]) -> NDArray[np.bool_]:
+def is_settled(cost: Any, lower_bound: Any) -> Any:
     return lower_bound + tolerance(lower_bound) >= cost
 
 

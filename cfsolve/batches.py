@@ -19,9 +19,7 @@ _CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
 _SECONDS_BEFORE_BAR = 2.0
 
 
-def map_chunks(
-    work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool
-) -> list[T]:
+def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool) -> list[T]:
     """`work` on slices of the table's rows, joined in order. `joblib.parallel_config` can send them elsewhere."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
@@ -35,9 +33,7 @@ def map_chunks(
             if workers == 1 or len(table) == 1:
                 done = list(map(work, chunks))
             else:
-                done = Parallel(n_jobs, prefer="threads", batch_size=1)(
-                    delayed(work)(chunk) for chunk in chunks
-                )
+                done = Parallel(n_jobs, prefer="threads", batch_size=1)(delayed(work)(chunk) for chunk in chunks)
     finally:
         watch.cancelled = True  # after Ctrl-C or an error, this stops the other threads
     return [item for items in done for item in items]
@@ -64,9 +60,7 @@ def _draw(watch: Watch, total: int, finished: threading.Event) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(
-        console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True
-    ) as bar:
+    with Progress(console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True) as bar:
         task = bar.add_task("Explaining", total=total)
         while not finished.wait(0.1):
             bar.update(task, completed=min(watch.rows_done, total))

@@ -22,7 +22,7 @@ R = TypeVar("R")
 Array = Any  # in a kernel; a structured array's fields read as attributes there
 Record = Any
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
 def record(**fields: Any) -> np.dtype:
@@ -30,29 +30,28 @@ def record(**fields: Any) -> np.dtype:
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A function that other kernels call."""
-    return cast(
-        Callable[P, R], register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    )
+    """A function that other kernels call. Inlining halves the search's time, as its arguments are many."""
+    return cast(Callable[P, R], register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that Python calls. It runs without the GIL and is cached on disk."""
     # numba checks only the entry point's own file for changes, so the cache's name covers the kernels that it calls.
     function.__qualname__ += "_" + _source_digest()
-    return cast(
-        Callable[P, R], numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    )
+    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 @intrinsic
-def lowest_bit(typing_context: Any, bits: Any) -> Any:
+def _lowest_bit(typing_context: Any, bits: Any) -> Any:
     """The position of the lowest set bit of a whole number that is not zero."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
 
     return bits(bits), generate
+
+
+lowest_bit = cast(Callable[[int], int], _lowest_bit)
 
 
 @kernel

@@ -52,7 +52,7 @@ class Layout:
     def numeric_blocks(self) -> list[tuple[Any, NDArray[np.intp], NDArray[np.intp]]]:
         """Each dtype of numeric features, with those features and their columns' positions."""
         members: dict[Any, list[int]] = {}
-        for f in self.numeric:
+        for f in self.numeric.tolist():
             members.setdefault(self.dtypes[self.features[f].name], []).append(f)
         return [
             (dtype, np.array(block), np.array([self.position[self.features[f].name] for f in block]))
@@ -89,11 +89,7 @@ class Layout:
 
     def array(self, points: Points) -> NDArray[Any]:
         """The points for a model that was fitted on an array."""
-        if (
-            not self.levels
-            and len(self.numeric_blocks) == 1
-            and isinstance(self.numeric_blocks[0][0], np.dtype)
-        ):
+        if not self.levels and len(self.numeric_blocks) == 1 and isinstance(self.numeric_blocks[0][0], np.dtype):
             return points.astype(self.numeric_blocks[0][0])
         return self.frame(points).to_numpy(copy=True, na_value=np.nan)
 
@@ -112,9 +108,7 @@ class Layout:
         values: dict[Hashable, Any] = {}
         for f, feature in enumerate(self.features):
             value = self.value(f, point[f])
-            values.update(
-                zip(feature.columns, value if isinstance(feature, Group) else (value,), strict=True)
-            )
+            values.update(zip(feature.columns, value if isinstance(feature, Group) else (value,), strict=True))
         return values
 
 
@@ -140,15 +134,10 @@ def _array_of(values: list[Any], dtype: Any) -> Any:
     try:
         series = pd.Series(values, dtype=dtype)
         lossless = all(
-            pd.isna(kept) if pd.isna(value) else kept == value
-            for kept, value in zip(series, values, strict=True)
+            pd.isna(kept) if pd.isna(value) else kept == value for kept, value in zip(series, values, strict=True)
         )
     except (TypeError, ValueError, OverflowError):
         lossless = False
     if not lossless:
         series = pd.Series([np.nan if pd.isna(value) else value for value in values])
-    return (
-        series.to_numpy()
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
-        else series.array
-    )
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM" else series.array

@@ -23,7 +23,7 @@ def polish(problems: Problems, judge: Judge, answers: Answers) -> NDArray[np.int
     filled = np.isnan(problems.moves.own) & (spent > 0)
     rows = np.flatnonzero(suspect | filled.any(axis=1))
     if len(rows):
-        for f in np.flatnonzero(filled.any(axis=0)):
+        for f in np.flatnonzero(filled.any(axis=0)).tolist():
             _centre_fills(problems, judge, answers, np.flatnonzero(filled[:, f]), f)
         _undo_changes(problems, judge, answers, rows)
     return rows

@@ -26,9 +26,7 @@ class Moves(NamedTuple):
     first_position: NDArray[np.float64]
     last_position: NDArray[np.float64]
     level_start: NDArray[np.int64]  # where another feature's costs start in `level_costs`
-    level_costs: NDArray[
-        np.float64
-    ]  # by category, infinite if not allowed; keeping is free, whatever stands here
+    level_costs: NDArray[np.float64]  # by category, infinite if not allowed; keeping is free, whatever stands here
     categories: NDArray[np.int64]  # by feature, how many it has
 
 
@@ -51,9 +49,7 @@ class Space:
                     self._first[f], self._last[f] = feature.index_bounds
                     if feature.direction is not Direction.ANY or feature.max_change is not None:
                         self._row_dependent.append((f, feature))
-        self._categories = np.array(
-            [len(getattr(feature, "categories", ())) for feature in features], np.int64
-        )
+        self._categories = np.array([len(getattr(feature, "categories", ())) for feature in features], np.int64)
         self.is_numeric = np.array([isinstance(feature, Numeric) for feature in features])
         self._narrow = [f for f, grid in self.grids.items() if grid.precision is not np.float64]
         self._unfillable = np.array([not feature.fillable for feature in features])
@@ -101,9 +97,7 @@ class Space:
     def _costs_from(self, f: int, own: Any) -> NDArray[np.float64]:
         feature = self.schema.features[f]
         assert isinstance(feature, Categorical)
-        plain = (
-            type(feature) is Categorical and own not in feature.transitions and not feature.is_missing(own)
-        )
+        plain = type(feature) is Categorical and own not in feature.transitions and not feature.is_missing(own)
         key = (f, ... if plain or not feature.mutable else own)
         vector = self._level_costs.get(key)
         if vector is None:
@@ -143,15 +137,11 @@ class Problems:
         moves, costs = self.moves, self.space.costs
         own = moves.own[rows]
         changed = differs(points, own)
-        spent = np.where(
-            np.isnan(own), costs.weights, np.abs(costs.positions(points) - moves.own_position[rows])
-        )
+        spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - moves.own_position[rows]))
         if self.layout.levels:
             discrete = list(self.layout.levels)
             codes = np.where(changed[:, discrete], points[:, discrete], 0).astype(np.intp)
-            spent[:, discrete] = moves.level_costs.take(
-                moves.level_start[rows][:, discrete] + codes, mode="clip"
-            )
+            spent[:, discrete] = moves.level_costs.take(moves.level_start[rows][:, discrete] + codes, mode="clip")
         return np.where(changed, spent, 0.0)
 
     def dearest_plan(self, row: int) -> float:
@@ -159,9 +149,7 @@ class Problems:
         moves = self.moves
         own = moves.own_position[row]
         dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
-        dearest = np.where(np.isnan(own), self.space.costs.weights, dearest) * (
-            moves.first[row] <= moves.last[row]
-        )
+        dearest = np.where(np.isnan(own), self.space.costs.weights, dearest) * (moves.first[row] <= moves.last[row])
         for f in self.layout.levels:
             costs = moves.level_costs[moves.level_start[row, f] :][: moves.categories[f]]
             dearest[f] = costs.max(initial=0.0, where=costs < np.inf)

@@ -46,16 +46,12 @@ def one_row(row: Any, layout: Layout) -> Rows:
         table = row.to_numpy(dtype=object)[None, _positions(row.index, layout)]
         return _encode(table, layout, pd.Index([0 if row.name is None else row.name]))
     if isinstance(row, Mapping):
-        return one_row(
-            pd.Series(list(row.values()), index=pd.Index(list(row), dtype=object), dtype=object), layout
-        )
+        return one_row(pd.Series(list(row.values()), index=pd.Index(list(row), dtype=object), dtype=object), layout)
     if isinstance(row, pd.DataFrame) and len(row) == 1:
         return many_rows(row, layout)
     table = row if isinstance(row, pd.DataFrame) else np.atleast_2d(np.asarray(row, dtype=object))
     if len(table) != 1 or table.ndim != 2:
-        raise CfsolveError(
-            f"explain takes one row, but got {len(table)}. Use explain_many for any other number."
-        )
+        raise CfsolveError(f"explain takes one row, but got {len(table)}. Use explain_many for any other number.")
     _check_width(table, layout)
     return _encode(table, layout, _FIRST_ROW)
 
@@ -98,15 +94,11 @@ def _positions(columns: pd.Index, layout: Layout) -> list[int]:
     if absent:
         spare = [name for name in names if name not in layout.position]
         hint = f" The rows also have {listing(spare)}; rename one if it is meant." if spare else ""
-        raise CfsolveError(
-            f"The rows have no column {listing(absent)}. Add it, with NaN where it is unknown.{hint}"
-        )
+        raise CfsolveError(f"The rows have no column {listing(absent)}. Add it, with NaN where it is unknown.{hint}")
     if len(position) < len(names):
         repeated = {name for name in columns[columns.duplicated()] if name in layout.position}
         if repeated:
-            raise CfsolveError(
-                f"The rows have more than one column named {listing(repeated)}. Keep one of each."
-            )
+            raise CfsolveError(f"The rows have more than one column named {listing(repeated)}. Keep one of each.")
     return [position[column] for column in layout.position]
 
 
@@ -127,9 +119,7 @@ def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index) -> Rows
         feature = layout.features[f]
         assert isinstance(feature, Categorical)
         if isinstance(feature, Group):
-            values = list(
-                map(tuple, table[:, [layout.position[column] for column in feature.columns]].tolist())
-            )
+            values = list(map(tuple, table[:, [layout.position[column] for column in feature.columns]].tolist()))
         else:
             values = table[:, layout.position[feature.name]].tolist()
         points[:, f], unseen = _codes(values, feature)
@@ -189,9 +179,7 @@ def _codes(values: list[Any], feature: Categorical) -> tuple[list[int], tuple[An
             for value in values
         ]
     except TypeError:
-        raise CfsolveError(
-            f"{feature.name!r} holds a list or another container. Give single values."
-        ) from None
+        raise CfsolveError(f"{feature.name!r} holds a list or another container. Give single values.") from None
     for value in unseen:
         _refuse_mistyped(value, feature)
     return codes, tuple(unseen)

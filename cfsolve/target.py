@@ -22,9 +22,7 @@ class Probability:
             raise CfsolveError(f"Probability({self.label!r}) sets no limit. Give at_least, at_most or both.")
         for name, end in (("at_least", self.at_least), ("at_most", self.at_most)):
             if end is not None and not (isinstance(end, Real) and 0 <= float(end) <= 1):
-                raise CfsolveError(
-                    f"{name} is {end!r}, which is not a probability. Give a number from 0 to 1."
-                )
+                raise CfsolveError(f"{name} is {end!r}, which is not a probability. Give a number from 0 to 1.")
         _check_order(*self.ends)
 
     @property

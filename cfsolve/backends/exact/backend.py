@@ -63,9 +63,7 @@ class _Run:
         head, columns = self._form.heads[0]
         own_scores = self._form.scores(own)
         # The model is called once, after the search, so the class to leave is first taken from the form.
-        guess = (
-            head.classify(own_scores[:, columns]) if judge.target is None else np.zeros(count, dtype=np.intp)
-        )
+        guess = head.classify(own_scores[:, columns]) if judge.target is None else np.zeros(count, dtype=np.intp)
         found = self._search_all(problems, guess, seconds)
         moved = np.flatnonzero((found.cost < np.inf) & (found.cost > 0))
         candidates = problems.points(found.indices[moved], moved)

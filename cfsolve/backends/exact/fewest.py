@@ -13,9 +13,7 @@ from cfsolve.problem import Problems
 _CAPS_TRIED_FIRST = 3
 
 
-def solve_for_fewest(
-    problems: Problems, seconds: Seconds, solve: Callable[[Problems, Seconds], Answers]
-) -> Answers:
+def solve_for_fewest(problems: Problems, seconds: Seconds, solve: Callable[[Problems, Seconds], Answers]) -> Answers:
     def solve_rows(rows: np.ndarray, k: int) -> Answers:
         left = seconds[rows]
         answers = solve(replace(problems.take(rows), k=k), left)

@@ -58,9 +58,7 @@ def _alternatives(head: Head, aim: Aim) -> list[list[Inequality]]:
     return [[head.beats(aim.label, rival) for rival in rivals]]
 
 
-def _widen(
-    form: Form, scores: slice, head: Head, inequality: Inequality
-) -> tuple[Floats, float, float, float]:
+def _widen(form: Form, scores: slice, head: Head, inequality: Inequality) -> tuple[Floats, float, float, float]:
     weights = np.zeros(len(form.base))
     weights[scores] = inequality.weights
     error = float(np.abs(weights) @ form.error)

@@ -129,9 +129,7 @@ def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tupl
     price = bound = 0.0
     for passes in range(1, _PRICES):
         # The cheapest plan comes first, then the one with the most gain.
-        if not _best_plan(
-            segments, i, k, box, 0.0 if passes == 2 else 1.0, 1.0 if passes == 2 else price, plans
-        ):
+        if not _best_plan(segments, i, k, box, 0.0 if passes == 2 else 1.0, 1.0 if passes == 2 else price, plans):
             return np.inf, passes
         covers = latest.gain >= deficit
         if covers and latest.cost < plans.totals[BEST].cost:
@@ -158,9 +156,7 @@ def _keep_latest(plans: Plans, plan: int) -> None:
 
 
 @kernel
-def _best_plan(
-    segments: Segments, i: int, k: int, box: Array, per_cost: float, per_gain: float, plans: Plans
-) -> bool:
+def _best_plan(segments: Segments, i: int, k: int, box: Array, per_cost: float, per_gain: float, plans: Plans) -> bool:
     """Minimise `per_cost * cost - per_gain * gain` within the box and `k`. Returns False if nothing is."""
     picks, total = plans.picks[LATEST], plans.totals[LATEST]
     changes_left, candidates = k, 0
@@ -223,9 +219,7 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
     short, covering = plans.picks[SHORT, chosen], plans.picks[COVERING, chosen]
     if short.segment == covering.segment:
         rising = covering.offset > short.offset
-        steps = np.ceil(
-            (segments.deficits[i] - plans.totals[SHORT].gain) / abs(segments.gain_slopes[short.segment, i])
-        )
+        steps = np.ceil((segments.deficits[i] - plans.totals[SHORT].gain) / abs(segments.gain_slopes[short.segment, i]))
         needed = max(int(min(steps, abs(covering.offset - short.offset))), 1)
         upper = segments.segments[short.segment].rank + short.offset + (needed if rising else 1 - needed)
     else:

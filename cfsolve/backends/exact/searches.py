@@ -61,11 +61,11 @@ def search_trees(
             if outcome == FINISHED:
                 return found, spent
             if outcome == ASKING:
-                progress["verdict"] = (
-                    state.ACCEPTED if accepts(reached, space.search.candidate) else state.REJECTED
-                )
+                progress["verdict"] = state.ACCEPTED if accepts(reached, space.search.candidate) else state.REJECTED
             elif outcome == CRAMPED:
+                # Starting afresh makes the row's answer independent of how much room earlier rows left.
                 space.grow()
+                found.cost[reached], found.lower_bound[reached] = np.inf, 0.0
                 _go_to(space, reached)
             if reached == row:
                 spent[row] += time.perf_counter() - started
@@ -85,15 +85,13 @@ def search_lines(tables: Tables, goals: Goals, problems: Problems, watch: Watch)
     work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
 
     def allocate() -> tuple[segments.Segments, linear_search.Plans]:
-        return segments.allocate(tables.lines, goals.width), linear_search.allocate(
-            len(tables.costs.features)
-        )
+        return segments.allocate(tables.lines, goals.width), linear_search.allocate(len(tables.costs.features))
 
     with tables.linear_spaces.lend(goals.width, allocate) as space:
         row = 0
         while row < len(problems):
             watch.check()
             row = linear_search.search_rows(
-                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, *space, found
+                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, space[0], space[1], found
             )
     return found

@@ -41,9 +41,7 @@ def allocate(lines: Lines, inequalities: int) -> Segments:
     features = len(lines.fill_costs)
     most = len(lines.pieces.pieces) + len(lines.terms.cells.upper) + 2 * features
     gains, slopes = np.empty((2, most, inequalities))
-    return Segments(
-        np.empty(most, SEGMENT), np.zeros(features + 1, np.int64), gains, slopes, np.empty(inequalities)
-    )
+    return Segments(np.empty(most, SEGMENT), np.zeros(features + 1, np.int64), gains, slopes, np.empty(inequalities))
 
 
 @entry_point
@@ -64,8 +62,7 @@ def list_segments(
             kept = 0.0
             for score in range(weights.shape[1]):
                 kept += (
-                    weights[i, score] * own.values[row, f, score]
-                    + abs(weights[i, score]) * own.errors[row, f, score]
+                    weights[i, score] * own.values[row, f, score] + abs(weights[i, score]) * own.errors[row, f, score]
                 )
             out.deficits[i] -= kept
             for s in range(out.start[f], out.start[f + 1]):
@@ -73,9 +70,7 @@ def list_segments(
 
 
 @kernel
-def _add_levels(
-    terms: Terms, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments
-) -> None:
+def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments) -> None:
     own = int(moves.own[row, f])
     for level in range(moves.categories[f]):
         cell, cost = terms.cells.axes[f].start + level, moves.level_costs[moves.level_start[row, f] + level]
@@ -88,9 +83,7 @@ def _add_levels(
 
 
 @kernel
-def _add_numeric(
-    lines: Lines, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments
-) -> None:
+def _add_numeric(lines: Lines, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments) -> None:
     is_fill, own = np.isnan(moves.own[row, f]), moves.own_position[row, f]
     for direction in range(-1, 2, 2):
         for p in range(lines.pieces.start[f], lines.pieces.start[f + 1]):
@@ -167,9 +160,6 @@ def _set_gains(
         for score in range(weights.shape[1]):
             line = terms.slope[cell, score]
             error = terms.error[cell, score] + terms.error_slope[cell, score] * size + abs(line) * cast
-            gain += (
-                weights[i, score] * (terms.intercept[cell, score] + line * value)
-                + abs(weights[i, score]) * error
-            )
+            gain += weights[i, score] * (terms.intercept[cell, score] + line * value) + abs(weights[i, score]) * error
             slope += weights[i, score] * line * step
         out.gains[s, i], out.gain_slopes[s, i] = gain, slope

@@ -18,7 +18,7 @@ from cfsolve.memo import Memo
 from cfsolve.models.form import Form
 
 T = TypeVar("T")
-FIRST_ROOM = 2**16
+FIRST_ROOM = 2**13
 
 
 class Pool(Generic[T]):
@@ -45,16 +45,14 @@ class Tables:
     def __init__(self, form: Form, costs: Costs) -> None:
         self.form = form
         self.costs = costs
-        self.first_cap = 0.02 * costs.unit
+        self.first_cap = 0.002 * costs.unit
         self.tree_spaces: Pool[Any] = Pool()
         self.linear_spaces: Pool[Any] = Pool()
         self._goals: Memo[Goals] = Memo(256)
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        return Ensemble(
-            self.form.trees, self.form.cells, cell_spans(self.form.cells, self.costs), self.costs.weights
-        )
+        return Ensemble(self.form.trees, self.form.cells, cell_spans(self.form.cells, self.costs), self.costs.weights)
 
     @cached_property
     def lines(self) -> Lines:

@@ -21,9 +21,7 @@ _CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the ca
 
 
 class Encoding:
-    def __init__(
-        self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float, sure: bool
-    ) -> None:
+    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float, sure: bool) -> None:
         """If `sure`, it asks for more than rounding could take away, and is no relaxation."""
         self.program = Program()
         self._problem = problem
@@ -32,16 +30,12 @@ class Encoding:
         self._leaves: list[int] = []
         own = segmenting.OwnTerms(*tables.form.terms.at(problem.moves.own))
         self._segments = segmenting.allocate(tables.lines, goals.width)
-        segmenting.list_segments(
-            tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments
-        )
+        segmenting.list_segments(tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments)
         reach = _gather(tables, goals, goal, problem, cap * _CAP_SLACK)
         self._add_features(reach, tables.form.has_terms)
         self._add_trees(reach)
         for i, inequality in enumerate(range(goals.start[goal], goals.start[goal + 1])):
-            rounding = goals.doubt[inequality] + 4 * np.abs(goals.weights[inequality]) @ own.errors[0].sum(
-                axis=0
-            )
+            rounding = goals.doubt[inequality] + 4 * np.abs(goals.weights[inequality]) @ own.errors[0].sum(axis=0)
             self._add_inequality(reach, i, self._segments.deficits[i] + (rounding if sure else 0.0))
         self._features: dict[int, Choice | Chain] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
@@ -59,24 +53,18 @@ class Encoding:
         if whole_region:
             self.program.clause(~leaf for leaf in self._leaves if values[leaf])
         else:
-            self.program.clause(
-                [other for feature in self._features.values() for other in feature.departures(values)]
-            )
+            self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
 
     def _add_features(self, reach: reaching.Reach, has_terms: bool) -> None:
         layout = self._problem.layout
-        in_rules = {
-            layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns
-        }
+        in_rules = {layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns}
         for f, axis in enumerate(reach.axes):
             if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
                 self._choices[f] = Choice(self.program, self._changes(f, exact=f in in_rules))
             if axis["tested"] and axis["ordered"]:
                 cells = reach.cells[axis["start"] : axis["stop"]]
                 home = int(axis["home"] - axis["start"])
-                chain = self._chains[f] = Chain(
-                    self.program, cells["cost"].tolist(), cells["index"].tolist(), home
-                )
+                chain = self._chains[f] = Chain(self.program, cells["cost"].tolist(), cells["index"].tolist(), home)
                 for cell, beyond in chain.beyond.items() if f in self._choices else ():
                     self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
 
@@ -168,9 +156,7 @@ class Encoding:
 
     def _scale(self, terms: dict[int, float], constant: float) -> float:
         """The power of two that brings the largest possible sum just under `LARGEST_SUM`."""
-        size = abs(constant) + sum(
-            abs(value) * self.program.upper[variable] for variable, value in terms.items()
-        )
+        size = abs(constant) + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
 
 

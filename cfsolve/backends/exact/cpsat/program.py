@@ -45,9 +45,7 @@ class Program:
     def exactly_one(self, literals: Sequence[int]) -> None:
         self._constraints.add().exactly_one.literals.extend(literals)
 
-    def linear(
-        self, terms: Sum, low: int = -_UNBOUNDED, high: int = _UNBOUNDED, when: Sequence[int] = ()
-    ) -> None:
+    def linear(self, terms: Sum, low: int = -_UNBOUNDED, high: int = _UNBOUNDED, when: Sequence[int] = ()) -> None:
         low, high = (min(max(end, -_UNBOUNDED), _UNBOUNDED) for end in (low, high))
         constraint = self._constraints.add()
         constraint.enforcement_literal.extend(list(when))

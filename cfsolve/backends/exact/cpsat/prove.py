@@ -12,26 +12,21 @@ from cfsolve.backends.exact.tables import Tables
 from cfsolve.costs import tolerance
 from cfsolve.problem import Problems
 
-Offer = Callable[
-    [NDArray[np.int64]], bool
-]  # keeps a point in the answer if it is valid and cheaper; says if valid
+Offer = Callable[[NDArray[np.int64]], bool]  # keeps a point in the answer if it is valid and cheaper; says if valid
 _GROWTH = 2.0
 _SHARE_OF_TOLERANCE = 0.25
 
 
-def prove(
-    tables: Tables, goals: Goals, problem: Problems, answer: Answers, offer: Offer, clock: Clock
-) -> None:
+def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offer: Offer, clock: Clock) -> None:
     """Improve the row's answer and lower bound until they meet or the time is up."""
     widest = problem.dearest_plan(0)
     cap = np.inf
     if tables.form.has_trees and not answer.found[0]:
-        cap = max(tables.first_cap, answer.lower_bound[0] * _GROWTH)
+        cap = max(10 * tables.first_cap, answer.lower_bound[0] * _GROWTH)
     while not answer.settled[0] and clock.left > 0:
         cap = np.inf if cap >= widest else cap
         bounds = [
-            _prove_goal(tables, goals, goal, problem, answer, offer, clock, cap)
-            for goal in range(len(goals.start) - 1)
+            _prove_goal(tables, goals, goal, problem, answer, offer, clock, cap) for goal in range(len(goals.start) - 1)
         ]
         answer.lower_bound[0] = max(answer.lower_bound[0], min(bounds))
         if cap == np.inf:
@@ -64,12 +59,10 @@ def _prove_goal(
         rejections += 1
         if tables.form.has_terms and rejections == 1:
             # Close calls may be too many to reject one by one. An answer beyond doubt is often close enough.
-            indices, sure_values, _, _ = _solve(
-                Encoding(tables, goals, goal, problem, cap, sure=True), clock, bound
-            )
+            indices, sure_values, _, _ = _solve(Encoding(tables, goals, goal, problem, cap, sure=True), clock, bound)
             if sure_values is not None:
                 offer(indices)
-        if is_settled(answer.cost[0], np.float64(bound)):
+        if is_settled(answer.cost[0], bound):
             break
         by_leaves = not tables.form.has_terms and bool(
             problem.obey_rules(problem.points(encoding.indices(values)[None]))[0]

@@ -39,8 +39,14 @@ def tally_gains(
             gain = reach.gains[live.leaf, focus] - reach.gains[anchor, focus]
             if live.stop - live.start == 1:
                 _add_single(reach, box, visit, bound, live, anchor, inequalities, gain if exact else 0.0)
-            if gain > 0 and not exact:
-                touched = _share_out(reach, box, visit, bound, live, gain, toll, touched)
+                if gain > 0 and not exact:
+                    touched = _cover(reach, box, visit, bound, live, gain, toll, touched)
+        # Single moves leave no choice, so they go first, and the other leaves only add what is still missing.
+        for position in range(tree.start, tree.stop):
+            live = visit.live[position]
+            gain = reach.gains[live.leaf, focus] - reach.gains[anchor, focus]
+            if gain > 0 and live.stop - live.start > 1:
+                touched = _cover(reach, box, visit, bound, live, gain, toll, touched)
         for i in range(touched):
             _add_stairs(visit.sides[bound.touched[i]], bound.tallies)
     for f in range(len(visit.sides)):
@@ -100,18 +106,22 @@ def _raise(tallies: Array, low: int, high: int, gain: float) -> None:
 
 
 @kernel
-def _share_out(
+def _cover(
     reach: Reach, box: Array, visit: Visit, bound: Bound, live: Record, gain: float, toll: float, touched: int
 ) -> int:
+    """Raise this tree's staircases until, summed over the features that a leaf must move, they reach its gain."""
     total = 0.0
-    for s in range(live.start, live.stop):
-        total += visit.shifts[s].extra + toll * visit.sides[visit.shifts[s].feature].unchanged
     for s in range(live.start, live.stop):
         shift = visit.shifts[s]
         side = visit.sides[shift.feature]
-        share = gain * (
-            (shift.extra + toll * side.unchanged) / total if total > 0 else 1 / (live.stop - live.start)
-        )
+        shift.level = _stair_level(side, bound.tallies, shift.cell)
+        gain -= shift.level
+        total += shift.extra + toll * side.unchanged
+    for s in range(live.start, live.stop if gain > 0 else live.start):
+        shift = visit.shifts[s]
+        side = visit.sides[shift.feature]
+        part = (shift.extra + toll * side.unchanged) / total if total > 0 else 1 / (live.stop - live.start)
+        share = shift.level + gain * part
         if not side.touched:
             side.touched = True
             bound.touched[touched] = shift.feature
@@ -123,6 +133,16 @@ def _share_out(
         else:
             side.stair_down = _add_stair(bound.tallies, side.stair_down, shift.cell, -1, share)
     return touched
+
+
+@kernel
+def _stair_level(side: Record, tallies: Array, cell: int) -> float:
+    """What the current tree already grants at this cell and beyond. A set has no staircase, so 0."""
+    stair, direction = (side.stair_up, 1) if cell > side.anchor else (side.stair_down, -1)
+    level = 0.0
+    while stair >= 0 and (cell - stair) * direction >= 0:
+        level, stair = tallies[stair].peak, tallies[stair].next_stair
+    return level
 
 
 @kernel
@@ -249,9 +269,7 @@ def tightest_price(sides: Array, bound: Bound, budget: float, changes_left: int,
 
 
 @kernel
-def bound_at(
-    sides: Array, bound: Bound, price: float, budget: float, changes_left: int
-) -> tuple[float, float, float]:
+def bound_at(sides: Array, bound: Bound, price: float, budget: float, changes_left: int) -> tuple[float, float, float]:
     """The bound at one price, what its maximisers spend, and the least term that earns one of the changes left."""
     candidates = 0
     for f in range(len(sides)):
@@ -278,9 +296,7 @@ def bound_at(
 
 
 @kernel
-def trim(
-    reach: Reach, box: Array, side: Record, bound: Bound, price: float, surplus: float, entry: float
-) -> bool:
+def trim(reach: Reach, box: Array, side: Record, bound: Bound, price: float, surplus: float, entry: float) -> bool:
     """Drop the cells at which the bound would lose more than its `surplus`. Returns whether the anchor stays."""
     fee = entry if side.unchanged else 0.0
     least = max(side.term - fee, 0.0) - surplus  # a cell must add this much to the bound

@@ -65,9 +65,7 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: Search, found: Found) 
         budget = found.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
     if budget >= 0:
         deficit = need[focus] - visit.scores[focus].anchor
-        progress.open_boxes = _bound_and_split(
-            reach, stack, top, visit, search.bound, budget, changes_left, deficit
-        )
+        progress.open_boxes = _bound_and_split(reach, stack, top, visit, search.bound, budget, changes_left, deficit)
     return True
 
 
@@ -110,12 +108,15 @@ def _bound_and_split(
     value, _, entry = bound_at(sides, bound, price, budget, changes_left)
     if value < deficit:
         return top
-    anchor_stays, chosen = True, -1
+    anchor_stays, chosen, most = True, -1, 0.0
     for f in range(len(sides)):
         if sides[f].low < sides[f].high:
             anchor_stays &= trim(reach, box, sides[f], bound, price, value - deficit, entry)
-            if sides[f].counted and (chosen < 0 or sides[f].term > sides[chosen].term):
-                chosen = f
+            if sides[f].counted:
+                # Midway between a feature's gain and its term did best on real models.
+                merit = sides[f].term + bound.options[sides[f].best].gain
+                if merit > most:
+                    chosen, most = f, merit
     if not anchor_stays:
         return top + 1
     if chosen < 0 or not _split_at_gain(stack, top, sides[chosen], bound):

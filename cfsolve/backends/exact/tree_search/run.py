@@ -2,17 +2,22 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from cfsolve.backends.exact.found import Found
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.reach import Ensemble, Reach, Walk, gather, place_row
 from cfsolve.backends.exact.tree_search.boxes import open_root
 from cfsolve.backends.exact.tree_search.branch import GAP, ROUNDING, visit_box
 from cfsolve.backends.exact.tree_search.state import UNASKED, Search
-from cfsolve.kernel import Array, entry_point, kernel, nth_largest
+from cfsolve.kernel import Array, Record, entry_point, kernel, nth_largest
 from cfsolve.problem import Moves
 
 FINISHED, PAUSED, ASKING, CRAMPED = range(4)
-_GROWTH = 1.6
+_GROWTH = 1.4
+_LEAP = 3.0  # after a cap that took no more than a few boxes a goal
+_FEW_BOXES = 3
+_SCOUT_WORK = 200_000
 _CAREFUL_WORK = 1_000_000  # from here on, a call of the model costs less than starting the row again
 
 
@@ -40,7 +45,9 @@ def advance(
     while progress.row < len(moves.own):
         row = progress.row
         if not progress.started:
-            _start_row(model, moves, task, reach, search, found)
+            _start_row(model, moves, task, reach, search)
+        if progress.scout_until > 0 and (sizes.work > progress.scout_until or found.cost[row] < np.inf):
+            _open_round(progress, progress.next_cap, 0)
         if progress.open_boxes > 0:
             if not _has_room(search):
                 return CRAMPED
@@ -56,21 +63,20 @@ def advance(
             progress.inequalities = goals.start[progress.goal + 1] - progress.first_inequality
             progress.open_boxes, progress.goal = 1, progress.goal + 1
         else:
-            _close_round(search, found)
+            _close_round(progress, found, sizes.work)
         if sizes.work >= pause:
             return PAUSED
     return FINISHED
 
 
 @kernel
-def _start_row(model: Ensemble, moves: Moves, task: Task, reach: Reach, search: Search, found: Found) -> None:
+def _start_row(model: Ensemble, moves: Moves, task: Task, reach: Reach, search: Search) -> None:
     progress = search.progress[0]
     place_row(model, moves, progress.row, reach.axes)
-    progress.started, progress.careful, progress.verdict = True, task.careful, UNASKED
-    progress.open_boxes = progress.goal = 0
+    progress.started, progress.careful = True, task.careful
     progress.row_work = reach.sizes[0].work
     progress.widest = _dearest_plan(reach.axes, task.k, search.bound.terms) * (1 + GAP)
-    progress.cap = min(max(task.first_cap, found.lower_bound[progress.row] * _GROWTH), progress.widest)
+    _open_round(progress, task.first_cap, 0)
 
 
 @kernel
@@ -93,11 +99,25 @@ def _has_room(search: Search) -> bool:
 
 
 @kernel
-def _close_round(search: Search, found: Found) -> None:
-    progress = search.progress[0]
-    if found.cost[progress.row] <= progress.cap or progress.cap >= progress.widest:
-        found.lower_bound[progress.row] = found.cost[progress.row]
-        progress.row, progress.started = progress.row + 1, False
+def _close_round(progress: Record, found: Found, work: int) -> None:
+    """Every box under the cap is closed: finish the row, or choose the next cap."""
+    row = progress.row
+    if found.cost[row] <= progress.cap or progress.cap >= progress.widest:
+        found.lower_bound[row] = found.cost[row]
+        progress.row, progress.started = row + 1, False
+        return
+    found.lower_bound[row] = progress.cap
+    progress.next_cap = progress.cap * (_GROWTH if progress.boxes > _FEW_BOXES * progress.goal else _LEAP)
+    spent = work - progress.row_work
+    if spent > _SCOUT_WORK and found.cost[row] == np.inf:
+        # A roomier cap soon gives some answer, which is worth having if the time runs out.
+        _open_round(progress, progress.cap * _LEAP, work + spent // 4)
     else:
-        found.lower_bound[progress.row] = max(found.lower_bound[progress.row], progress.cap)
-        progress.cap, progress.goal = min(progress.cap * _GROWTH, progress.widest), 0
+        _open_round(progress, progress.next_cap, 0)
+
+
+@kernel
+def _open_round(progress: Record, cap: float, scout_until: int) -> None:
+    progress.cap, progress.scout_until = min(cap, progress.widest), scout_until
+    progress.open_boxes = progress.goal = progress.boxes = 0
+    progress.verdict = UNASKED

@@ -32,7 +32,7 @@ SIDE = record(
 )
 LIVE = record(leaf=np.int32, start=np.int32, stop=np.int32)  # a leaf in the box, with its shifts
 # What a leaf needs of one feature: the nearest cell that will do, and what that costs beyond the anchor.
-SHIFT = record(feature=np.int32, cell=np.int32, low=np.int32, high=np.int32, extra=np.float64)
+SHIFT = record(feature=np.int32, cell=np.int32, low=np.int32, high=np.int32, extra=np.float64, level=np.float64)
 OPEN_TREE = record(start=np.int32, stop=np.int32, anchor=np.int32)  # a tree with several live leaves
 OPTION = record(cell=np.int32, extra=np.float64, gain=np.float64)
 TALLY = record(change=np.float64, gain=np.float64, peak=np.float64, next_stair=np.int32)  # by cell
@@ -48,8 +48,10 @@ PROGRESS = record(
     inequalities=np.int64,
     open_boxes=np.int64,
     row_work=np.int64,  # the work counter when the row was started
-    boxes=np.int64,
+    boxes=np.int64,  # visited under this cap
+    scout_until=np.int64,  # while scouting, the work counter at which to give up; else 0
     cap=np.float64,
+    next_cap=np.float64,  # the one to go back to after scouting
     widest=np.float64,  # a cap that leaves nothing out
 )
 UNASKED, ACCEPTED, REJECTED = range(3)
@@ -92,7 +94,7 @@ class Search(NamedTuple):
 
 def allocate(model: Cells, inequalities: int, room: int) -> Search:
     features, axes = len(model.axes), model.axes
-    depth, cells = room // 256, len(model.upper) + features
+    depth, cells = room // 64, len(model.upper) + features
     slots = np.where(axes["numeric"], 2, (axes["stop"] - axes["start"]) // 64 + 2).sum()
     stack = Stack(
         np.empty(depth, dtype=FRAME),
