@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.layout import Layout, Points
+from cfsolve.models.functions import aim_functions
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.target import Between, Probability, Target
 
@@ -30,19 +31,16 @@ class Aim(NamedTuple):
 class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
 
-    def __init__(
-        self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None
-    ) -> None:
-        self.predictors = [*predictors] if plausibility is None else [*predictors, plausibility]
+    def __init__(self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None) -> None:
+        predictors = aim_functions(predictors, target)
+        self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
         self._deciding = len(predictors)
         self.target = target
         self._aims = [_aim(predictor, target) for predictor in predictors]
         if plausibility is not None:
-            self._aims.append(_aim(plausibility, INLIER))
+            self._aims.append(_aim(self.predictors[-1], INLIER))
         if target is None and any(predictor.classes != predictors[0].classes for predictor in predictors):
-            raise CfsolveError(
-                "The models have different classes, so 'any other class' is unclear. Name a target."
-            )
+            raise CfsolveError("The models have different classes, so 'any other class' is unclear. Name a target.")
 
     def aims(self, avoided: int) -> tuple[Aim, ...]:
         return tuple(aim._replace(label=avoided) if aim.avoid else aim for aim in self._aims)
@@ -96,16 +94,12 @@ class Judge:
         """Only a changed row has to be plausible."""
         return self.meets(own[:, : self._deciding], self.avoided(own))
 
-    def add_scores(
-        self, readings: Readings, outputs: NDArray[np.floating], avoided: NDArray[np.intp]
-    ) -> None:
+    def add_scores(self, readings: Readings, outputs: NDArray[np.floating], avoided: NDArray[np.intp]) -> None:
         """Show the first model's probability or decision value for the wanted class, or for the avoided one."""
         aim = self._aims[0]
         if aim.label is not None and not aim.is_probability:
             labels = avoided if aim.avoid else aim.label
-            shown = (
-                outputs * (2 * labels - 1) if outputs.ndim == 1 else outputs[np.arange(len(outputs)), labels]
-            )
+            shown = outputs * (2 * labels - 1) if outputs.ndim == 1 else outputs[np.arange(len(outputs)), labels]
             readings["score"][:, 0] = shown
 
 

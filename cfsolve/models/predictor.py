@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.layout import Layout, Points
 from cfsolve.schema import Schema
+
+_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "cfsolve")
 
 
 class ModelCallError(CfsolveError):
@@ -57,16 +59,12 @@ def match_schema(models: Sequence[Any], schema: Any) -> Schema:
 class Predictor:
     """A fitted model, matched to the columns of a schema."""
 
-    def __init__(
-        self, model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None = None
-    ) -> None:
+    def __init__(self, model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None = None) -> None:
         self.model = model
         self.names = input_names(model)
         by_position = self.names is None or (list(columns) == list(range(len(self.names))))
         # For each input of the model, the schema's column that feeds it; None for one that the model drops.
-        self.sources: list[Hashable | None] = (
-            list(columns) if by_position else _match(model, self.names, columns)
-        )
+        self.sources: list[Hashable | None] = list(columns) if by_position else _match(model, self.names, columns)
         expected = getattr(model, "n_features_in_", len(self.sources))
         if expected != len(self.sources):
             raise CfsolveError(
@@ -79,14 +77,16 @@ class Predictor:
         known = getattr(model, "classes_", None) if classes is None else classes
         if isinstance(known, list) and known and isinstance(known[0], np.ndarray):
             raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
-        self.classes: list[Hashable] | None = (
-            None if known is None else np.asarray(known, dtype=object).tolist()
-        )
+        self.classes: list[Hashable] | None = None if known is None else np.asarray(known, dtype=object).tolist()
         self._positions = {label: position for position, label in enumerate(self.classes or ())}
 
     @property
     def has_probabilities(self) -> bool:
         return hasattr(self.model, "predict_proba")
+
+    @property
+    def has_outputs(self) -> bool:
+        return self.has_probabilities or hasattr(self.model, "decision_function")
 
     def inputs(self, layout: Layout, points: Points) -> Any:
         """The points as the model takes them."""
@@ -104,17 +104,26 @@ class Predictor:
     def predict(self, layout: Layout, points: Points) -> NDArray[np.float64]:
         """The predicted numbers, or the positions of the predicted classes."""
         output = self.call("predict", layout, points)
-        if output.shape != (len(points),):
+        if output.shape[:1] != (len(points),):
+            raise CfsolveError(
+                f"The model was given {len(points)} rows and predicted an array of shape {output.shape}. "
+                "It must predict one value for each row."
+            )
+        if output.ndim > 1:
             raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
         if self.classes is None:
             return output.astype(np.float64)
-        return np.array([self._positions[label] for label in output.tolist()], dtype=np.float64)
+        try:
+            return np.array([self._positions[label] for label in output.tolist()], dtype=np.float64)
+        except KeyError as error:
+            raise CfsolveError(
+                f"The model predicted {error.args[0]!r}, which is not one of its classes ({listing(self.classes)}). "
+                "Name the labels that it predicts with Explainer(..., classes=[...])."
+            ) from None
 
     def outputs(self, layout: Layout, points: Points) -> NDArray[np.floating] | None:
         """A classifier's probabilities, or else its decision values, if it has either."""
-        method = next(
-            (name for name in ("predict_proba", "decision_function") if hasattr(self.model, name)), None
-        )
+        method = next((name for name in ("predict_proba", "decision_function") if hasattr(self.model, name)), None)
         return None if method is None else self.call(method, layout, points)
 
     def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
@@ -128,7 +137,19 @@ class Predictor:
 
 
 def predictor_for(model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> Predictor:
-    return Predictor(model, columns, classes)
+    if _describes_itself(model) or (classes is not None and hasattr(model, "predict_proba")):
+        return Predictor(model, columns, classes)
+    from cfsolve.models.functions import FunctionPredictor
+
+    return FunctionPredictor(model, columns, classes)
+
+
+def _describes_itself(model: Any) -> bool:
+    """Whether it is known, before any call, if the model predicts classes or numbers."""
+    from_library = type(model).__module__.partition(".")[0] in _LIBRARIES
+    return hasattr(model, "predict") and (
+        from_library or hasattr(model, "classes_") or (isinstance(model, BaseEstimator) and is_regressor(model))
+    )
 
 
 def _first_step(pipeline: Pipeline) -> Any:
@@ -154,7 +175,5 @@ def _dropped_inputs(model: Any) -> set[int]:
     step = _first_step(model) if isinstance(model, Pipeline) else None
     if not isinstance(step, ColumnTransformer):
         return set()
-    used = (
-        step._transformer_to_input_indices[name] for name, part, _ in step.transformers_ if part != "drop"
-    )
+    used = (step._transformer_to_input_indices[name] for name, part, _ in step.transformers_ if part != "drop")
     return set(range(step.n_features_in_)).difference(*used)

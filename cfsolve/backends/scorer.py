@@ -1,0 +1,155 @@
+"""Puts many rows' plans to a black box in one call, and keeps each row's account of evaluations and time."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.answers import Effort
+from cfsolve.judge import Aim, Judge
+from cfsolve.layout import Layout, Points, differs
+from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.problem import Problems
+
+Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+MOST_CELLS = 2_000_000  # rows times features in one call of the model
+_UNLIMITED = 2**62
+_LEAST_PROBABILITY = 1e-6
+_FILL_TRIALS = 132  # the most that `polish` scores to centre one fill
+
+
+class Guess(NamedTuple):
+    """What one call of each model says. Where it gave scores for a label, `predict` may yet disagree."""
+
+    met: Flags
+    gaps: Floats  # by model and point: how far the target is, or below 0 how far it is passed
+
+
+class Scorer:
+    """Its methods pair `points[i]` with the row `rows[i]`."""
+
+    def __init__(self, problems: Problems, judge: Judge, effort: Effort) -> None:
+        self.problems, self.judge, self._watch = problems, judge, effort.watch
+        self.avoided = np.zeros(len(problems), dtype=np.intp)
+        self.spent = np.zeros(len(problems), dtype=np.int64)
+        self.seconds = np.full(len(problems), effort.time_limit)
+        self.budget = min(effort.max_evaluations or _UNLIMITED, _UNLIMITED)
+        self.seconds_per_point = 0.0
+        self._aims = judge.aims(0)
+        self.passes = 1 + any(aim.is_probability for aim in self._aims)  # of a model over a point, in `Judge.read`
+        self._ruled = sorted(
+            {problems.layout.feature_of[column] for rule in problems.space.schema.rules for column in rule.columns}
+        )
+        self._since = time.perf_counter()
+
+    @property
+    def guesses(self) -> bool:
+        """Whether `guess` can be wrong."""
+        return any(map(_is_guided, self.judge.predictors, self._aims))
+
+    def left(self, rows: Indices) -> NDArray[np.int64]:
+        return np.where(self.seconds[rows] > 0, self.budget - self.spent[rows], 0)
+
+    def closing_cost(self, changes: NDArray[np.integer], fills: NDArray[np.integer] | int) -> NDArray[np.int64]:
+        """The most evaluations that it takes to confirm, tidy and show an answer of this size."""
+        trials = changes * (changes + 1) // 2 + _FILL_TRIALS * fills
+        return (self.passes * trials + 2 * (self.passes + 1)).astype(np.int64)
+
+    def closing_cost_of(self, points: Points, rows: Indices) -> NDArray[np.int64]:
+        own = self.problems.moves.own[rows]
+        changed = differs(points, own)
+        return self.closing_cost(changed.sum(axis=1), (changed & np.isnan(own)).sum(axis=1))
+
+    def restart_clock(self) -> None:
+        self._since = time.perf_counter()
+
+    def charge(self, rows: Indices, passes: int = 1) -> None:
+        """Count an evaluation for each entry of `rows`, and share among them the time since the last charge."""
+        self._watch.check()
+        counts = np.bincount(rows, minlength=len(self.spent))
+        now = time.perf_counter()
+        self.seconds_per_point = (now - self._since) / max(len(rows), 1)
+        self.spent += counts * passes
+        self.seconds -= counts * self.seconds_per_point
+        self._since = now
+
+    def accepts(self, points: Points, rows: Indices) -> Flags:
+        """The models' verdict."""
+        return self._ask(points, rows, guided=False).met
+
+    def guess(self, points: Points, rows: Indices) -> Guess:
+        return self._ask(points, rows, guided=True)
+
+    def _ask(self, points: Points, rows: Indices, guided: bool) -> Guess:
+        met, gaps = np.ones(len(rows), dtype=np.bool_), np.empty((len(self._aims), len(rows)))
+        if len(rows):
+            layout = self.problems.layout
+            for m, (predictor, aim) in enumerate(zip(self.judge.predictors, self._aims, strict=True)):
+                label = self.avoided[rows] if aim.avoid else aim.label
+                ask = _by_scores if guided and _is_guided(predictor, aim) else _by_verdict
+                passed, gaps[m] = ask(predictor, aim, label, layout, points)
+                met &= passed
+            self.charge(rows)
+        return Guess(met, gaps)
+
+    def obey_rules(self, points: Points, rows: Indices) -> Flags:
+        """As `Problems.obey_rules`, asked once for the points of a row that agree in all that the rules read."""
+        obeyed = np.ones(len(rows), dtype=np.bool_)
+        if self._ruled:
+            read = points[:, self._ruled]
+            bound = np.flatnonzero(differs(read, self.problems.moves.own[:, self._ruled][rows]).any(axis=1))
+            keys = np.column_stack([rows[bound], np.nan_to_num(read[bound], nan=np.inf)])
+            _, first, kind = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+            obeyed[bound] = self.problems.obey_rules(points[bound[first]], rows[bound[first]])[kind]
+        return obeyed
+
+
+def _is_guided(predictor: Predictor, aim: Aim) -> bool:
+    return aim.label is not None and not aim.is_probability and predictor.has_outputs
+
+
+def _by_verdict(
+    predictor: Predictor, aim: Aim, label: Indices | int | None, layout: Layout, points: Points
+) -> tuple[Flags, Floats]:
+    if label is not None and not aim.is_probability:
+        met = (predictor.predict(layout, points) == label) != aim.avoid
+        return met, 1.0 - met
+    if aim.is_probability:
+        values = predictor.call("predict_proba", layout, points)[:, label].astype(np.float64)
+    else:
+        values = predictor.predict(layout, points)
+    _refuse_nan(values)
+    met = (aim.ends[0] <= values) & (values <= aim.ends[1])
+    nearest = np.clip(values, *aim.ends)
+    if aim.is_probability:
+        return met, np.abs(_log(values) - _log(1 - values) - _log(nearest) + _log(1 - nearest))
+    return met, np.abs(np.subtract(values, nearest, out=np.zeros(len(met)), where=~met))
+
+
+def _by_scores(
+    predictor: Predictor, aim: Aim, label: Indices | int | None, layout: Layout, points: Points
+) -> tuple[Flags, Floats]:
+    """The lead of the label over its best rival. Probabilities are logged, so that the effects of changes add up."""
+    outputs = predictor.outputs(layout, points)
+    assert outputs is not None
+    _refuse_nan(outputs)
+    mine, rival = np.full((2, len(points)), -np.finfo(np.float32).max, dtype=np.float64)
+    for position, column in enumerate((np.zeros(len(points)), outputs) if outputs.ndim == 1 else outputs.T):
+        np.copyto(mine, column, where=label == position)
+        np.maximum(rival, column, out=rival, where=label != position)
+    lead = _log(mine) - _log(rival) if predictor.has_probabilities else mine - rival
+    gaps = lead if aim.avoid else -lead
+    return gaps <= 0, gaps
+
+
+def _log(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, 0.0) + _LEAST_PROBABILITY)
+
+
+def _refuse_nan(values: NDArray[np.floating]) -> None:
+    if np.isnan(values).any():
+        raise ModelCallError("the model returned NaN")
