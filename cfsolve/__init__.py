@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cfsolve.analysis.audit import Audit as Audit
+    from cfsolve.analysis.audit import audit as audit
+    from cfsolve.analysis.audit import load_record as load_record
+    from cfsolve.analysis.audit import verify as verify
     from cfsolve.analysis.compare import Comparison as Comparison
     from cfsolve.analysis.compare import compare as compare
     from cfsolve.errors import CfsolveError as CfsolveError
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `cfsolve --help` does not wait for pandas and numba.
 _HOMES = {
+    "Audit": "analysis.audit",
     "Between": "target",
     "CfsolveError": "errors",
     "Comparison": "analysis.compare",
@@ -28,7 +33,10 @@ _HOMES = {
     "Schema": "schema",
     "Status": "result",
     "UnsupportedModelError": "errors",
+    "audit": "analysis.audit",
     "compare": "analysis.compare",
+    "load_record": "analysis.audit",
+    "verify": "analysis.audit",
 }
 
 __all__ = list(_HOMES)

@@ -1,0 +1,7 @@
+"""Fairness audits of recourse, whose figures are proved or come with proved bounds."""
+
+from cfsolve.analysis.audit.result import Audit
+from cfsolve.analysis.audit.run import audit
+from cfsolve.analysis.audit.saved import load_record, verify
+
+__all__ = ["Audit", "audit", "load_record", "verify"]

@@ -1,0 +1,44 @@
+"""The mean distance between two rows of one class, by which CERTIFAI normalises its score."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.costs import Costs
+from cfsolve.records.data_hash import as_numbers, value_codes
+from cfsolve.schema import Numeric, Ordinal
+
+
+def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: Costs) -> float:
+    """Over all pairs of a class, exactly; classes count by their share of the rows. NaN if there is no pair."""
+    sizes = np.bincount(classes)
+    members = [np.flatnonzero(classes == label) for label in np.flatnonzero(sizes > 1)]
+    total = 0.0
+    for f in range(len(costs.features)):
+        positions, codes, mismatch = _placed(table, f, costs)
+        for rows in members:
+            total += _sum_over_pairs(positions[rows], codes[rows], mismatch) * 2 / (len(rows) - 1)
+    return total / sizes[sizes > 1].sum() if members else np.nan
+
+
+def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float64], NDArray[np.intp], float]:
+    """Each value's place on the feature's scale; for those with none, a code; and what a mismatch costs."""
+    feature = costs.features[f]
+    if isinstance(feature, Numeric):
+        return costs.position(f, as_numbers(table[feature.name])), np.zeros(len(table), np.intp), feature.weight
+    codes = np.zeros(len(table), dtype=np.intp)
+    for column in feature.columns:
+        codes = pd.factorize(codes * len(table) + value_codes(table[column]))[0]
+    if isinstance(feature, Ordinal) and costs.name != "certifai" and feature.categories:
+        places = dict(zip(feature.categories, costs.level_costs(f, feature.categories[0]), strict=True))
+        return table[feature.name].astype(object).map(places).to_numpy(dtype=np.float64), codes, feature.weight
+    numeric_share = np.mean([isinstance(each, Numeric) for each in costs.features])
+    return np.full(len(table), np.nan), codes, feature.weight * float(1 - numeric_share * (costs.name == "certifai"))
+
+
+def _sum_over_pairs(positions: NDArray[np.float64], codes: NDArray[np.intp], mismatch: float) -> float:
+    unplaced = np.isnan(positions)
+    placed = np.sort(positions[~unplaced])
+    gaps = placed @ (2 * np.arange(len(placed)) - len(placed) + 1)
+    alike = np.append(np.bincount(codes[unplaced]), len(placed)).astype(np.float64)
+    return float(gaps + mismatch * (len(positions) ** 2 - alike @ alike) / 2)

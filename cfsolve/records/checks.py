@@ -1,0 +1,105 @@
+"""Rechecks a record's answers against the model and the schema."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.answers import is_settled
+from cfsolve.check import is_allowed
+from cfsolve.costs import Costs, tolerance
+from cfsolve.judge import Judge, Readings
+from cfsolve.layout import differs
+from cfsolve.problem import Problems, Space
+from cfsolve.records.findings import FAILED, INFEASIBLE, OPTIMAL, Findings
+from cfsolve.result import Question
+from cfsolve.rows import Rows
+
+Faults = Iterator[tuple[NDArray[np.bool_], str]]  # the rows that have a fault, and what it is
+_SCORE_TOLERANCE = 1e-4  # a recorded score can come from the model's form, which rounds in its own way
+
+
+class Checker:
+    def __init__(self, question: Question, judge: Judge) -> None:
+        self._question, self._judge = question, judge
+        self._space = Space(question.schema, Costs(question.schema.features, question.cost))
+
+    def faults(self, rows: Rows, findings: Findings) -> Faults:
+        yield from _status_faults(findings)
+        yield from self._schema_faults(rows, findings)
+        yield from self._model_faults(rows, findings)
+
+    def _schema_faults(self, rows: Rows, findings: Findings) -> Faults:
+        features, k = len(rows.layout.features), self._question.k
+        moves = self._space.moves(rows.points, rows.layout)
+        problems = Problems(self._space, rows.layout, moves, features if k is None else k)
+        points = findings.points(rows.points)
+        cost = problems.change_costs(points).sum(axis=1)
+        allowed = is_allowed(problems, points) & (cost < np.inf)
+        yield ~allowed, "the answer breaks k, a step, a restriction or a rule"
+        yield (findings.changed != differs(points, rows.points)).any(axis=1), "a listed change changes nothing"
+        priced = np.isclose(cost, findings.cost, rtol=1e-9, atol=1e-12)
+        yield findings.answered & allowed & ~priced, "the cost is not that of the changes"
+
+    def _model_faults(self, rows: Rows, findings: Findings) -> Faults:
+        judge, points = self._judge, findings.points(rows.points)
+        before = judge.try_to_read(rows.layout, rows.points)
+        read = ~np.isnan(before["prediction"]).any(axis=1)
+        yield ~read, "the model cannot take the row"
+        before["prediction"][~read] = 0
+        met, denied = judge.already_meets(before), findings.denied
+        yield read & met & denied, "the row already meets the target"
+        yield read & ~met & ~denied, "the row does not meet the target, but is recorded as meeting it"
+        moved = read & findings.answered & denied
+        after = before.copy()
+        after[moved] = judge.try_to_read(rows.layout, points[moved])
+        valid = judge.meets(after, judge.avoided(before))
+        yield moved & ~valid, "the model rejects the answer"
+        avoided = judge.avoided(before)
+        for side, (which, readings, where) in enumerate(
+            ((read & (findings.solved_by != FAILED), before, rows.points), (moved & valid, after, points))
+        ):
+            wrong = np.zeros(len(rows), dtype=np.bool_)
+            if which.any():
+                shown = readings[which]
+                if (outputs := judge.predictors[0].outputs(rows.layout, where[which])) is not None:
+                    judge.add_scores(shown, outputs, avoided[which])
+                wrong[which] = ~self._agrees(shown, findings.predictions[which, side], findings.scores[which, side])
+            yield wrong, f"the model's output {('before', 'after')[side]} the changes is not the recorded one"
+
+    def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
+        classes, first = self._judge.predictors[0].classes, readings[:, 0]
+        close = {"rtol": _SCORE_TOLERANCE, "atol": _SCORE_TOLERANCE, "equal_nan": True}
+        if classes is None:
+            same = [isinstance(one, int | float) for one in predictions]
+            same = np.isclose(first["prediction"], np.where(same, predictions, np.nan).astype(float), **close)
+        else:
+            same = [classes[int(at)] == one for at, one in zip(first["prediction"], predictions, strict=True)]
+        return np.array(same) & (np.isclose(first["score"], scores, **close) | np.isnan(scores))
+
+
+def _status_faults(findings: Findings) -> Faults:
+    cost, bound, status = findings.cost, findings.lower_bound, findings.status
+    settled = (status == OPTIMAL) | (status == INFEASIBLE)
+    fits = (findings.answered == (cost < np.inf)) & (is_settled(cost, bound) == settled)
+    yield ~(fits & (bound >= 0) & (bound <= cost)), "the status does not fit the cost and the lower bound"
+    yield ~findings.answered & findings.changed.any(axis=1), "changes are listed without an answer"
+
+
+def refutations(claimed: Findings, fresh: Findings, fewest_changes: bool) -> Faults:
+    """Where a second solve has found what the claims rule out."""
+    changes, fresh_changes = claimed.changed.sum(axis=1), fresh.changed.sum(axis=1)
+    cheaper = fresh.answered & (fresh.cost + 2 * tolerance(fresh.cost) < claimed.lower_bound)
+    if fewest_changes:
+        yield (claimed.status == OPTIMAL) & fresh.answered & (fresh_changes < changes), "fewer changes are enough"
+        cheaper &= (fresh.status == OPTIMAL) | ~claimed.answered | (fresh_changes <= changes)
+    infeasible = claimed.status == INFEASIBLE
+    yield infeasible & fresh.answered, "it is recorded as infeasible, but has an answer"
+    yield ~infeasible & cheaper, "there is an answer below the recorded lower bound"
+
+
+def confirmed(claimed: Findings, fresh: Findings) -> NDArray[np.bool_]:
+    """Where a second solve has proved the claimed bound."""
+    proved = fresh.lower_bound + 2 * tolerance(fresh.lower_bound) >= claimed.lower_bound
+    return fresh.asked & proved

@@ -1,0 +1,157 @@
+"""Verifying a record against a model."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.errors import CfsolveError
+from cfsolve.explainer import Explainer
+from cfsolve.records.asking import hash_of, judge_of, question_of, rebuilt
+from cfsolve.records.checks import Checker, Faults, confirmed, refutations
+from cfsolve.records.data_hash import data_hash, labels_hash
+from cfsolve.records.read import Reading
+from cfsolve.records.record import DIRECT, MAIN, Record
+from cfsolve.records.solving import solve_rows
+from cfsolve.rows import as_table, many_rows
+from cfsolve.text import show
+
+_FAULTS_SHOWN = 20
+_PROVED_AT_ONCE = 8192
+_OTHER_ROUTE = {"search": "cpsat", "cpsat": "exact"}
+
+
+class Fault(NamedTuple):
+    what: str
+    row: Hashable = None  # its label; None for the record as a whole
+
+
+@dataclass(repr=False)
+class Verification:
+    """It is true if the record passed."""
+
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    n_rows: int = 0
+    n_proved: int | None = None  # claims that a second solve confirmed; None if none was asked for
+    n_unconfirmed: int = 0  # claims that it could neither confirm nor refute
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults and not self.n_unconfirmed
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        if self.faults:
+            lines = [f"FAILED. Faults found: {len(self.faults):,}"]
+        elif self.n_unconfirmed:
+            lines = [f"NOT CONFIRMED. No fault was found, but {self.n_unconfirmed:,} claims were not proved again."]
+        else:
+            lines = [f"Verified. The answers to {self.n_rows:,} rows are valid, allowed and rightly priced."]
+        for what, row in self.faults[:_FAULTS_SHOWN]:
+            lines.append(f"  {what}" if row is None else f"  row {show(row)}: {what}")
+        if len(self.faults) > _FAULTS_SHOWN:
+            lines.append(f"  ... and {len(self.faults) - _FAULTS_SHOWN:,} more")
+        if self.n_proved is not None:
+            lines.append(f"Claims proved again: {self.n_proved:,}")
+        elif not self.faults:
+            lines.append("Claims that an answer is cheapest, or that there is none, were not proved again.")
+        return "\n".join([*lines, *self.notes])
+
+
+class Verifier:
+    def __init__(self, reading: Reading, model: Any, plausibility: Any) -> None:
+        self._reading, self._model, self._plausibility = reading, model, plausibility
+        self.record: Record = reading.record
+        self.outcome = Verification(n_rows=len(self.record.table))
+
+    def run(self, rows: Any, prove: bool, options: dict[str, Any]) -> None:
+        self.fail(self._file_faults())
+        header = self.record.header
+        if rows is not None and not self._holds(rows):
+            self.fail(["the rows given are not those of the record"])
+        try:
+            cost = header.questions[MAIN].cost
+            main = Explainer(self._model, header.schema, cost, classes=header.classes, plausibility=self._plausibility)
+            if main.schema != header.schema:
+                raise CfsolveError("It takes other columns.")
+            judge_of(main, header.questions[MAIN].target)
+        except CfsolveError as error:
+            self.fail([f"the model does not fit the record. {error}"])
+            return
+        if header.model_hash is None:
+            self.outcome.notes.append("The record has no hash of its model, so only its answers were compared.")
+        elif hash_of(main) != header.model_hash:
+            self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
+        self._check_failed_rows(main)
+        for name in header.questions:
+            self._check(name, main)
+        if prove and not self.outcome.faults:
+            self.outcome.n_proved = 0
+            for name in header.questions:
+                self._prove(name, main, options)
+
+    def fail(self, faults: Iterable[str]) -> None:
+        self.outcome.faults += map(Fault, faults)
+
+    def fail_rows(self, positions: NDArray[np.intp], faults: Faults, name: str = MAIN) -> None:
+        for wrong, what in faults:
+            text = what if name == MAIN else f"{what} ({name})"
+            self.outcome.faults += [Fault(text, row) for row in self.record.table.index[positions[wrong]].tolist()]
+
+    def _file_faults(self) -> Iterator[str]:
+        record, header = self.record, self.record.header
+        yield from (f"line {number} was changed, added or moved" for number in self._reading.altered)
+        if not self._reading.finished or len(record.table) != header.count:
+            yield f"the record is not whole: it has {len(record.table):,} of {header.count:,} rows" + (
+                "" if self._reading.finished else " and no last line"
+            )
+            return
+        if data_hash(record.table, header.schema) != header.data_hash:
+            yield "the rows do not have the recorded hash"
+        if labels_hash(record.table.index, record.groups) != header.labels_hash:
+            yield "the rows' index and groups do not have the recorded hash"
+
+    def _holds(self, rows: Any) -> bool:
+        table = as_table(rows, self.record.layout)
+        many_rows(table.iloc[:0], self.record.layout)
+        return data_hash(table, self.record.header.schema) == self.record.header.data_hash
+
+    def _check_failed_rows(self, main: Explainer) -> None:
+        """Calling a row failed must be no way to leave it out."""
+        record = self.record
+        failed = np.flatnonzero(~np.any([each.asked for each in record.findings.values()], axis=0))
+        question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
+        fresh, _ = solve_rows(main, question, record.table.iloc[failed], quick)
+        self.fail_rows(failed, iter([(fresh.asked, "it is recorded as failed, but the model takes it")]))
+
+    def _check(self, name: str, main: Explainer) -> None:
+        question, findings = self.record.header.questions[name], self.record.findings[name]
+        checker = Checker(question, judge_of(main, question.target, plausibility=name != DIRECT))
+        for positions, rows in self.record.batches(np.flatnonzero(findings.asked)):
+            self.fail_rows(positions, checker.faults(rows, findings.take(positions)), name)
+
+    def _prove(self, name: str, main: Explainer, options: dict[str, Any]) -> None:
+        question, findings = self.record.header.questions[name], self.record.findings[name]
+        explainer = main if name == MAIN else rebuilt(main, question.schema, question.cost, name != DIRECT)
+        claims = findings.denied & (findings.lower_bound > 0)
+        routes = pd.Series(findings.solved_by).map(_OTHER_ROUTE).fillna("auto").to_numpy()
+        if question_of(explainer, question.target, question.k).fallback:
+            routes = np.full(len(routes), "auto")
+        for route in sorted(set(routes[claims])):
+            waiting = np.flatnonzero(claims & (routes == route))
+            for positions in np.array_split(waiting, len(waiting) // _PROVED_AT_ONCE + 1):
+                claimed = findings.take(positions)
+                fresh, _ = solve_rows(
+                    explainer, question, self.record.table.iloc[positions], options | {"backend": route}
+                )
+                faults = list(refutations(claimed, fresh, question.minimize == "changes"))
+                self.fail_rows(positions, iter(faults), name)
+                standing, proved = ~np.any([wrong for wrong, _ in faults], axis=0), confirmed(claimed, fresh)
+                self.outcome.n_proved = (self.outcome.n_proved or 0) + int((standing & proved).sum())
+                self.outcome.n_unconfirmed += int((standing & ~proved).sum())
