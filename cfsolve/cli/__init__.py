@@ -7,6 +7,7 @@ COMMANDS = [
     "demo",
     "schema",
     "explain",
+    "compare",
 ]
 
 

@@ -1,5 +1,6 @@
 """The plot of the gaps to the optimum."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,12 +14,16 @@ if TYPE_CHECKING:
 _SHORTEST_AXIS = 2.0
 
 
+def require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        raise CfsolveError("Plots need matplotlib. Install it with: pip install 'cfsolve[plot]'")
+
+
 def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None) -> "Axes":
     """A performance profile. A row whose ratio is not finite is never reached, so the curve ends below 100%."""
-    try:
-        from matplotlib import pyplot, ticker
-    except ImportError:
-        raise CfsolveError("Plots need matplotlib. Install it with: pip install 'cfsolve[plot]'") from None
+    require_matplotlib()
+    from matplotlib import pyplot, ticker
+
     if ax is None:
         ax = pyplot.subplots(layout="constrained")[1]
     reached = np.sort(ratios[np.isfinite(ratios)])

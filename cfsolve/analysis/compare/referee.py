@@ -57,7 +57,7 @@ class Referee:
     def objection(self, point: Points, line: int) -> str:
         """The first restriction or rule that the point breaks, if any. Steps and `k` are neither."""
         for f, (old, new) in self.changes(point, line).items():
-            feature = self.layout.features[f]
+            feature = self.space.schema.features[f]
             if not feature.permits(old, new):
                 return f"{show(feature.name)} may not change from {show(old)} to {show(new)}"
         if rules := self.space.schema.rules:
