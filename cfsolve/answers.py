@@ -1,6 +1,8 @@
 """What a backend is told about effort, and what it hands back."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -94,3 +96,10 @@ class Clock:
     def left(self) -> float:
         self.watch.check()
         return self._deadline - time.perf_counter()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For importing and compiling, which are not the row's doing."""
+        started = time.perf_counter()
+        yield
+        self._deadline += time.perf_counter() - started

@@ -41,6 +41,11 @@ def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def is_loaded(entry: Callable[..., Any]) -> bool:
+    """Whether calling an entry point will neither compile it nor read it from the cache."""
+    return bool(cast(Any, entry).overloads)
+
+
 @intrinsic
 def _lowest_bit(typing_context: Any, bits: Any) -> Any:
     """The position of the lowest set bit of a whole number that is not zero."""

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.answers import Answers
-from cfsolve.costs import tolerance
 from cfsolve.judge import Judge
 from cfsolve.layout import Points
 from cfsolve.problem import Problems
@@ -12,13 +11,14 @@ from cfsolve.schema.features import Numeric
 
 _FILLS_PER_ROUND = 33
 _FILL_ROUNDS = 4
+_ROUNDING = 1e-8  # more than the share by which a solver's exact bound may be off
 
 
 def polish(problems: Problems, judge: Judge, answers: Answers) -> NDArray[np.intp]:
     """Returns the rows whose answers it altered."""
     spent = problems.change_costs(answers.points)
-    # Undoing a change in a proved optimum could save no more than the tolerance.
-    saving = np.where(answers.settled, 2 * tolerance(answers.cost), np.inf)
+    # Undoing a change cannot take the cost below its lower bound.
+    saving = np.where(answers.found, answers.cost, 0.0) * (1 + _ROUNDING) - answers.lower_bound
     suspect = ((spent > 0) & (spent <= saving[:, None])).any(axis=1)
     filled = np.isnan(problems.moves.own) & (spent > 0)
     rows = np.flatnonzero(suspect | filled.any(axis=1))

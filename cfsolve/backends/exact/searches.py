@@ -13,6 +13,7 @@ from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.tables import FIRST_ROOM, Tables
 from cfsolve.backends.exact.tree_search import state
 from cfsolve.backends.exact.tree_search.run import ASKING, CRAMPED, FINISHED, Task, advance
+from cfsolve.kernel import is_loaded
 from cfsolve.problem import Problems
 
 Accepts = Callable[[int, NDArray[np.int64]], bool]  # whether the model accepts these indices for this row
@@ -50,7 +51,7 @@ def search_trees(
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
         _go_to(space, 0)
         arguments = tables.ensemble, goals, problems.moves, task
-        if not advance.signatures:  # type: ignore[attr-defined]
+        if not is_loaded(advance):
             advance(*arguments, space.reach, space.walk, space.search, found, 0)  # compiling is off the clock
         while True:
             progress = space.search.progress

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from cfsolve.answers import Answers, Clock, is_settled
 from cfsolve.backends.exact.cpsat.encoding import Encoding
 from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.reach import gather_one
+from cfsolve.backends.exact.segments import list_segments
 from cfsolve.backends.exact.tables import Tables
 from cfsolve.costs import tolerance
+from cfsolve.kernel import is_loaded
 from cfsolve.problem import Problems
 
 Offer = Callable[[NDArray[np.int64]], bool]  # keeps a point in the answer if it is valid and cheaper; says if valid
@@ -19,6 +22,9 @@ _SHARE_OF_TOLERANCE = 0.25
 
 def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offer: Offer, clock: Clock) -> None:
     """Improve the row's answer and lower bound until they meet or the time is up."""
+    if not is_loaded(gather_one if tables.form.has_trees else list_segments):
+        with clock.paused():
+            Encoding(tables, goals, 0, problem, 0.0, sure=False)
     widest = problem.dearest_plan(0)
     cap = np.inf
     if tables.form.has_trees and not answer.found[0]:

@@ -1,0 +1,137 @@
+"""The hand-over: a search answers all rows, the model confirms them in one call, and CP-SAT takes what is left."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.answers import Answers, Clock, Watch
+from cfsolve.backends.exact.found import Found, nothing_found
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.searches import Seconds, search_lines, search_trees
+from cfsolve.backends.exact.tables import Tables
+from cfsolve.judge import Judge, Readings
+from cfsolve.layout import Points
+from cfsolve.models.stages import Floats
+from cfsolve.problem import Problems
+
+_SEARCH_SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
+
+
+class Run:
+    def __init__(self, tables: Tables, judge: Judge, watch: Watch, only_cpsat: bool) -> None:
+        self._tables, self._form, self._judge, self._watch = tables, tables.form, judge, watch
+        self._only_cpsat = only_cpsat
+
+    def solve(self, problems: Problems, seconds: Seconds) -> Answers:
+        """Takes the time that it uses off each row's `seconds`."""
+        judge, own, count = self._judge, problems.moves.own, len(problems)
+        guess = self._guess_avoided(own)
+        found = self._search_all(problems, guess, seconds)
+        (moved,) = ((found.cost < np.inf) & (found.cost > 0)).nonzero()
+        points = np.concatenate([own, problems.points(found.indices[moved], moved)])
+        readings = judge.read(problems.layout, points)
+        avoided = judge.avoided(readings[:count])
+        scores, errors = self._form.scores_and_errors(points)
+        self._show_scores(readings, scores, np.concatenate([avoided, avoided[moved]]))
+
+        accepted = judge.meets(readings[count:], avoided[moved])
+        if self._form.has_terms:
+            accepted &= self._is_clear(scores[count:], errors[count:], avoided[moved])
+        (valid,) = (accepted & problems.obey_rules(points[count:], moved)).nonzero()
+        answers = Answers.empty(problems, readings[:count], "cpsat" if self._only_cpsat else "search")
+        rows = moved[valid]
+        answers.points[rows], answers.after[rows] = points[count + valid], readings[count + valid]
+        answers.cost[rows] = found.cost[rows]
+        if not self._only_cpsat:
+            answers.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
+        answers.keep_rows(problems, judge.already_meets(answers.before))
+
+        for row in (~answers.settled).nonzero()[0]:
+            one = np.array([row])
+            misled = guess[row] != avoided[row] or (found.cost[row] < np.inf and row not in moved[accepted])
+            answer, clock = answers.take(one), Clock(seconds[row], self._watch)
+            self._settle(problems.take(one), answer, int(avoided[row]), misled, clock)
+            answers.put(one, answer)
+            seconds[row] = clock.left
+        return answers
+
+    def _guess_avoided(self, own: Points) -> NDArray[np.intp]:
+        """The model is called only after the search, so the class to leave is first taken from the form."""
+        if self._judge.target is not None:
+            return np.zeros(len(own), dtype=np.intp)
+        head, columns = self._form.heads[0]
+        return head.classify(self._form.scores(own)[:, columns])
+
+    def _goals(self, avoided: int) -> Goals:
+        return self._tables.goals(self._judge.aims(avoided))
+
+    def _show_scores(self, readings: Readings, scores: Floats, avoided: NDArray[np.intp]) -> None:
+        """The form's scores stand in for a second call of the model."""
+        head, columns = self._form.heads[0]
+        self._judge.add_scores(readings, head.outputs(scores[:, columns]), avoided)
+
+    def _search_all(self, problems: Problems, avoided: NDArray[np.intp], seconds: Seconds) -> Found:
+        labels = set(avoided.tolist())
+        if len(labels) == 1:
+            return self._search(problems, labels.pop(), seconds)
+        found = nothing_found(problems)
+        for label in labels:
+            rows = np.flatnonzero(avoided == label)
+            left = seconds[rows]
+            for whole, part in zip(found, self._search(problems.take(rows), label, left), strict=True):
+                whole[rows] = part
+            seconds[rows] = left
+        return found
+
+    def _search(self, problems: Problems, avoided: int, seconds: Seconds, careful: bool = False) -> Found:
+        goals = self._goals(avoided)
+        if self._form.has_terms:
+            return search_lines(self._tables, goals, problems, self._watch)
+
+        def accepts(row: int, indices: NDArray[np.int64]) -> bool:
+            point = problems.points(indices[None], [row])
+            return bool(self._judge.meets(self._judge.read(problems.layout, point), avoided)[0])
+
+        if careful:
+            goals = goals._replace(doubt=np.full_like(goals.doubt, np.inf))
+        limits = seconds * _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else seconds
+        found, spent = search_trees(self._tables, goals, problems, limits, self._watch, accepts, careful)
+        seconds -= spent
+        return found
+
+    def _is_clear(self, scores: Floats, errors: Floats, avoided: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Whether a batch's verdict holds for each point alone. Linear models round differently in a batch."""
+        clear = np.ones(len(scores), dtype=np.bool_)
+        for label in set(avoided.tolist()):
+            goals = self._goals(label)
+            spare = (scores - self._form.base) @ goals.weights.T - goals.need
+            close = np.abs(spare) <= goals.doubt + errors @ np.abs(goals.weights.T)
+            clear &= (avoided != label) | ~close.any(axis=1)
+        return clear
+
+    def _settle(self, problem: Problems, answer: Answers, avoided: int, misled: bool, clock: Clock) -> None:
+        """Finish one row. It was `misled` if the model did not bear out the first search."""
+
+        def offer(indices: NDArray[np.int64]) -> bool:
+            point = problem.points(indices[None])
+            if not problem.obey_rules(point)[0]:
+                return False
+            reading = self._judge.read(problem.layout, point)
+            if not self._judge.meets(reading, avoided)[0]:
+                return False
+            cost = problem.change_costs(point).sum()
+            if cost < answer.cost[0]:
+                self._show_scores(reading, self._form.scores(point), np.array([avoided]))
+                answer.points[:], answer.after[:], answer.cost[:] = point, reading, cost
+            return True
+
+        if misled and clock.left > 0:
+            found = self._search(problem, avoided, np.array([clock.left]), careful=True)
+            if found.cost[0] < np.inf:
+                offer(found.indices[0])
+            if not self._only_cpsat:
+                answer.lower_bound[:] = np.maximum(answer.lower_bound, found.lower_bound)
+        if not answer.settled[0] and clock.left > 0:
+            with clock.paused():
+                from cfsolve.backends.exact.cpsat.prove import prove  # OR-Tools takes a third of a second
+            answer.solved_by[:] = "cpsat"
+            prove(self._tables, self._goals(avoided), problem, answer, offer, clock)
