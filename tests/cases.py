@@ -1,5 +1,6 @@
 """Seeded data, restrictions and fitted pipelines, small enough for brute force."""
 
+import zlib
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,11 @@ ROUTES = ["exact", "cpsat"]
 LEVELS = ["low", "mid", "high"]
 JOBS = ["clerk", "cook", "nurse", "sales"]
 GROUPS = {"education": ["degree", "years"]}
+
+
+def seed_of(request):
+    """Differs between tests, and stays the same when tests are added."""
+    return zlib.crc32(request.node.name.encode()) % 2**16
 
 
 def numeric_data(seed, n=200):
@@ -66,6 +72,18 @@ def outcome(data, seed, n_classes=2):
     return score if n_classes is None else pd.qcut(score, n_classes, labels=False)
 
 
+def native_data(seed, n=300):
+    """Category dtypes, one of them ordered and one of numbers, none in sorted order."""
+    data = mixed_data(seed, n).drop(columns="degree")
+    return data.astype({"job": pd.CategoricalDtype(JOBS[::-1]), "years": pd.CategoricalDtype([12, 16, 8])})
+
+
+def amount(data, seed):
+    """A positive number to predict."""
+    score = outcome(data, seed, None)
+    return np.exp(score / (2 * score.std()))
+
+
 def encoder(data, numbers, categories):
     numeric = [name for name in data if data[name].dtype.kind in "iuf"]
     others = [name for name in data if name not in numeric]
@@ -81,14 +99,33 @@ ENCODINGS = {
 
 
 def fit(estimator, data, seed, n_classes=2, encoding=None, labels=None):
-    """A fitted copy of the estimator, bare or behind one of ENCODINGS."""
+    """A fitted copy of the estimator, bare or behind one of ENCODINGS. Without `n_classes` it is a regressor."""
     model = clone(estimator)
-    if "random_state" in model.get_params():
-        model.set_params(random_state=seed)
+    model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
     if encoding:
         model = make_pipeline(encoder(data, *map(clone, ENCODINGS[encoding])), model)
-    y = outcome(pd.DataFrame(data), seed, n_classes)
+    y = outcome(pd.DataFrame(data), seed, n_classes) if n_classes else amount(pd.DataFrame(data), seed)
     return model.fit(data, y if labels is None else np.array(labels)[y])
+
+
+def lightgbm(kind="Classifier", **options):
+    import lightgbm
+
+    small = {"n_estimators": 8, "num_leaves": 6, "learning_rate": 0.4, "min_child_samples": 5, "min_data_per_group": 5}
+    return getattr(lightgbm, f"LGBM{kind}")(**small | {"verbose": -1, "n_jobs": 1, "cat_smooth": 1} | options)
+
+
+def xgboost(kind="Classifier", **options):
+    import xgboost
+
+    return getattr(xgboost, f"XGB{kind}")(**{"n_estimators": 8, "max_depth": 3, "n_jobs": 1} | options)
+
+
+def catboost(kind="Classifier", **options):
+    import catboost
+
+    small = {"iterations": 8, "depth": 3, "learning_rate": 0.5, "thread_count": 1}
+    return getattr(catboost, f"CatBoost{kind}")(**small | {"verbose": 0, "allow_writing_files": False} | options)
 
 
 def restrictions(data, seed):
@@ -126,9 +163,7 @@ class Case:
     def __init__(self, model, data, **keywords):
         self.model, self.data = model, data
         self.oracle = oracle.Oracle(model, data, **keywords)
-        self.options = {
-            name: keywords.pop(name) for name in {"cost", "plausibility", "classes"} & {*keywords}
-        }
+        self.options = {name: keywords.pop(name) for name in {"cost", "plausibility", "classes"} & {*keywords}}
         if "rules" in keywords:
             keywords["rules"] = [rule.text for rule in keywords["rules"]]
         self.keywords = keywords
@@ -142,6 +177,11 @@ class Case:
         missed = self.data if target is None else self.data[~self.oracle.meets(self.data, target, None)]
         assert len(missed), f"every row meets {target}"
         return [missed.iloc[[i]] for i in range(min(n, len(missed)))]
+
+    def check_denied(self, target=None, caps=(1, 2, None), **options):
+        """Check one denied row for each cap."""
+        rows = self.denied(target, len(caps))
+        return [self.check(row, target, k, **options) for row, k in zip(rows, caps, strict=False)]
 
     def check(self, row, target=None, k=None, *, routes=ROUTES, minimize="cost", **options):
         """Hold each route to brute force, and return the truth."""

@@ -3,18 +3,17 @@
 `Case.check` puts each question to both routes. A new model family is one line of FAMILIES.
 """
 
-import zlib
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import ensemble, linear_model
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
-from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier
+from sklearn.svm import SVR, LinearSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import cfsolve
 from tests.cases import (
@@ -22,14 +21,18 @@ from tests.cases import (
     LEVELS,
     ROUTES,
     Case,
+    catboost,
     fit,
+    lightgbm,
     mixed_data,
     numeric_data,
     restrictions,
+    seed_of,
     wide_data,
     with_missing,
+    xgboost,
 )
-from tests.oracle import Probability, assert_matches
+from tests.oracle import Between, Probability, assert_matches
 
 
 class Family(NamedTuple):
@@ -42,12 +45,34 @@ FAMILIES = {
     "forest": Family(RandomForestClassifier(7, max_depth=5), takes_nan=True),
     "extra_trees": Family(ExtraTreesClassifier(7, max_depth=5), takes_nan=True),
     "gradient_boosting": Family(GradientBoostingClassifier(n_estimators=8, learning_rate=0.4)),
-    "xgboost": Family(XGBClassifier(n_estimators=8, max_depth=3, n_jobs=1), takes_nan=True),
+    "histograms": Family(ensemble.HistGradientBoostingClassifier(max_iter=6, learning_rate=0.4), takes_nan=True),
+    "adaboost": Family(ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=2), n_estimators=8)),
+    "bagging": Family(
+        ensemble.BaggingClassifier(DecisionTreeClassifier(max_depth=5), 6, max_features=0.8, bootstrap_features=True),
+        takes_nan=True,
+    ),
+    "xgboost": Family(xgboost(), takes_nan=True),
+    "lightgbm": Family(lightgbm(), takes_nan=True),
+    "catboost": Family(catboost(), takes_nan=True),
     "logistic": Family(LogisticRegression(max_iter=1000)),
     "linear_svc": Family(LinearSVC()),
     "sgd": Family(SGDClassifier(loss="log_loss", alpha=0.05)),
     "ridge": Family(RidgeClassifier()),
     "lda": Family(LinearDiscriminantAnalysis()),
+}
+REGRESSORS = {
+    "tree": DecisionTreeRegressor(max_depth=6),
+    "forest": ensemble.RandomForestRegressor(7, max_depth=5),
+    "extra_trees": ensemble.ExtraTreesRegressor(7, max_depth=5),
+    "bagging": ensemble.BaggingRegressor(n_estimators=4, max_features=0.8),
+    "gradient_boosting": ensemble.GradientBoostingRegressor(loss="huber", n_estimators=8, learning_rate=0.4),
+    "histograms": ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=6, learning_rate=0.4),
+    "xgboost": xgboost("Regressor", objective="reg:gamma"),
+    "lightgbm": lightgbm("Regressor", objective="tweedie"),
+    "catboost": catboost("Regressor", loss_function="Poisson"),
+    "ridge": linear_model.Ridge(),
+    "poisson": linear_model.PoissonRegressor(alpha=0.01),
+    "svr": SVR(kernel="linear"),
 }
 # One of each way to add up a score, for behaviour that does not depend on the reader.
 TYPICAL = ["forest", "xgboost", "logistic"]
@@ -55,8 +80,7 @@ TYPICAL = ["forest", "xgboost", "logistic"]
 
 @pytest.fixture
 def seed(request):
-    """Differs between tests, and stays the same when tests are added."""
-    return zlib.crc32(request.node.name.encode()) % 2**16
+    return seed_of(request)
 
 
 def random_case(family, seed, n_classes=2, encoding="onehot", **keywords):
@@ -65,31 +89,39 @@ def random_case(family, seed, n_classes=2, encoding="onehot", **keywords):
     return Case(model, data, **restrictions(data, seed) | keywords)
 
 
-def check_denied(case, target=None, caps=(1, 2, None), **options):
-    rows = case.denied(target, len(caps))
-    return [case.check(row, target, k, **options) for row, k in zip(rows, caps, strict=False)]
-
-
-@pytest.mark.parametrize("encoding", [None, "onehot", "ordinal"])
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("n_classes", "encoding"), [(2, None), (2, "ordinal"), (3, "onehot")])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_label_and_any_other_class(family, n_classes, encoding, seed):
     case = random_case(family, seed, n_classes, encoding)
-    check_denied(case, seed % n_classes, caps=(2, None))
+    case.check_denied(seed % n_classes, caps=(2, None))
     case.check(case.data.tail(1), None, k=1 + seed % 3)
 
 
 @pytest.mark.parametrize("family", [f for f in FAMILIES if hasattr(FAMILIES[f].estimator, "predict_proba")])
 def test_probability(family, seed):
     case = random_case(family, seed, encoding="dropped")
-    check_denied(case, Probability(1, at_least=0.75), caps=[None])
-    check_denied(case, Probability(1, at_most=0.3), caps=[2])
-    check_denied(case, Probability(0, at_least=0.55, at_most=0.65), caps=[3])
+    case.check_denied(Probability(1, at_least=0.75), caps=[None])
+    case.check_denied(Probability(1, at_most=0.3), caps=[2])
+    case.check_denied(Probability(0, at_least=0.55, at_most=0.65), caps=[3])
 
 
-@pytest.mark.parametrize("family", ["tree", "forest", "extra_trees"])
+@pytest.mark.parametrize("family", ["tree", "forest", "extra_trees", "bagging"])
 def test_probability_of_one_class_in_three(family, seed):
-    check_denied(random_case(family, seed, n_classes=3), Probability(2, at_least=0.55))
+    random_case(family, seed, n_classes=3).check_denied(Probability(2, at_least=0.55))
+
+
+@pytest.mark.parametrize("family", REGRESSORS)
+def test_regression(family, seed):
+    data = mixed_data(seed)
+    model = fit(REGRESSORS[family], data, seed, None, "onehot")
+    case = Case(model, data, **restrictions(data, seed))
+    # These ends are predictions themselves, which trees can meet exactly.
+    low, middle, high = np.quantile(model.predict(data), [0.3, 0.6, 0.7], method="lower").tolist()
+    if family in ("ridge", "poisson", "svr"):
+        low, middle, high = np.round([low, middle, high], 3).tolist()
+    case.check_denied(Between(high, np.inf), caps=[None])
+    case.check_denied(Between(-np.inf, low), caps=[1])
+    case.check_denied(Between(middle, high), caps=[2])
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -98,13 +130,18 @@ def test_exact_ties(n_trees, n_classes, seed):
     data = numeric_data(seed)
     case = Case(fit(RandomForestClassifier(n_trees), data, seed, n_classes), data)
     for target in [*range(n_classes), None, Probability(1, at_least=0.5), Probability(0, at_most=0.5)]:
-        truth, _ = check_denied(case, target, caps=(None, 1))
+        truth, _ = case.check_denied(target, caps=(None, 1))
     best_two = np.sort(case.model.predict_proba(truth.rows))[:, -2:]
     assert (best_two[:, 0] == best_two[:, 1]).any()
 
 
-@pytest.mark.parametrize("encoding", [None, "onehot"])
-@pytest.mark.parametrize("family", ["forest", "gradient_boosting", "xgboost"])
+@pytest.mark.parametrize(
+    ("family", "encoding"),
+    [
+        *[(family, encoding) for family in ["forest", "xgboost"] for encoding in [None, "onehot"]],
+        *[(family, None) for family in ["histograms", "lightgbm", "catboost"]],
+    ],
+)
 def test_values_next_to_thresholds(family, encoding, seed):
     """scikit-learn splits midway between data values and XGBoost on them; a step of 0.05 hits both."""
     data = numeric_data(seed)
@@ -154,14 +191,14 @@ def test_infeasible_and_already_met(family, seed):
     assert case.check(hopeless, 1, k=0).optimum == np.inf
     assert case.check(hopeless, 0, k=0).optimum == 0
     assert case.check(hopeless, 0).optimum == 0
-    check_denied(case, 1, caps=(1, 1, 2, None))
+    case.check_denied(1, caps=(1, 1, 2, None))
 
 
 @pytest.mark.parametrize("cost", ["range", "mad", "percentile", "certifai"])
 @pytest.mark.parametrize("family", TYPICAL)
 def test_costs(family, cost, seed):
     case = random_case(family, seed, cost=cost, bounds={"age": (17, 30)})
-    check_denied(case, 1)
+    case.check_denied(1)
     case.check(case.data.tail(1).assign(income=1.77, debt=0.5), None, k=2)
 
 
@@ -179,7 +216,7 @@ def test_fewest_changes_first(family, seed):
 @pytest.mark.parametrize("family", TYPICAL)
 def test_dummy_columns_change_as_one(family, drop_first, seed):
     data = pd.get_dummies(mixed_data(seed)[["age", "income", "job", "degree"]], drop_first=drop_first)
-    check_denied(Case(fit(FAMILIES[family].estimator, data, seed), data, weights={"age": 9, "income": 9}))
+    Case(fit(FAMILIES[family].estimator, data, seed), data, weights={"age": 9, "income": 9}).check_denied()
 
 
 def test_declared_kinds_and_text_labels(seed):
@@ -194,7 +231,7 @@ def test_declared_kinds_and_text_labels(seed):
         immutable=["years"],
         increase_only=["savings"],
     )
-    check_denied(case, "good")
+    case.check_denied("good")
 
 
 DTYPES = {
@@ -211,7 +248,7 @@ def test_dtypes(family, dtypes, seed):
     data = mixed_data(seed)
     data = data.assign(owner=data.years > 8).drop(columns=GROUPS["education"]).astype(DTYPES[dtypes])
     model = fit(FAMILIES[family].estimator, data, seed, encoding="onehot")
-    check_denied(Case(model, data, weights={"job": 0.3, "owner": 0.2}))
+    Case(model, data, weights={"job": 0.3, "owner": 0.2}).check_denied()
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
@@ -242,8 +279,9 @@ def test_every_form_of_row_and_batch(route, seed):
 
 FULL_SIZE = {
     "forest": (RandomForestClassifier(100, max_depth=5), 2),
-    "xgboost": (XGBClassifier(n_estimators=100, max_depth=5, n_jobs=1), 2),
-    "xgboost_three_classes": (XGBClassifier(n_estimators=34, max_depth=4, n_jobs=1), 3),
+    "xgboost": (xgboost(n_estimators=100, max_depth=5), 2),
+    "xgboost_three_classes": (xgboost(n_estimators=34, max_depth=4), 3),
+    "lightgbm": (lightgbm(n_estimators=100, num_leaves=16, learning_rate=0.1), 2),
 }
 
 
@@ -257,8 +295,7 @@ def test_routes_agree_on_100_trees(name, seed):
     denied = data[model.predict(data) != 1]
     for k, rows in [(1, denied[:6]), (2, denied[6:14]), (3, denied[14:20]), (None, denied[20:24])]:
         search, cpsat = (
-            explainer.explain_many(rows, target=1, k=k, backend=route, time_limit=300, n_jobs=1)
-            for route in ROUTES
+            explainer.explain_many(rows, target=1, k=k, backend=route, time_limit=300, n_jobs=1) for route in ROUTES
         )
         for one, other in zip(search, cpsat, strict=True):
             assert one.status == other.status

@@ -48,7 +48,7 @@ class Head:
 
     def between(self, low: float, high: float) -> list[Inequality]:
         """Limits on a regressor's prediction, or on a binary classifier's decision function."""
-        raise NotImplementedError
+        raise UnsupportedModelError("the decision function of this model is not a single score")
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,7 @@ class TreeBuilder:
     def __init__(self, layout: Layout, parts: Sequence[Part], first_scores: Sequence[int]) -> None:
         self._parts = parts
         all_splits = self._flatten(first_scores)
-        cuts = [
-            part.raw_cuts(layout, splits.thresholds()) for part, splits in zip(parts, all_splits, strict=True)
-        ]
+        cuts = [part.raw_cuts(layout, splits.thresholds()) for part, splits in zip(parts, all_splits, strict=True)]
         self.ranges = split_ranges(layout, parts, cuts)
         levels = usable_levels(layout, parts)
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
@@ -59,9 +57,7 @@ class TreeBuilder:
         levels = usable_levels(layout, self._parts)
         base = base_point(layout, self.ranges, levels)
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
-        responses = {
-            part: part.respond(layout, base, entries) for part in self._parts if part.structure.trees
-        }
+        responses = {part: part.respond(layout, base, entries) for part in self._parts if part.structure.trees}
         masks = [np.zeros(0, dtype=np.int64)]
         mask_start = np.zeros(len(layout.features), dtype=np.int64)
         size = 0
@@ -106,9 +102,7 @@ class TreeBuilder:
         for column, chosen in splits.by_column():
             f, tests = int(features[column]), splits.tests.take(chosen)
             if f in tested:
-                values = _agreed_values(
-                    at_lower[column], at_upper[column], tested[f], tests, layout.features[f].name
-                )
+                values = _agreed_values(at_lower[column], at_upper[column], tested[f], tests, layout.features[f].name)
                 missing_left = tests.goes_left(np.array([[when_missing.get(column, np.nan)]]))[:, 0]
                 nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
                 self._cut(nodes, chosen, tests, values, cells.of(f))
@@ -118,9 +112,7 @@ class TreeBuilder:
                 nodes["test"][chosen] = position + sum(len(each.tests.threshold) for each in earlier)
                 earlier.append(_LevelTests(part, column, distinct))
 
-    def _cut(
-        self, nodes: Array, chosen: NDArray[np.intp], tests: Tests, values: Floats, cells: slice
-    ) -> None:
+    def _cut(self, nodes: Array, chosen: NDArray[np.intp], tests: Tests, values: Floats, cells: slice) -> None:
         """Give each split one node for every place where it changes side along the feature."""
         starts = _possible_turns(values, tests)
         left = tests.goes_left(values[starts])
@@ -150,9 +142,7 @@ def _agreed_values(at_lower: Floats, at_upper: Floats, ranges: Ranges, tests: Te
     if not np.where(missing[0] | missing[1], missing[0] & missing[1], agree).all():
         raise UnsupportedModelError(f"the pipeline does not treat {name!r} as its steps were read to")
     # An unusable range takes a neighbour's value, so that it adds no turn.
-    neighbour = np.maximum.accumulate(
-        np.where(ranges.usable, np.arange(len(at_upper)), ranges.usable.argmax())
-    )
+    neighbour = np.maximum.accumulate(np.where(ranges.usable, np.arange(len(at_upper)), ranges.usable.argmax()))
     return at_upper[neighbour]
 
 

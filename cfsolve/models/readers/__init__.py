@@ -1,14 +1,21 @@
 """One small reader per library. A library is imported only when one of its models arrives."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sklearn.pipeline import Pipeline
-
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.models.boosters import Adapter, type_name
+from cfsolve.models.readers.sklearn_wrappers import WRAPPERS
 from cfsolve.models.structure import Structure
 
-_READERS = {"sklearn": ("sklearn_trees", "sklearn_linear"), "xgboost": ("xgboost",)}
+_READERS = {
+    "sklearn": ("sklearn_linear", "sklearn_trees", "sklearn_histograms"),
+    "imblearn": ("sklearn_trees",),
+    "xgboost": ("xgboost",),
+    "lightgbm": ("lightgbm",),
+    "catboost": ("catboost",),
+}
 
 
 class Reading(NamedTuple):
@@ -18,12 +25,18 @@ class Reading(NamedTuple):
 
 def read(model: Any) -> Reading:
     """Only exact types are read, since a subclass may predict in any way it likes."""
-    if type(model) is Pipeline:
+    library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
+    if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
         steps, structure = read(model.steps[-1][1])
-        return Reading([step for _, step in model.steps[:-1]] + steps, structure)
-    for module in _READERS.get(type(model).__module__.partition(".")[0], ()):
-        reader = import_module(f"{__name__}.{module}").READERS.get(type(model).__name__)
+        # imbalanced-learn's samplers act only in training.
+        own = [step for _, step in model.steps[:-1] if library == "sklearn" or not hasattr(step, "fit_resample")]
+        return Reading(own + steps, structure)
+    if kind in WRAPPERS:
+        inner, rewrite = WRAPPERS[kind](model)
+        steps, structure = read(inner)
+        return Reading(steps, structure if rewrite is None else replace(structure, head=rewrite(structure.head)))
+    for module in _READERS.get(library, ()):
+        reader = import_module(f"{__name__}.{module}").READERS.get(name)
         if reader is not None:
             return Reading([], reader(model))
-    name = getattr(model, "__name__", type(model).__name__)
-    raise UnsupportedModelError(f"the model {name} cannot be read exactly")
+    raise UnsupportedModelError(f"the model {getattr(model, '__name__', name)} cannot be read exactly")

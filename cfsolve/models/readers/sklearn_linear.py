@@ -1,47 +1,90 @@
 """scikit-learn's linear models."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from cfsolve.models.heads import Argmax, Head, Margin
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.models.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.models.stages import Floats
 from cfsolve.models.structure import Structure, dense
 
 
 def _classifier(model: Any) -> Structure:
-    coefficients = np.atleast_2d(dense(model.coef_))
-    single = model.coef_.dtype == np.float32
-    epsilon = 2.0**-22 if single else 2.0**-50
+    scores, epsilon = len(_coefficients(model)), _epsilon(model)
     loss = getattr(model, "loss", None)
     has_probabilities = hasattr(model, "predict_proba")
-    head: Head
-    if len(coefficients) == 1:
+    if scores == 1:
         link = _modified_huber if loss == "modified_huber" else expit
-        head = Margin(link if has_probabilities else None, epsilon=epsilon)
-    else:
-        # SGD normalises one-versus-rest probabilities, which is no softmax.
-        method = "predict_proba" if has_probabilities and loss is None else "decision_function"
-        head = Argmax(method, epsilon, len(coefficients))
-    base = np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64)
-    return Structure(head=head, base=base, coefficients=coefficients, precision=np.float32 if single else np.float64)
+        return _structure(model, Margin(link if has_probabilities else None, epsilon=epsilon))
+    # SGD normalises one-versus-rest probabilities, which is no softmax.
+    method = "predict_proba" if has_probabilities and loss is None else "decision_function"
+    return _structure(model, Argmax(method, epsilon, scores))
 
 
 def _modified_huber(scores: Floats) -> Floats:
     return (np.clip(scores, -1, 1) + 1) / 2
 
 
-READERS = dict.fromkeys(
-    (
-        "LogisticRegression",
-        "LogisticRegressionCV",
-        "LinearSVC",
-        "SGDClassifier",
-        "Perceptron",
-        "RidgeClassifier",
-        "RidgeClassifierCV",
-        "LinearDiscriminantAnalysis",
-    ),
-    _classifier,
+def _regressor(model: Any, link: Link = np.positive) -> Structure:
+    if len(_coefficients(model)) != 1:
+        raise UnsupportedModelError(f"a {type(model).__name__} with several outputs cannot be read exactly")
+    return _structure(model, Regression(link, _epsilon(model)))
+
+
+def _generalised(model: Any) -> Structure:
+    link = type(model._base_loss.link).__name__
+    if link not in ("LogLink", "IdentityLink"):
+        raise UnsupportedModelError(f"a {type(model).__name__} with a {link} cannot be read exactly")
+    return _regressor(model, np.exp if link == "LogLink" else np.positive)
+
+
+def _support_vectors(model: Any) -> Structure:
+    name = type(model).__name__
+    if model.kernel != "linear":
+        raise UnsupportedModelError(f"{name} with the kernel {model.kernel!r} cannot be read exactly")
+    if len(getattr(model, "classes_", ())) > 2:
+        raise UnsupportedModelError(f"{name}'s votes between pairs of three or more classes cannot be read exactly")
+    # The model sums over its support vectors, whose terms mostly cancel. This allows for rows well beyond them.
+    vectors, weights = np.abs(dense(model.support_vectors_)), np.abs(dense(model.dual_coef_)[0])
+    size = weights @ vectors @ (16 * vectors.max(axis=0, initial=0))
+    # libsvm finds probabilities by iteration, so the head has no link.
+    structure = _structure(model, Margin() if hasattr(model, "classes_") else Regression())
+    return replace(structure, extra_error=float(sum(vectors.shape) * 2.0**-53 * size))
+
+
+def _coefficients(model: Any) -> Floats:
+    return np.atleast_2d(dense(model.coef_))
+
+
+def _epsilon(model: Any) -> float:
+    return 2.0**-22 if model.coef_.dtype == np.float32 else 2.0**-50
+
+
+def _structure(model: Any, head: Head) -> Structure:
+    coefficients = _coefficients(model)
+    return Structure(
+        head=head,
+        base=np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64),
+        coefficients=coefficients,
+        precision=np.float32 if model.coef_.dtype == np.float32 else np.float64,
+    )
+
+
+_CLASSIFIERS = (
+    *("LogisticRegression", "LogisticRegressionCV", "LinearSVC", "SGDClassifier", "Perceptron"),
+    *("RidgeClassifier", "RidgeClassifierCV", "LinearDiscriminantAnalysis"),
 )
+_REGRESSORS = (
+    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LarsCV"),
+    *("LassoLars", "LassoLarsCV", "LassoLarsIC", "OrthogonalMatchingPursuit", "BayesianRidge", "ARDRegression"),
+    *("HuberRegressor", "QuantileRegressor", "TheilSenRegressor", "SGDRegressor", "LinearSVR"),
+)
+READERS = {
+    **dict.fromkeys(_CLASSIFIERS, _classifier),
+    **dict.fromkeys(_REGRESSORS, _regressor),
+    **dict.fromkeys(("PoissonRegressor", "GammaRegressor", "TweedieRegressor"), _generalised),
+    **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), _support_vectors),
+}
