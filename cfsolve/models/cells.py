@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.kernel import Array, entry_point, kernel, record
 from cfsolve.layout import Layout, Points, storage
+from cfsolve.models.admission import held
 from cfsolve.models.part import Part
 from cfsolve.models.stages import Floats
 from cfsolve.schema.features import Numeric
@@ -25,7 +26,7 @@ class Cells(NamedTuple):
 
     axes: Array  # by feature
     upper: Floats  # the largest value in a numeric cell
-    usable: NDArray[np.bool_]  # False where the pipeline would raise
+    usable: NDArray[np.bool_]  # False where the model would raise
 
     def of(self, f: int) -> slice:
         return slice(int(self.axes["start"][f]), int(self.axes["stop"][f]))
@@ -53,12 +54,12 @@ def split_ranges(
         upper, above = _snap(
             np.concatenate([np.empty(0), *(found for each in cuts for found in each.get(f, ()))]), dtype
         )
-        everywhere = Ranges(
-            np.append(-np.inf, above), np.append(upper, np.inf), np.ones(len(upper) + 1, np.bool_)
-        )
-        inside = probe_ends(layout, f, everywhere)[1]
-        usable = np.logical_and.reduce([part.takes(layout, f, inside) for part in parts])
-        ranges[f] = everywhere._replace(usable=usable)
+        everywhere = Ranges(np.append(-np.inf, above), np.append(upper, np.inf), np.ones(len(upper) + 1, np.bool_))
+        ends = np.concatenate(probe_ends(layout, f, everywhere))
+        at_lower, at_upper = np.logical_and.reduce([part.takes(layout, f, ends) for part in parts]).reshape(2, -1)
+        if (at_lower != at_upper).any():
+            raise UnsupportedModelError(f"the pipeline overflows on some values of {layout.features[f].name!r}")
+        ranges[f] = everywhere._replace(usable=at_upper)
     return ranges
 
 
@@ -66,16 +67,12 @@ def probe_ends(layout: Layout, f: int, ranges: Ranges) -> tuple[Floats, Floats]:
     """`Ranges.probes`, as values of the column's dtype."""
     feature = layout.features[f]
     assert isinstance(feature, Numeric)
-    dtype = storage(layout.dtypes[feature.name])
-    ends = np.array(ranges.probes(feature.median, feature.span + abs(feature.median) / 1000))
-    if dtype.kind in "iu":
-        ends = np.clip(np.round(ends), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))
-    lower, upper = ends.astype(dtype).astype(np.float64)
+    lower, upper = held(layout, f, np.array(ranges.probes(feature.median, feature.span + abs(feature.median) / 1000)))
     return lower, upper
 
 
 def range_probes(layout: Layout, ranges: Mapping[int, Ranges], base: Points) -> list[dict[int, Floats]]:
-    """The lower ends and the upper ends of the ranges, with a harmless value where the pipeline would raise."""
+    """The lower ends and the upper ends of the ranges, with a harmless value where the model would raise."""
     ends = {f: np.where(each.usable, probe_ends(layout, f, each), base[f]) for f, each in ranges.items()}
     return [{f: both[side] for f, both in ends.items()} for side in (0, 1)]
 
@@ -97,18 +94,11 @@ def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
 
 
 def usable_levels(layout: Layout, parts: Sequence[Part]) -> dict[int, NDArray[np.bool_]]:
-    return {
-        f: np.logical_and.reduce(
-            [part.takes(layout, f, np.arange(len(levels), dtype=np.float64)) for part in parts]
-        )
-        for f, levels in layout.levels.items()
-    }
+    return {f: np.logical_and.reduce([part.takes_levels(layout, f) for part in parts]) for f in layout.levels}
 
 
 def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Cells:
-    upper = [np.append(-np.inf, each.upper) for each in ranges.values()] + [
-        np.zeros(len(u)) for u in levels.values()
-    ]
+    upper = [np.append(-np.inf, each.upper) for each in ranges.values()] + [np.zeros(len(u)) for u in levels.values()]
     usable = [np.append(False, each.usable) for each in ranges.values()] + list(levels.values())
     sizes = np.array([len(block) for block in upper])
     order = [*ranges, *levels]
@@ -119,9 +109,7 @@ def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.b
     return Cells(axes, np.concatenate(upper), np.concatenate(usable))
 
 
-def base_point(
-    layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]
-) -> Points:
+def base_point(layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Points:
     """A point that the pipeline takes, to fill the features that a probe does not vary."""
     point = np.empty(len(layout.features))
     for f, feature in enumerate(layout.features):

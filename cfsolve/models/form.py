@@ -1,7 +1,8 @@
 """The one form that the exact solvers take: scores as a constant, plus a leaf per tree, plus a term per feature."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,9 +20,14 @@ class Form:
     error: Floats  # by score, a bound on the rounding error of the base and the trees
     cells: Cells
     trees: Trees
-    terms: Terms
+    build_terms: Callable[[], Terms]
     has_terms: bool
     heads: Sequence[tuple[Head, slice]]  # for each model, its head and its scores
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Trees alone need them only once CP-SAT is called."""
+        return self.build_terms()
 
     @property
     def has_trees(self) -> bool:

@@ -1,17 +1,22 @@
 """Reads models once, and gives their form for the dtypes and unseen values of each batch."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from cfsolve.layout import Layout
 from cfsolve.memo import Memo
+from cfsolve.models.admission import numeric_dtypes
+from cfsolve.models.cells import level_probes, usable_levels
 from cfsolve.models.form import Form
 from cfsolve.models.parity import check_parity
 from cfsolve.models.part import Part
 from cfsolve.models.predictor import Predictor
-from cfsolve.models.terms import build_terms, relative_error
+from cfsolve.models.stages import Floats
+from cfsolve.models.term_builder import TermBuilder, relative_error
+from cfsolve.models.terms import Terms
 from cfsolve.models.tree_builder import TreeBuilder
 
 
@@ -20,46 +25,74 @@ class Forms:
 
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
         self._parts = [Part(predictor) for predictor in predictors]
-        self._read = {f for part in self._parts for f in part.features(layout).tolist()}
-        self._edges = [0, *accumulate(len(part.structure.base) for part in self._parts)]
-        self._tree_error = np.concatenate([part.structure.tree_error() for part in self._parts])
-        self._builders: Memo[TreeBuilder] = Memo(4)
-        self._forms: Memo[Form] = Memo(32)
         self._layout = layout
-        self._default = self._form(layout)
+        self._default = _Family(self._parts, layout)
+        self._widened: Memo[_Family] = Memo(4)
 
     def get(self, layout: Layout) -> Form:
-        return self._default if layout is self._layout else self._form(layout)
+        if layout is self._layout:
+            return self._default.plain
+        dtypes = numeric_dtypes(layout)
+        if dtypes == numeric_dtypes(self._layout):
+            return self._default.get(layout)
+        family = self._widened.get(dtypes, lambda: _Family(self._parts, Layout(layout.features, layout.dtypes)))
+        return family.get(layout)
 
-    def _form(self, layout: Layout) -> Form:
-        dtypes = tuple(str(layout.dtypes[layout.features[f].name]) for f in layout.numeric)
+
+class _Family:
+    """The forms for one set of dtypes. They share all but the cells of their layouts' extras."""
+
+    def __init__(self, parts: Sequence[Part], layout: Layout) -> None:
+        self._parts, self._layout = parts, layout
+        self._read = {f for part in parts for f in part.features(layout).tolist()}
+        self._edges = [0, *accumulate(len(part.structure.base) for part in parts)]
+        self._error = np.concatenate([_constant_error(part) for part in parts])
+        self._by_extras: Memo[Form] = Memo(256)
+        self._by_effect: Memo[Form] = Memo(32)
+        with np.errstate(invalid="ignore"):  # some trees take infinite columns
+            self._trees = TreeBuilder(layout, parts, self._edges[:-1])
+        self.plain = self._build(layout)
+        check_parity(self.plain, self._trees, layout, parts)
+
+    def get(self, layout: Layout) -> Form:
+        extras = {f: values for f, values in layout.extras.items() if f in self._read}
+        if not extras:
+            return self.plain
+
+        def find() -> Form:
+            return self._by_effect.get(self._effect(layout, list(extras)), partial(self._build, layout))
+
         # None and NaN are different categories to an encoder, and `repr` keeps them apart.
-        extras = tuple((f, repr(values)) for f, values in layout.extras.items() if f in self._read)
-        builder = self._builders.get(
-            dtypes, lambda: self._checked_builder(Layout(layout.features, layout.dtypes))
-        )
-        return self._forms.get((dtypes, extras), lambda: self._build(layout, builder))
+        return self._by_extras.get(repr(extras), find)
 
-    def _checked_builder(self, layout: Layout) -> TreeBuilder:
-        builder = TreeBuilder(layout, self._parts, self._edges[:-1])
-        check_parity(self._build(layout, builder), builder, layout, self._parts)
-        return builder
+    def _effect(self, layout: Layout, features: Sequence[int]) -> Hashable:
+        """What the estimators see of the extras. Most unseen values look alike, and so share a form."""
+        usable, base = usable_levels(layout, self._parts), self._trees.base
+        codes = {f: level_probes(usable[f], base[f])[-len(layout.extras[f]) :] for f in features}
+        responses = (part.respond(layout, base, codes) for part in self._parts)
+        seen = [(column, values.tobytes()) for each in responses for column, values in each.items()]
+        return *seen, *(usable[f].tobytes() for f in features)
 
-    def _build(self, layout: Layout, builder: TreeBuilder) -> Form:
-        parts = self._parts
-        linear = [part.structure.coefficients is not None for part in parts]
-        base_errors = [
-            np.abs(part.structure.base) * relative_error(layout, part) * is_linear
-            for part, is_linear in zip(parts, linear, strict=True)
-        ]
+    def _build(self, layout: Layout) -> Form:
+        structures = [part.structure for part in self._parts]
         return Form(
-            np.concatenate([part.structure.base for part in parts]),
-            self._tree_error + np.concatenate(base_errors),
-            *builder.build(layout),
-            build_terms(layout, parts, self._edges[:-1], self._edges[-1]),
-            any(linear),
-            [
-                (part.structure.head, slice(*edges))
-                for part, edges in zip(parts, pairwise(self._edges), strict=True)
-            ],
+            np.concatenate([structure.base for structure in structures]),
+            self._error,
+            *self._trees.build(layout),
+            partial(self._build_terms, layout),
+            any(structure.coefficients is not None for structure in structures),
+            [(each.head, slice(*edges)) for each, edges in zip(structures, pairwise(self._edges), strict=True)],
         )
+
+    @cached_property
+    def _terms(self) -> TermBuilder:
+        return TermBuilder(self._layout, self._parts, self._edges[:-1], self._edges[-1])
+
+    def _build_terms(self, layout: Layout) -> Terms:
+        return self._terms.build(layout)
+
+
+def _constant_error(part: Part) -> Floats:
+    structure = part.structure
+    summing = 0.0 if structure.coefficients is None else relative_error(part)
+    return structure.tree_error() + summing * np.abs(structure.base)

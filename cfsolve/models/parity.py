@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
+from cfsolve.models.admission import held
 from cfsolve.models.cells import locate
 from cfsolve.models.form import Form
 from cfsolve.models.heads import Head
@@ -28,28 +29,25 @@ def check_parity(form: Form, builder: TreeBuilder, layout: Layout, parts: Sequen
     points = _typical_points(form, builder, layout, random)
     if len(form.trees.nodes):
         _move_to_thresholds(points[: _ROWS * 3 // 4], form, builder, random)
-    _compare(form, layout, parts, points)
-    with_gaps = points[: _ROWS // 4]
-    for f in layout.numeric:
-        if storage(layout.dtypes[layout.features[f].name]).kind == "f":
+    with_gaps = points[: _ROWS // 4].copy()
+    for f in layout.numeric.tolist():
+        if all(part.takes_missing(layout, f) for part in parts):
             with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
-    if np.isnan(with_gaps).any():
-        _compare(form, layout, parts, with_gaps, may_raise=True)
+    _compare(form, layout, parts, np.concatenate([points, with_gaps]))
 
 
 def _typical_points(form: Form, builder: TreeBuilder, layout: Layout, random: np.random.Generator) -> Points:
     points = np.empty((_ROWS, len(layout.features)))
     for f, feature in enumerate(layout.features):
         if isinstance(feature, Numeric):
-            points[:, f] = feature.grid.values(feature.grid.floor(random.choice(feature.percentiles, _ROWS)))
+            on_grid = feature.grid.values(feature.grid.floor(feature.percentiles))
+            points[:, f] = random.choice(held(layout, f, on_grid), _ROWS)
         else:
             points[:, f] = random.integers(len(layout.levels[f]), size=_ROWS)
     return np.where(form.cells.usable[locate(form.cells, points)], points, builder.base)
 
 
-def _move_to_thresholds(
-    points: Points, form: Form, builder: TreeBuilder, random: np.random.Generator
-) -> None:
+def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random: np.random.Generator) -> None:
     """Send each point down a random path of a random tree, as close to each threshold as its dtype allows."""
     lower = np.concatenate([[], *(np.append(np.nan, ranges.lower) for ranges in builder.ranges.values())])
     rows = np.arange(len(points))
@@ -66,17 +64,13 @@ def _move_to_thresholds(
         positions = np.where(goes_left, nodes["left"], nodes["right"])
 
 
-def _compare(
-    form: Form, layout: Layout, parts: Sequence[Part], points: Points, may_raise: bool = False
-) -> None:
+def _compare(form: Form, layout: Layout, parts: Sequence[Part], points: Points) -> None:
     scores, errors = form.scores_and_errors(points)
     for part, (head, columns) in zip(parts, form.heads, strict=True):
         try:
             with warnings.catch_warnings(action="ignore"):
                 agree = _agrees(part.predictor, head, layout, points, scores[:, columns], errors[:, columns])
         except ModelCallError as error:
-            if may_raise:
-                continue
             raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
         if not agree:
             raise UnsupportedModelError(
@@ -85,9 +79,7 @@ def _compare(
             )
 
 
-def _agrees(
-    predictor: Predictor, head: Head, layout: Layout, points: Points, scores: Floats, errors: Floats
-) -> bool:
+def _agrees(predictor: Predictor, head: Head, layout: Layout, points: Points, scores: Floats, errors: Floats) -> bool:
     outputs = head.outputs(scores)
     actual = predictor.call(head.method, layout, points)
     if actual.shape != outputs.shape:

@@ -2,67 +2,88 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from functools import partial
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout, Points, storage
+from cfsolve.memo import Memo
+from cfsolve.models.admission import Admission
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.readers import read
-from cfsolve.models.stages import Floats, Guard, Wire, pull_back
+from cfsolve.models.stages import Floats, Guard, Precision, Wire, pull_back
 from cfsolve.models.steps import trace
+from cfsolve.schema.features import Numeric
 
 _VALUES_PER_CALL = 2_000_000
+_WOBBLE = 64  # units in the last place within which a computed curve may fail to be monotone
 
 
 class Part:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
         self.steps, self.structure = read(predictor.model)
-        self.guards: list[Guard] = []
+        guards: list[Guard] = []
         wires = [Wire(source) for source in predictor.sources]
         for step in self.steps:
-            wires = trace(step, wires, self.guards)
+            wires = trace(step, wires, guards)
         own_stages = self.structure.column_stages
-        self.wires = [
-            wire.then(*own_stages.get(j, ()), *self.structure.stages) for j, wire in enumerate(wires)
-        ]
+        guards += [Guard(wire, ("estimator", j in own_stages)) for j, wire in enumerate(wires)]
+        self.wires = [wire.then(*own_stages.get(j, ()), *self.structure.stages) for j, wire in enumerate(wires)]
+        self._admission = Admission(predictor, guards)
+        self._guarded = list(dict.fromkeys(guard.wire for guard in guards))
+        self._curved = any(stage.curved for wire in self._guarded for stage in wire.stages)
+        self._breaks: Memo[Floats] = Memo(65536)
+        self._taken_levels: Memo[NDArray[np.bool_]] = Memo(4096)
 
     def features(self, layout: Layout) -> NDArray[np.intp]:
         """The feature behind each of the estimator's columns."""
         return np.array([layout.feature_of[wire.source] for wire in self.wires], dtype=np.intp)
 
+    def precisions(self, layout: Layout) -> tuple[Precision, ...]:
+        """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
+        dtypes = {storage(dtype).name for dtype, _, _ in layout.numeric_blocks}
+        one_byte = bool(dtypes & {"int8", "uint8"})
+        # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
+        if "float16" in dtypes or (one_byte and self._curved):
+            return np.float64, np.float32, np.float16
+        return (np.float64, np.float32) if one_byte or dtypes & {"int16", "uint16", "float32"} else (np.float64,)
+
     def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
         """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
-        narrow = any(storage(dtype).itemsize < 8 for dtype, _, _ in layout.numeric_blocks)
-        precisions = (np.float64, np.float32) if narrow else (np.float64,)
-        wanted = [(wire, thresholds.get(j, np.empty(0))) for j, wire in enumerate(self.wires)]
-        wanted += [(guard.wire, pull_back(np.empty(0), [guard.stage], ())) for guard in self.guards]
+        precisions = self.precisions(layout)
+        tested = {j: outputs for j, outputs in thresholds.items() if not self.wires[j].is_flat}
         cuts: dict[int, list[Floats]] = {}
-        with config_context(assume_finite=True):
-            for wire, outputs in wanted:
-                f = layout.feature_of[wire.source]
-                if f not in layout.levels:
-                    cuts.setdefault(f, []).append(pull_back(outputs, wire.stages, precisions))
+        for wire in dict.fromkeys([*self._guarded, *(wire for j, wire in enumerate(self.wires) if j not in tested)]):
+            f = layout.feature_of[wire.source]
+            if f not in layout.levels:
+                find = partial(pull_back, np.empty(0), wire.stages, precisions)
+                cuts.setdefault(f, []).append(self._breaks.get((wire, precisions), find))
+        for j, outputs in tested.items():
+            wire = self.wires[j]
+            f = layout.feature_of[wire.source]
+            feature = layout.features[f]
+            if isinstance(feature, Numeric):
+                found = pull_back(outputs, wire.stages, precisions)
+                cuts.setdefault(f, []).extend([found, *(_close_calls(feature, found) if wire.is_curved else ())])
         return cuts
 
     def takes(self, layout: Layout, f: int, entries: Floats) -> NDArray[np.bool_]:
-        """Which of these entries for feature `f` pass through the pipeline without an exception."""
-        taken = np.ones(len(entries), dtype=np.bool_)
-        for guard in self.guards:
-            source = guard.wire.source
-            if layout.feature_of[source] == f:
-                raw = (
-                    layout.level_arrays[source].take(entries.astype(np.intp))
-                    if f in layout.levels
-                    else entries
-                )
-                taken &= guard.passes(np.asarray(raw))
-        return taken
+        """Which of these entries for feature `f` the model takes without raising."""
+        return self._admission.takes(layout, f, entries, self.precisions(layout))
+
+    def takes_levels(self, layout: Layout, f: int) -> NDArray[np.bool_]:
+        codes = np.arange(len(layout.levels[f]), dtype=np.float64)
+        return self._taken_levels.get((f, repr(layout.extras.get(f))), partial(self.takes, layout, f, codes))
+
+    def takes_missing(self, layout: Layout, f: int) -> bool:
+        """Whether a numeric feature's dtype can hold a missing value, and the model takes it."""
+        dtype = layout.dtypes[layout.features[f].name]
+        holds_missing = not (isinstance(dtype, np.dtype) and dtype.kind in "iu")
+        return holds_missing and bool(self.takes(layout, f, np.array([np.nan]))[0])
 
     def respond(self, layout: Layout, base: Points, entries: Mapping[int, Floats]) -> dict[int, Floats]:
         """By estimator column, the values that it takes as its feature runs through `entries`.
@@ -85,24 +106,18 @@ class Part:
         return responses
 
     def respond_to_missing(self, layout: Layout, base: Points, features: Iterable[int]) -> dict[int, float]:
-        """By estimator column, its value when its numeric feature is missing; absent where the pipeline raises."""
-        entries = {f: np.array([np.nan]) for f in features if _holds_missing(layout, f)}
-        try:
-            return {j: values[0] for j, values in self.respond(layout, base, entries).items()}
-        except UnsupportedModelError:
-            # The model's own predict refuses such a row, so no answer depends on what is absent here.
-            if len(entries) <= 1:
-                return {}
-            half = len(entries) // 2
-            first, second = list(entries)[:half], list(entries)[half:]
-            return self.respond_to_missing(layout, base, first) | self.respond_to_missing(
-                layout, base, second
-            )
+        """By estimator column, its value when its numeric feature is missing; absent where the model raises."""
+        entries = {f: np.array([np.nan]) for f in features if self.takes_missing(layout, f)}
+        return {j: values[0] for j, values in self.respond(layout, base, entries).items()}
 
     def _transform(self, layout: Layout, points: Points) -> Floats:
         inputs = self.predictor.inputs(layout, points)
         try:
-            with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
+            with (
+                warnings.catch_warnings(action="ignore"),
+                np.errstate(all="ignore"),
+                config_context(assume_finite=True),
+            ):
                 for step in self.steps:
                     if step is not None and not isinstance(step, str):
                         inputs = step.transform(inputs)
@@ -118,6 +133,10 @@ class Part:
         return columns
 
 
-def _holds_missing(layout: Layout, f: int) -> bool:
-    dtype: Any = layout.dtypes[layout.features[f].name]
-    return isinstance(dtype, pd.api.extensions.ExtensionDtype) or dtype.kind not in "iu"
+def _close_calls(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:
+    """Cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
+    grid = feature.grid
+    below = grid.floor(cuts)
+    neighbours = grid.values([below, below + 1])
+    close = neighbours[np.abs(neighbours - cuts) <= _WOBBLE * np.finfo(grid.precision).eps * np.abs(cuts)]
+    return close, np.nextafter(close, -np.inf)

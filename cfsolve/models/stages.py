@@ -2,34 +2,46 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn import config_context
 
 Floats = NDArray[np.float64]
+Function = Callable[[NDArray[Any]], NDArray[Any]]
+Precision = type[np.floating]
 LARGEST = float(np.finfo(np.float32).max)
 _PROBES_PER_CALL = 2048
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """One step's effect on one column.
 
     Away from `breaks`, the step is constant if `flat`, else the monotone `function`, else the identity.
     """
 
-    function: Callable[[NDArray[Any]], NDArray[Any]] | None = None
-    breaks: Sequence[float] | Floats = ()  # input values at which the step jumps or bends
+    function: Function | None = None  # computes in the precision of its input
+    breaks: Sequence[float] | Floats = ()  # input values at which the step jumps, or starts to clip
     flat: bool = False
-    curved: bool = False  # the function is not a straight line
-    domain: tuple[float, float] = (-LARGEST, LARGEST)  # where the function may be called
-    fills_missing: bool = False
+    domain: tuple[float, float] = (-LARGEST, LARGEST)  # outside it, the function gives no number
+    when_sparse: Function | None = None  # where the library rounds differently for sparse input
+    # What a step without a `function` does to any value, missing or at a break. A flat step may leave it out.
+    lookup: Function | None = None
+    curved: bool = False  # the function is convex or concave between `breaks` and `bends`, not straight
+    bends: Sequence[float] | Floats = ()
+    scale: float = 1.0  # a straight function is `scale * value + offset`, or constant
+    offset: float = 0.0
+    roundings: float = 1.0  # the function's error, in units in the last place of its input and of its output
 
 
-FLOAT32_CAST = Stage(lambda values: values.astype(np.float32))
+def cast_to(precision: Precision) -> Stage:
+    return Stage(partial(np.asarray, dtype=precision))
+
+
+FLOAT32_CAST = cast_to(np.float32)
 
 
 @dataclass(frozen=True)
@@ -42,57 +54,83 @@ class Wire:
     def then(self, *stages: Stage) -> "Wire":
         return replace(self, stages=self.stages + stages)
 
+    @property
+    def is_flat(self) -> bool:
+        return any(stage.flat for stage in self.stages)
+
+    @property
+    def is_curved(self) -> bool:
+        return not self.is_flat and any(stage.curved for stage in self.stages)
+
+    def run(self, values: NDArray[Any], precision: Precision = np.float64) -> NDArray[Any] | None:
+        """What the wire carries for these raw values, or None behind a step whose outputs are not followed."""
+        with np.errstate(all="ignore"):
+            values = values if values.dtype == object else values.astype(precision)
+            for stage in self.stages:
+                if stage.lookup is not None:
+                    values = stage.lookup(values)
+                elif stage.flat:
+                    return None
+                elif stage.function is not None:
+                    numbers = as_numbers(values) if values.dtype == object else values
+                    if numbers is None:
+                        return None
+                    values = stage.function(numbers)
+        return values
+
+
+def as_numbers(values: NDArray[Any]) -> Floats | None:
+    try:
+        return values.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        return None
+
+
+def is_among(values: NDArray[Any], listed: Sequence[Any]) -> NDArray[np.bool_]:
+    """Every kind of missing value counts as the same one."""
+    present = {value for value in listed if not pd.isna(value)}
+    found = np.array([value in present for value in values.tolist()], dtype=np.bool_)
+    return found | (pd.isna(values) & (len(present) < len(listed)))
+
 
 @dataclass(frozen=True)
 class Guard:
-    """A step raises unless `accepts` holds for the values on `wire`. Its verdict changes only at `breaks`."""
+    """A step might raise if `wire` carries NaN, an infinity or a value that is not `known`.
+
+    Guards of one `name` treat such values alike.
+    """
 
     wire: Wire
-    accepts: Callable[[NDArray[Any]], NDArray[np.bool_]]
-    breaks: Sequence[float] | Floats = ()
-
-    @property
-    def stage(self) -> Stage:
-        return Stage(breaks=self.breaks)
-
-    def passes(self, raw: NDArray[Any]) -> NDArray[np.bool_]:
-        stages = self.wire.stages
-        if any(stage.flat for stage in stages):
-            return np.ones(
-                len(raw), dtype=np.bool_
-            )  # an earlier step's few outputs were all seen in training
-        values = raw
-        for stage in stages:
-            if stage.function is not None:
-                with np.errstate(all="ignore"), config_context(assume_finite=True):
-                    values = stage.function(np.where(pd.isna(values), np.nan, values).astype(np.float64))
-        return self.accepts(values) | (pd.isna(raw) & any(stage.fills_missing for stage in stages))
+    name: Hashable
+    known: tuple[Any, ...] | None = None
 
 
-def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[type[np.floating]]) -> Floats:
-    """Input cuts between which the stages' output crosses none of `cuts` and no stage breaks.
+def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[Precision], bends: bool = False) -> Floats:
+    """Input cuts between which the stages' output crosses none of `cuts` and no stage breaks, or if asked, bends.
 
     A *cut* is the largest float64 on the lower side of a boundary. Spare cuts do no harm, so a stage is tried in every
-    precision in which it might compute.
+    way in which it might compute.
     """
     for stage in reversed(stages):
-        if stage.flat:
-            found = []
-        elif stage.function is None:
+        functions = [function for function in (stage.function, stage.when_sparse) if function is not None]
+        found = [crossings(each, cuts, stage.domain, precision) for each in functions for precision in precisions]
+        if not (functions or stage.flat):
             found = [cuts]
-        else:
-            found = [crossings(stage.function, cuts, stage.domain, precision) for precision in precisions]
-        breaks = np.asarray(stage.breaks, dtype=np.float64)
+        if bends:
+            found.append(np.asarray(stage.bends, dtype=np.float64))
+        with np.errstate(over="ignore"):
+            # NumPy rounds a Python number to the precision of the array that it is compared with.
+            breaks = np.concatenate([np.asarray(stage.breaks, dtype=each) for each in precisions], dtype=np.float64)
         cuts = np.unique(np.concatenate([*found, breaks, np.nextafter(breaks, -np.inf)]))
         cuts = cuts[np.abs(cuts) < LARGEST]
     return cuts
 
 
 def crossings(
-    function: Callable[[NDArray[Any]], NDArray[Any]],
+    function: Function,
     cuts: Floats,
     domain: tuple[float, float] = (-LARGEST, LARGEST),
-    precision: type[np.floating] = np.float64,
+    precision: Precision = np.float64,
 ) -> Floats:
     """For each cut that a monotone function's output crosses, the last float64 input before it does."""
     if not len(cuts):
@@ -103,7 +141,7 @@ def crossings(
             outputs = function(_from_rank(ranks.ravel()).astype(precision))
         return np.asarray(outputs, dtype=np.float64).reshape(ranks.shape) > cuts[:, None]
 
-    ends = np.tile(_to_rank(np.array(domain)), (len(cuts), 1))
+    ends = np.tile(_to_rank(np.array(domain, dtype=np.float64)), (len(cuts), 1))
     at_start, at_end = exceeds(ends).T
     crossed = at_start != at_end
     cuts, at_start, low = cuts[crossed], at_start[crossed, None], ends[crossed, :1]

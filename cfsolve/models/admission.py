@@ -1,0 +1,118 @@
+"""Which raw values a model takes without raising.
+
+The guards say which values are in doubt, and why. The real model is then asked once about each set of reasons.
+"""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.layout import Layout, Points, storage
+from cfsolve.memo import Memo
+from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.stages import Floats, Guard, Precision, as_numbers, is_among
+from cfsolve.schema.features import Numeric
+
+_MISSING, _TOO_LOW, _TOO_HIGH, _UNKNOWN = 1, 2, 4, 8
+
+
+class Admission:
+    def __init__(self, predictor: Predictor, guards: Sequence[Guard]) -> None:
+        self._predictor = predictor
+        self._guards: dict[Hashable, list[Guard]] = {}
+        for guard in dict.fromkeys(guards):
+            self._guards.setdefault(guard.wire.source, []).append(guard)
+        self._verdicts: Memo[bool] = Memo(65536)
+        self._plain_points: Memo[Points] = Memo(4)
+
+    def takes(self, layout: Layout, f: int, entries: Floats, precisions: Sequence[Precision]) -> NDArray[np.bool_]:
+        """Which of these entries for feature `f` the model predicts on."""
+        guards = self._guards_of(layout, f)
+        doubts, *narrower = (_doubts(layout, f, guards, entries, precision) for precision in precisions)
+        # Where rounding decides, or the kind of a missing category, no other value can stand in.
+        alone = np.any([(other != doubts).any(axis=0) for other in narrower] or [np.zeros(len(entries))], axis=0)
+        if f in layout.levels:
+            alone |= (doubts & _MISSING).any(axis=0)
+        taken = np.ones(len(entries), dtype=np.bool_)
+        for i in np.flatnonzero(alone | doubts.any(axis=0)).tolist():
+            reasons = frozenset((guard.name, why) for guard, why in zip(guards, doubts[:, i], strict=True) if why)
+            key = (f, repr(layout.value(f, entries[i]))) if alone[i] else (f in layout.levels, reasons)
+            taken[i] = self._verdicts.get((key, tuple(precisions)), partial(self._asks, layout, f, entries[i]))
+        return taken
+
+    def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
+        return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]
+
+    def _asks(self, layout: Layout, f: int, entry: float) -> bool:
+        point = self._plain_points.get(numeric_dtypes(layout), partial(self._plain_point, layout)).copy()
+        point[f] = entry
+        return self._failure(layout, point) is None
+
+    def _plain_point(self, layout: Layout) -> Points:
+        """A point that the model is seen to take, so that a failure can be blamed on the one entry that differs."""
+        point = np.empty(len(layout.features))
+        for f, feature in enumerate(layout.features):
+            if isinstance(feature, Numeric):
+                entries = held(layout, f, np.array([feature.median, *feature.percentiles]))
+            else:
+                entries = np.arange(max(len(layout.levels[f]) - len(layout.extras.get(f, ())), 1), dtype=np.float64)
+            precision = storage(layout.dtypes[feature.name]).type if isinstance(feature, Numeric) else np.float64
+            precision = precision if issubclass(precision, np.floating) else np.float64
+            doubts = _doubts(layout, f, self._guards_of(layout, f), entries, precision)
+            point[f] = entries[np.count_nonzero(doubts, axis=0).argmin()]
+        error = self._failure(layout, point)
+        if error is not None:
+            raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
+        return point
+
+    def _failure(self, layout: Layout, point: Points) -> ModelCallError | None:
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                self._predictor.call("predict", layout, point[None])
+        except ModelCallError as error:
+            return error
+        return None
+
+
+def _doubts(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, precision: Precision) -> NDArray[np.int8]:
+    """By guard and entry, the reasons why the guard's step might raise."""
+    doubts = np.zeros((len(guards), len(entries)), dtype=np.int8)
+    raw = {column: _raw_values(layout, column, entries) for column in layout.features[f].columns}
+    for reasons, guard in zip(doubts, guards, strict=True):
+        values = guard.wire.run(raw[guard.wire.source], precision)
+        if values is None:
+            continue
+        reasons[pd.isna(values)] = _MISSING
+        numbers = as_numbers(values)
+        if numbers is not None:
+            reasons[numbers == -np.inf], reasons[numbers == np.inf] = _TOO_LOW, _TOO_HIGH
+        if guard.known is not None:
+            reasons[~is_among(values, guard.known)] |= _UNKNOWN
+    return doubts
+
+
+def _raw_values(layout: Layout, column: Hashable, entries: Floats) -> NDArray[Any]:
+    if column not in layout.level_arrays:
+        return entries
+    levels = np.asarray(layout.level_arrays[column].take(entries.astype(np.intp)), dtype=object)
+    return np.where(pd.isna(levels), np.nan, levels)
+
+
+def numeric_dtypes(layout: Layout) -> tuple[Any, ...]:
+    return tuple(layout.dtypes[layout.features[f].name] for f in layout.numeric)
+
+
+def held(layout: Layout, f: int, values: Floats) -> Floats:
+    """The nearest values that a numeric feature's dtype holds."""
+    dtype = storage(layout.dtypes[layout.features[f].name])
+    if dtype.kind in "iu":
+        values = np.clip(np.round(values), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))
+    elif dtype.kind == "f":
+        values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max)
+    return values.astype(dtype).astype(np.float64)

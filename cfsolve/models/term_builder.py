@@ -1,0 +1,194 @@
+"""Rewrites coefficients on an estimator's columns as terms on raw features' cells."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NoReturn
+
+import numpy as np
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.layout import Layout
+from cfsolve.models import chords
+from cfsolve.models.cells import base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
+from cfsolve.models.part import Part
+from cfsolve.models.stages import Floats, Precision, Wire, cast_to
+from cfsolve.models.terms import Curve, Terms
+from cfsolve.schema.features import Numeric
+
+# The arrays of `Terms`, stacked.
+_INTERCEPT, _SLOPE, _ERROR, _ERROR_SLOPE = range(4)
+_SPARE_ROUNDINGS = 8
+_FLOAT64_ERROR = 2.0**-49  # for each rounding: generous, so that it covers the solvers' own sums
+
+
+def relative_error(part: Part) -> float:
+    """A bound on the rounding error of adding up a linear score, relative to the sum of its terms' sizes."""
+    single = part.structure.precision is np.float32
+    return (len(part.wires) + _SPARE_ROUNDINGS) * (_FLOAT64_ERROR + single * 2.0**-24)
+
+
+class TermBuilder:
+    """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
+
+    def __init__(self, layout: Layout, parts: Sequence[Part], first_scores: Sequence[int], score_count: int) -> None:
+        self._parts = parts
+        self._coefficients = {
+            part: np.pad(part.structure.coefficients, ((first, score_count - first - len(part.structure.base)), (0, 0)))
+            for part, first in zip(parts, first_scores, strict=True)
+            if part.structure.coefficients is not None
+        }
+        cuts = [part.raw_cuts(layout, {}) for part in parts] + [_run_cuts(layout, part) for part in self._coefficients]
+        self._ranges = split_ranges(layout, parts, cuts)
+        levels = usable_levels(layout, parts)
+        self._cells, self._base = number_cells(self._ranges, levels), base_point(layout, self._ranges, levels)
+        numeric_cells = sum(len(ranges.upper) + 1 for ranges in self._ranges.values())
+        self._straight, self._chords = np.zeros((2, 4, numeric_cells, score_count))
+        self._curves: list[Curve] = []
+        for part in self._coefficients:
+            self._add_numbers(layout, part)
+
+    def build(self, layout: Layout) -> Terms:
+        levels = usable_levels(layout, self._parts)
+        cells = number_cells(self._ranges, levels)
+        padding = (0, 0), (0, len(cells.upper) - self._straight.shape[1]), (0, 0)
+        straight = np.pad(self._straight, padding)
+        codes = {f: level_probes(usable, self._base[f]) for f, usable in levels.items()}
+        for part, coefficients in self._coefficients.items():
+            features, summing = part.features(layout), relative_error(part)
+            for column, values in part.respond(layout, self._base, codes).items():
+                _add(straight[:, cells.of(features[column])], _constant(values, summing), coefficients[:, column])
+        terms = Terms(cells, *(straight + np.pad(self._chords, padding)))
+        terms.straight, terms.curves = straight, self._curves
+        return terms
+
+    def _add_numbers(self, layout: Layout, part: Part) -> None:
+        features, summing, precisions = part.features(layout).tolist(), relative_error(part), part.precisions(layout)
+        probes = {f: self._probes(layout, f) for f in set(features) if f in self._ranges}
+        # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
+        entries = {
+            f: np.append(np.nan if part.takes_missing(layout, f) else self._base[f], ends) for f, ends in probes.items()
+        }
+        for column, response in part.respond(layout, self._base, entries).items():
+            f, wire, coefficients = features[column], part.wires[column], self._coefficients[part][:, column]
+            feature, inputs, outputs = layout.features[f], probes[f], response[1:].reshape(4, -1)
+            assert isinstance(feature, Numeric)
+            if not np.isfinite(response).all():
+                _refuse(feature)
+            wire, precision = _as_computed(wire, inputs, outputs, precisions)
+            block = self._cells.of(f)
+            missing, ranges = slice(block.start, block.start + 1), slice(block.start + 1, block.stop)
+            if wire.is_curved:
+                lines, noise = _curved(wire, feature, inputs, outputs, precision, summing)
+                _add(self._chords[:, ranges], lines, coefficients)
+                lines = np.zeros_like(lines)
+                lines[_ERROR] = noise
+                own_error = summing + 4 * float(np.finfo(precision).eps)
+                self._curves.append(Curve(f, wire, precision, coefficients, own_error))
+            else:
+                lines = _straight(wire, feature, inputs[:2], outputs[:2], precision, summing)
+            _add(self._straight[:, ranges], lines, coefficients)
+            _add(self._straight[:, missing], _constant(response[:1], summing), coefficients)
+
+    def _probes(self, layout: Layout, f: int) -> Floats:
+        """By range: its two ends, then its first and last allowed value, or else its ends again."""
+        feature, ranges = layout.features[f], self._ranges[f]
+        assert isinstance(feature, Numeric)
+        ends, (low, high) = np.array(probe_ends(layout, f, ranges)), feature.index_bounds
+        first, last = (
+            np.maximum(feature.grid.ceil(ranges.lower), low),
+            np.minimum(feature.grid.floor(ranges.upper), high),
+        )
+        allowed = np.where(first <= last, feature.grid.values([first, last]), ends)
+        return np.where(ranges.usable, np.concatenate([ends, allowed]), self._base[f])
+
+
+def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:
+    cuts: dict[int, list[Floats]] = {}
+    for wire, f in zip(part.wires, part.features(layout).tolist(), strict=True):
+        feature = layout.features[f]
+        if isinstance(feature, Numeric) and wire.is_curved:
+            cuts.setdefault(f, []).append(feature.grid.values(chords.run_ends(wire, feature, part.precisions(layout))))
+    return cuts
+
+
+def _add(block: Floats, lines: Floats, coefficients: Floats) -> None:
+    product = lines[:, :, None] * coefficients
+    block[:_ERROR] += product[:_ERROR]
+    block[_ERROR:] += np.abs(product[_ERROR:])
+
+
+def _constant(values: Floats, summing: float) -> Floats:
+    lines = np.zeros((4, len(values)))
+    lines[_INTERCEPT], lines[_ERROR] = values, summing * np.abs(values)
+    return lines
+
+
+def _as_computed(
+    wire: Wire, inputs: Floats, outputs: Floats, precisions: Sequence[Precision]
+) -> tuple[Wire, Precision]:
+    """The precision to start in, and the wire with any later widening, that best reproduce the real outputs."""
+    if len(precisions) == 1 or wire.is_flat:
+        return wire, precisions[0]
+    # Round numbers fit any precision, so the narrowest comes first.
+    ways = [(wire, precision) for precision in reversed(precisions)]
+    if wire.is_curved:
+        ways += [
+            (Wire(wire.source, (*wire.stages[:i], cast_to(wider), *wire.stages[i:])), narrower)
+            for wider, narrower in combinations(precisions, 2)
+            for i in range(1, len(wire.stages))
+        ]
+    misses = np.nan_to_num(
+        [np.abs(np.asarray(way.run(inputs, start)) - outputs).max() for way, start in ways], nan=np.inf
+    )
+    return ways[misses.argmin() if wire.is_curved or misses.min() == 0 else 0]
+
+
+def _straight(
+    wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, precision: Precision, summing: float
+) -> Floats:
+    """Lines with the slope that was read, through the real output at the end nearer to the data."""
+    if wire.is_flat:
+        if (outputs[0] != outputs[1]).any():
+            _refuse(feature)
+        return _constant(outputs[0], summing)
+    # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
+    scale, offsets, rounding = 1.0, 0.0, 0.0
+    for stage in wire.stages:
+        if stage.function is not None:
+            scale, offsets = scale * stage.scale, offsets * abs(stage.scale) + abs(stage.offset)
+            rounding += stage.roundings * float(np.finfo(precision).eps)
+    near = np.abs(ends - feature.median).argmin(axis=0)[None]
+    anchor, at_anchor = np.take_along_axis(ends, near, 0)[0], np.take_along_axis(outputs, near, 0)[0]
+    slope = np.where(outputs[0] == outputs[1], 0.0, scale)
+    intercept = at_anchor - slope * anchor
+    error = (rounding + _FLOAT64_ERROR) * (np.abs(scale * anchor) + 2 * offsets) + summing * np.abs(intercept)
+    error_slope = np.full(len(slope), (rounding + summing) * abs(scale))
+    if not (np.abs(intercept + slope * ends - outputs) <= error + error_slope * np.abs(ends)).all():
+        _refuse(feature)
+    return np.array([intercept, slope, error, error_slope])
+
+
+def _curved(
+    wire: Wire, feature: Numeric, inputs: Floats, outputs: Floats, precision: Precision, summing: float
+) -> tuple[Floats, Floats]:
+    """Chords through the real outputs at each range's first and last allowed value; and the error of `wire.run`."""
+    (first, last), (at_first, at_last) = inputs[2:], outputs[2:]
+    found = chords.gaps(wire, first, last, precision)
+    miss = np.abs(np.asarray(wire.run(inputs, precision)) - outputs)
+    if not (miss <= 1e-4 * (np.abs(outputs) + np.ptp(outputs[2:]))).all():
+        _refuse(feature)
+    inner = last - first > 1.5 * float(feature.grid.step)
+    low, high = found.low * inner, found.high * inner
+    slope = np.divide(at_last - at_first, last - first, out=np.zeros(len(first)), where=last > first)
+    intercept = at_first - slope * first + (low + high) / 2
+    # Rounding moves the chord's ends, the samples that measured the gaps, and the value itself.
+    noise = 2 * found.noise + 4 * chords.gaps(wire, first, last, np.float64).noise
+    size = np.maximum(np.abs(at_first), np.abs(at_last))
+    error = (high - low) / 2 + noise * inner + summing * size + _FLOAT64_ERROR * np.abs(intercept)
+    # Where the real outputs were reproduced bit for bit, so is any other.
+    own_noise = (2 * found.noise + 2 * miss.max(axis=0)) * miss.any()
+    return np.array([intercept, slope, error, _FLOAT64_ERROR * np.abs(slope)]), own_noise
+
+
+def _refuse(feature: Numeric) -> NoReturn:
+    raise UnsupportedModelError(f"the pipeline does not treat {feature.name!r} as its steps were read to")
