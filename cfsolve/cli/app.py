@@ -1,7 +1,11 @@
 """Turns functions into commands, and refusals into messages and exit codes."""
 
 import inspect
-from collections.abc import Callable, Iterable
+import io
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from enum import IntEnum
 from functools import wraps
@@ -19,6 +23,7 @@ class Exit(IntEnum):
 
     CHECK_FAILED = 1
     REFUSED = 2
+    FAULT = 3
 
 
 def build_app(commands: Iterable[str]) -> typer.Typer:
@@ -61,13 +66,8 @@ def _command(function: Callable[..., None]) -> Callable[..., None]:
             name: group(**{field.name: given.pop(field.name) for field in fields(group)})
             for name, group in groups.items()
         }
-        try:
+        with _reported():
             function(**given, **grouped)
-        except CfsolveError as error:
-            from cfsolve.cli.output import note
-
-            note(f"Error: {error}")
-            raise typer.Exit(Exit.REFUSED) from None
 
     flat = [
         part.replace(kind=part.KEYWORD_ONLY)
@@ -77,3 +77,25 @@ def _command(function: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    from cfsolve.cli.output import note
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a user's characters
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
+            yield
+    except (CfsolveError, MemoryError) as error:
+        note(f"Error: {'There is not enough memory. Use fewer rows.' if isinstance(error, MemoryError) else error}")
+        raise typer.Exit(Exit.REFUSED) from None
+    except (typer.Exit, typer.BadParameter, BrokenPipeError):
+        raise
+    except Exception:
+        import traceback
+
+        note(f"{traceback.format_exc()}This is a fault in cfsolve {__version__}. Please report it, with these lines.")
+        raise typer.Exit(Exit.FAULT) from None

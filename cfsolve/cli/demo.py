@@ -2,7 +2,7 @@
 
 
 def demo() -> None:
-    """Advise declined loan applicants, on generated data. It needs no files."""
+    """Advise declined loan applicants, on generated data."""
     from cfsolve.cli.loans import story
     from cfsolve.cli.output import say
 

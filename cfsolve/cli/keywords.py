@@ -47,6 +47,12 @@ def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
     return schema.restrict(**keywords)
 
 
+def declared_codes(columns: Iterable[Hashable], options: Restrictions) -> list[Hashable]:
+    """The columns that the options call categorical or ordinal."""
+    declared = Restrictions(categorical=options.categorical, ordinal=options.ordinal)
+    return [name for names in _Parser(columns, lambda _: ()).keywords(declared).values() for name in names]
+
+
 def split_list(text: str) -> list[str]:
     """The items between commas. Double quotes keep a comma inside an item."""
     items = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))

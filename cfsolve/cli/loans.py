@@ -48,7 +48,7 @@ def story() -> Iterator[str]:
     yield "The model declines three applicants:"
     yield _indented(_APPLICANTS.to_string())
     explainer = Explainer(model, schema)
-    safely = Probability("approved", at_least=0.7)
+    safely = Probability("approved", at_least=0.9)
     for name, question, target, k in (
         ("A", "what is the least that gets the loan approved, changing one thing?", "approved", 1),
         ("A", "and with a safe margin, changing up to three?", safely, 3),

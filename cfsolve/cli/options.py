@@ -28,15 +28,23 @@ MaxEvaluations = Annotated[
     int | None, Option(metavar="N", help="The most rows that a black-box search scores for one answer.")
 ]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Load pickle and joblib models, which can run any code.")]
-Decimal = Annotated[
-    Literal["point", "comma"] | None, Option(help="The decimal mark, for a file that leaves it in doubt.")
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text tables, such as cp1252.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook of several.")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inputs:
+class Reading:
+    """How to read files."""
+
+    drop: Annotated[Texts, _names(help="Columns of the data that are not features, such as the label.")] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, for a file that leaves it in doubt.")
+    ] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="The encoding of text tables, such as cp1252.")] = "utf-8"
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook of several.")] = None
+    allow_pickle: AllowPickle = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(Reading):
     """The model, its features and the rows to ask about."""
 
     models: Annotated[
@@ -55,10 +63,6 @@ class Inputs:
     plausibility: Annotated[
         Path | None, Option(metavar="MODEL", help="An isolation forest that changed rows must be inliers of.")
     ] = None
-    allow_pickle: AllowPickle = False
-    decimal: Decimal = None
-    encoding: Encoding = "utf-8"
-    sheet: Sheet = None
 
     @property
     def paths(self) -> list[Path]:

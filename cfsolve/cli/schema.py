@@ -5,27 +5,32 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cfsolve.cli.options import AllowPickle, Decimal, Encoding, Restrictions, Sheet
+from cfsolve.cli.options import Reading, Restrictions
 
 
 def schema(
-    data: Annotated[Path, Argument(metavar="DATA", help="The training data.")],
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="The training data: CSV, TSV, Parquet or Excel.", readable=False)
+    ],
     *,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="The TOML file.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the schema to this TOML file.")
+    ] = None,
+    model: Annotated[
+        list[Path] | None,
+        Option("--model", metavar="MODEL", help="Keep this model's columns, and read them as it needs them."),
+    ] = None,
     restrictions: Restrictions,
-    allow_pickle: AllowPickle = False,
-    decimal: Decimal = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
+    reading: Reading,
 ) -> None:
-    """Describe the data's features and what may change, as an editable file."""
-    from cfsolve.cli.keywords import infer_schema
+    """Describe what may change, as an editable file."""
+    from cfsolve.cli.data import schema_from_data
     from cfsolve.cli.output import check_output, note, say
-    from cfsolve.io.tables import read_table
+    from cfsolve.io.models import load_models
 
     if output is not None:
-        check_output(output, [data])
-    inferred = infer_schema(read_table(data), restrictions)
+        check_output(output, [data, *(model or ())])
+    inferred = schema_from_data(data, load_models(model or (), reading.allow_pickle), restrictions, reading)
     say(inferred)
     if output is not None:
         inferred.save(output)

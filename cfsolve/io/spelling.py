@@ -1,43 +1,69 @@
 """Finds the known name or value that a piece of typed text stands for."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
 
+_INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_SHORT_NUMBER = re.compile(r"[+-]?\d{1,15}(\.\d+)?")
 
-def fold(text: object) -> str:
+
+def tidy(text: str) -> str:
+    return _INVISIBLE.sub("", text).strip()
+
+
+def fold(value: object) -> str:
     """The text without the differences that people do not mean: letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", tidy(str(value))).casefold().split())
+
+
+def _as_words(value: object) -> str:
+    """LightGBM stores `loan amount` as `loan_amount`, and people do the reverse."""
+    return " ".join(re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])|\.$", " ", fold(value)).split()) or fold(value)
+
+
+def _as_number(value: object) -> float | None:
+    """Spreadsheets turn `007` into 7, and pandas 7 into 7.0."""
+    if isinstance(value, int | float):
+        return value
+    return float(fold(value)) if _SHORT_NUMBER.fullmatch(fold(value)) else None
+
+
+_KEYS: tuple[Callable[[Any], Hashable], ...] = (str, lambda value: str(value).strip(), fold, _as_words, _as_number)
 
 
 class Spellings:
-    """Known values, by how they are written. An exact spelling wins over a loose one."""
+    """Known values, by how they are written. A closer spelling wins over a looser one."""
 
     def __init__(self, values: Iterable[Any]) -> None:
-        self._exact = {str(value): value for value in values}
-        self._loose: dict[str, list[Any]] = {}
-        for text, value in self._exact.items():
-            self._loose.setdefault(fold(text), []).append(value)
-        self._numbers = {value: value for value in self._exact.values() if isinstance(value, int | float)}
+        self._values = list(dict.fromkeys(values))
+        self._indexes: list[dict[Hashable, list[Any]]] = []
 
-    def __contains__(self, text: str) -> bool:
-        return bool(self._matches(text))
+    def __contains__(self, written: object) -> bool:
+        return bool(self.matches(written))
 
-    def get(self, text: str, default: Any = None) -> Any:
-        matches = self._matches(text)
+    def get(self, written: object, default: Any = None) -> Any:
+        matches = self.matches(written)
         if len(matches) > 1:
-            raise CfsolveError(f"{text!r} could be any of {listing(matches)}. Spell it exactly.")
+            raise CfsolveError(f"{written!r} could be any of {listing(matches)}. Spell it exactly.")
         return matches[0] if matches else default
 
-    def _matches(self, text: str) -> list[Any]:
-        for exact in (text, text.strip()):
-            if exact in self._exact:
-                return [self._exact[exact]]
-        if (loose := fold(text)) in self._loose:
-            return self._loose[loose]
-        try:
-            return [self._numbers[float(text)]]
-        except (KeyError, ValueError):
-            return []
+    def matches(self, written: object) -> list[Any]:
+        for level, key in enumerate(_KEYS):
+            if level == len(self._indexes):
+                self._indexes.append(_index(self._values, key))
+            if found := self._indexes[level].get(key(written)):
+                return found
+        return []
+
+
+def _index(values: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Hashable, list[Any]]:
+    index = defaultdict(list)
+    for value in values:
+        index[key(value)].append(value)
+    index.pop(None, None)
+    return index

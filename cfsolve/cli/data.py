@@ -1,0 +1,76 @@
+"""From a file of training data, and any models of it, to a schema."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cfsolve.cli.keywords import declared_codes, infer_schema, split_list
+from cfsolve.cli.options import Reading, Restrictions
+from cfsolve.errors import CfsolveError, listing
+from cfsolve.io.expectations import Expectations, Expected, Holds
+from cfsolve.io.model_inputs import expected_by, named_inputs
+from cfsolve.io.readers import read_table
+from cfsolve.io.spelling import fold, tidy
+from cfsolve.io.table import Table
+from cfsolve.io.values import holds_text, read_columns
+from cfsolve.models.boosters import as_estimator
+from cfsolve.schema import Schema
+
+
+def schema_from_data(
+    path: Path, models: Sequence[Any], restrictions: Restrictions, reading: Reading, key: str | None = None
+) -> Schema:
+    names = [named_inputs(model) for model in models]
+    wanted = [name for each in names for name in each or ()]
+    table = read_table(path, wanted, reading.encoding, reading.sheet)
+    if not len(table.cells):
+        raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
+    dropped = {table.named_column(name, "--drop") for name in _dropped(table, reading)}
+    positions = table.locate(wanted)
+    spare = _spare_columns(table, {*positions.values(), *dropped, *table.locate([key] if key else []).values()})
+    if models and all(names):
+        table.require([name for model in models for name in named_inputs(model, used=True) or ()], "Add it.")
+        spare = _mentioned(spare, restrictions)
+    positions |= table.locate(spare)
+    positions = dict(sorted(positions.items(), key=lambda item: item[1]))
+    _require_width(table, list(positions), [model for model, each in zip(models, names, strict=True) if not each])
+    expected = expected_by(
+        models, list(positions), lambda name: name in positions and holds_text(table, positions[name])
+    )
+    data = read_columns(table, positions, with_declared(expected, positions, restrictions), reading.decimal)
+    return infer_schema(data, restrictions)
+
+
+def with_declared(expected: Expectations, columns: Iterable[Hashable], restrictions: Restrictions) -> Expectations:
+    """A column that the user calls categorical holds codes, unless the model knows better."""
+    declared = declared_codes(columns, restrictions)
+    unknown = [
+        name for name in declared if name not in expected or expected[name].holds in (Holds.UNKNOWN, Holds.CODES)
+    ]
+    return {**expected, **{name: expected.get(name, Expected()).as_declared() for name in unknown}}
+
+
+def _dropped(table: Table, reading: Reading) -> list[str]:
+    return [name for text in reading.drop or () for name in ([text] if table.locate([text]) else split_list(text))]
+
+
+def _spare_columns(table: Table, taken: set[int]) -> list[str]:
+    """The other columns that have names. One without a name is the index that pandas writes."""
+    return [tidy(written) for position, written in enumerate(table.header) if position not in taken and tidy(written)]
+
+
+def _mentioned(spare: list[str], restrictions: Restrictions) -> list[str]:
+    """A restriction may name a column that no model uses. Nothing else about such columns matters."""
+    typed = fold(" ".join(text for texts in asdict(restrictions).values() for text in texts or ()))
+    return [name for name in spare if fold(name) in typed]
+
+
+def _require_width(table: Table, columns: list[Hashable], unnamed_models: Iterable[Any]) -> None:
+    for model in unnamed_models:
+        width = getattr(as_estimator(model), "n_features_in_", len(columns))
+        if width != len(columns):
+            raise CfsolveError(
+                f"The model was fitted on {width} unnamed columns, but {str(table.path)!r} has {len(columns)} "
+                f"({listing(columns, 40)}). Keep the model's columns in its order, and leave out others with --drop."
+            )

@@ -1,0 +1,106 @@
+"""What a model or a schema says that each column holds."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.errors import CfsolveError
+from cfsolve.io.spelling import Spellings
+from cfsolve.schema import Schema
+from cfsolve.schema.dtypes import is_numeric, is_whole, plain, precision_of
+from cfsolve.schema.features import Categorical, Feature, Group, Numeric
+
+MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a"})
+
+
+class Holds(Enum):
+    UNKNOWN = auto()
+    NUMBERS = auto()
+    CODES = auto()  # categories, which need not be listed
+    DECLARED_CODES = auto()  # the user has said so, and the spellings are not in doubt
+    TIMES = auto()
+
+
+@dataclass(frozen=True)
+class Expected:
+    holds: Holds = Holds.UNKNOWN
+    categories: tuple[Any, ...] = ()
+    native: bool = False  # whether the model needs a category dtype
+    ordered: bool = False
+    precision: type[np.floating] = np.float64
+    range: tuple[float, float] | None = None
+    whole: bool = False
+
+    def as_declared(self) -> "Expected":
+        return replace(self, holds=Holds.DECLARED_CODES)
+
+    @property
+    def lists_numbers(self) -> bool:
+        return bool(self.categories) and all(type(value) in (int, float) for value in self.categories)
+
+
+Expectations = Mapping[Hashable, Expected]
+
+
+def of_categories(categories: Iterable[Any], *, native: bool = False, ordered: bool = False) -> Expected:
+    listed = tuple(value for value in map(plain, categories) if not pd.isna(value))
+    return Expected(Holds.CODES, listed, native, ordered, precision_of(getattr(categories, "dtype", np.dtype(float))))
+
+
+def merged(found: Iterable[tuple[Hashable, Expected]]) -> dict[Hashable, Expected]:
+    """One expectation a column, where several steps or models read it. The one that says most leads."""
+    result: dict[Hashable, Expected] = {}
+    for column, expected in found:
+        pair = (result.get(column, expected), expected)
+        leading = max(pair, key=lambda each: (each.native, bool(each.categories), each.holds is not Holds.UNKNOWN))
+        categories = dict.fromkeys(value for each in (leading, *pair) for value in each.categories)
+        result[column] = replace(leading, categories=tuple(categories))
+    return result
+
+
+def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expected]:
+    """A row may also hold a category that only the model knows."""
+    result = {}
+    for column, expected in _schema_columns(schema):
+        known = by_model.get(column, Expected())
+        _require_agreement(column, expected, known)
+        extra = known.categories if expected.holds is not Holds.NUMBERS else ()
+        result[column] = replace(expected, categories=expected.categories + extra)
+    return result
+
+
+def _schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
+    for feature in schema:
+        members: Sequence[Feature] = feature.members if isinstance(feature, Group) else [feature]
+        yield from ((member.name, _of_feature(member, schema.dtypes[member.name])) for member in members)
+
+
+def _of_feature(feature: Feature, dtype: Any) -> Expected:
+    if isinstance(feature, Numeric) and not feature.locked:
+        ends = (feature.percentiles[0], feature.percentiles[-1])
+        return Expected(Holds.NUMBERS, precision=precision_of(dtype), range=ends, whole=is_whole(dtype))
+    if dtype.kind == "M":
+        return Expected(Holds.TIMES)
+    if isinstance(feature, Categorical) and not feature.locked:
+        return Expected(Holds.DECLARED_CODES, feature.categories, precision=precision_of(dtype))
+    return Expected(Holds.NUMBERS if is_numeric(dtype) else Holds.DECLARED_CODES, precision=precision_of(dtype))
+
+
+def _require_agreement(column: Hashable, schema: Expected, model: Expected) -> None:
+    """An encoder may take a respelt category for an unknown one without complaint, and so answer another question."""
+    if not model.categories:
+        return
+    remedy = "Make the schema with `cfsolve schema --model`, which reads the data as the model needs it."
+    if schema.holds is Holds.NUMBERS and schema.range and all(isinstance(value, str) for value in model.categories):
+        raise CfsolveError(
+            f"The schema has numbers for {column!r}, but the model has text such as {model.categories[0]!r}. {remedy}"
+        )
+    known, spellings = set(model.categories), Spellings(model.categories)
+    for category in schema.categories:
+        if category not in known and (category in spellings or str(category).casefold() in MISSING):
+            meant = repr(spellings.matches(category)[0]) if category in spellings else "a missing value"
+            raise CfsolveError(f"The schema has {category!r} for {column!r}, where the model has {meant}. {remedy}")

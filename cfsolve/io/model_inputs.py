@@ -1,0 +1,164 @@
+"""Follows raw columns into a fitted model, to learn which it takes as numbers and which as categories.
+
+This decides only how a file's text is read. A step that is not recognised says nothing about its columns.
+"""
+
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from cfsolve.io.expectations import Expected, Holds, merged, of_categories
+from cfsolve.io.spelling import Spellings
+from cfsolve.models.boosters import as_estimator
+from cfsolve.models.predictor import _dropped_inputs, input_names
+
+Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
+IsText = Callable[[Hashable], bool]
+Finding = tuple[Hashable | None, Expected]
+
+_NUMBERS = Expected(Holds.NUMBERS)
+_INNER_MODELS = {
+    "CalibratedClassifierCV": lambda model: [model.calibrated_classifiers_[0].estimator],
+    "FixedThresholdClassifier": lambda model: [getattr(model, "estimator_", model.estimator)],
+    "FrozenEstimator": lambda model: [model.estimator],
+    "GridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "HalvingGridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "HalvingRandomSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "OneVsRestClassifier": lambda model: model.estimators_[:1],
+    "RandomizedSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "StackingClassifier": lambda model: model.estimators_,
+    "StackingRegressor": lambda model: model.estimators_,
+    "TransformedTargetRegressor": lambda model: [model.regressor_],
+    "TunedThresholdClassifierCV": lambda model: [model.estimator_],
+    "VotingClassifier": lambda model: model.estimators_,
+    "VotingRegressor": lambda model: model.estimators_,
+}
+
+
+def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
+    """The columns that the model was fitted on or, with `used`, those of them that it does not drop."""
+    estimator = as_estimator(model)
+    names = input_names(estimator)
+    dropped = _dropped_inputs(estimator) if used else set()
+    return names and [name for position, name in enumerate(names) if position not in dropped]
+
+
+def expected_by(models: Iterable[Any], columns: Sequence[Hashable], text: IsText) -> dict[Hashable, Expected]:
+    """`columns` are in the order that a model without names takes them. `text` tells which hold no plain numbers."""
+    known = Spellings(columns)
+    findings = (
+        finding
+        for model in models
+        for finding in _follow(model, [known.get(name) for name in named_inputs(model) or columns], text)
+    )
+    return merged(finding for finding in findings if finding[0] is not None)
+
+
+def _follow(step: Any, columns: Columns, text: IsText) -> Generator[Finding, None, Columns]:
+    """Yields what the step shows, and returns its output columns; none, if it changes them all."""
+    if not any(column is not None for column in columns):
+        return []
+    if type(step).__name__ in _INNER_MODELS or isinstance(step, FeatureUnion):
+        inner = _INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
+        for part in inner(step):
+            yield from _follow(part, columns, text)
+        return []
+    if isinstance(step, Pipeline):
+        for _, part in step.steps:
+            columns = yield from _follow(part, columns, text)
+        return columns
+    if isinstance(step, ColumnTransformer):
+        return (yield from _column_transformer(step, columns, text))
+    if isinstance(step, SimpleImputer) and step.strategy in ("constant", "most_frequent"):
+        kept = ~pd.isna(step.statistics_) | step.keep_empty_features
+        return [column for column, keep in zip(columns, kept, strict=False) if keep]
+    if _changes_nothing(step):
+        return columns
+    yield from zip(columns, _inputs_of(step, columns, text), strict=False)
+    return []
+
+
+def _column_transformer(step: ColumnTransformer, columns: Columns, text: IsText) -> Generator[Finding, None, Columns]:
+    outputs: list[Hashable | None] = []
+    for name, part, _ in step.transformers_:
+        if part != "drop":
+            inputs = [columns[i] if i < len(columns) else None for i in step._transformer_to_input_indices[name]]
+            passed = yield from _follow(part, inputs, text)
+            span = step.output_indices_[name]
+            outputs += [*passed, *[None] * (span.stop - span.start - len(passed))]
+    return outputs
+
+
+def _changes_nothing(step: Any) -> bool:
+    if isinstance(step, FunctionTransformer):
+        return step.func is None
+    return step is None or step == "passthrough" or hasattr(step, "fit_resample")
+
+
+def _inputs_of(step: Any, columns: Columns, text: IsText) -> Iterator[Expected]:
+    library = type(step).__module__.partition(".")[0]
+    if library == "xgboost":
+        yield from _xgboost(step.get_booster() if hasattr(step, "get_booster") else step, len(columns))
+    elif library == "lightgbm":
+        yield from _lightgbm(getattr(step, "booster_", step), columns, text)
+    elif library == "catboost":
+        codes = {*step.get_cat_feature_indices(), *step.get_text_feature_indices()}
+        yield from (Expected(Holds.CODES) if i in codes else _NUMBERS for i in range(len(columns)))
+    elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
+        yield from map(of_categories, getattr(step, "categories_", ()))
+    elif hasattr(step, "categories_"):
+        yield from map(of_categories, step.categories_)
+    elif getattr(step, "is_categorical_", None) is not None:
+        encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
+        lists = iter(encoder.categories_)
+        yield from (
+            of_categories(next(lists), native=True) if is_code else _NUMBERS for is_code in step.is_categorical_
+        )
+    elif not isinstance(getattr(step, "estimator", None), Pipeline):
+        yield from [_NUMBERS] * len(columns)
+
+
+def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
+    types = booster.feature_types or ["float"] * count
+    stored = booster.get_categories(export_to_arrow=True) if "c" in types else None
+    lists = [] if stored is None or stored.empty() else [values for _, values in stored.to_arrow()]
+    for i, kind in enumerate(types):
+        if kind != "c":
+            yield _NUMBERS
+        elif lists and (values := _whole_names(lists[i])):
+            yield of_categories(values, native=True)
+        else:
+            yield Expected(Holds.CODES, native=booster.feature_names is not None)
+
+
+def _whole_names(stored: Any) -> list[Any]:
+    """XGBoost 3.2 cuts its list of categories short if a name is not ASCII."""
+    import xgboost
+
+    try:
+        values = stored.to_pylist()
+    except UnicodeDecodeError:
+        return []
+    is_cut = xgboost.__version__.startswith("3.2.") and not all(str(value).isascii() for value in values)
+    return [] if is_cut else values
+
+
+def _lightgbm(booster: Any, columns: Columns, text: IsText) -> Iterator[Expected]:
+    """LightGBM lists the values of every column of category dtype, but says only which the unordered ones were."""
+    declared = booster.params.get("categorical_feature", booster.params.get("categorical_column", ()))
+    unordered = {int(i) for i in np.atleast_1d(declared) if str(i).isdigit()}
+    lists = booster.pandas_categorical or []
+    written = {i for i, column in enumerate(columns) if lists and len(unordered) != len(lists) and text(column)}
+    listed = next((each for each in (unordered, unordered | written, written) if len(each) == len(lists)), set())
+    values = dict(zip(sorted(listed), lists, strict=False))
+    for i in range(len(columns)):
+        if i in values:
+            yield of_categories(values[i], native=True, ordered=i not in unordered)
+        else:
+            yield _NUMBERS if len(values) == len(lists) else Expected()

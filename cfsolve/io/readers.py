@@ -1,0 +1,191 @@
+"""Reads CSV, TSV, Excel and Parquet files into tables of cells."""
+
+import csv
+import gzip
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cfsolve.errors import CfsolveError, listing, suggestion
+from cfsolve.io.header import LINES_SEARCHED, Header, Line, find_header, holds_values, is_blank
+from cfsolve.io.spelling import Spellings
+from cfsolve.io.table import Table
+
+_DELIMITERS = ",;\t|"
+_LINES_AT_ONCE = 20_000  # held as Python strings, before pandas packs them
+
+
+def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-8", sheet: str | None = None) -> Table:
+    """`names` are the columns that are expected. They show which line is the header."""
+    suffix, known = path.suffix.lower(), Spellings(map(str, names))
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip"):
+        raise CfsolveError(f"Cannot read {str(path)!r}. Save the table as .csv, .xlsx or .parquet.")
+    try:
+        if suffix in (".parquet", ".pq"):
+            return _parquet(path)
+        return _excel(path, known, sheet) if suffix in (".xlsx", ".xlsm") else _text(path, known, encoding)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise CfsolveError(f"Cannot read {str(path)!r}: {reason}. Check the path and the file.") from None
+
+
+def _text(path: Path, names: Spellings, encoding: str) -> Table:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            first = [file.readline().removeprefix("\ufeff"), *islice(file, LINES_SEARCHED)]
+            return _split(path, first, file, names)
+    except UnicodeError:
+        raise CfsolveError(
+            f"{str(path)!r} is not {encoding} text. Save it as CSV in UTF-8, "
+            "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except LookupError:
+        raise CfsolveError(f"There is no text encoding {encoding!r}. Use a name such as cp1252.") from None
+    except csv.Error as error:
+        raise CfsolveError(f"{str(path)!r} is not a CSV file: {error}. Save it again as CSV.") from None
+
+
+def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings) -> Table:
+    def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
+        # Otherwise leading spaces are kept: a model may have been fitted on categories that start with one.
+        spaced_quotes = any(f'{delimiter} "' in line for line in first)
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced_quotes, strict=strict)
+
+    tops = {delimiter: list(reader(first, delimiter, strict=False)) for delimiter in _DELIMITERS}
+    delimiter, header = _best_headers(path, tops, names)[0]
+    lines = islice(_numbered(path, reader(chain(first, rest), delimiter, strict=True)), header.position, None)
+    written = next(lines)[1]
+    body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
+    usual = Counter(map(len, body)).most_common(1)
+    rows = _even(path, lines, written, usual[0][0] if usual else 0)
+    parts = []
+    while part := dict(islice(rows, _LINES_AT_ONCE)):
+        parts.append(pd.DataFrame(list(part.values()), index=list(part), dtype="str"))
+    if not parts:
+        return Table(path, written, pd.DataFrame(columns=range(len(written))), "text", delimiter)
+    return Table(path, written, pd.concat(parts).reindex(columns=range(len(written))), "text", delimiter)
+
+
+def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise CfsolveError(f"{str(path)!r}, line {start}: {error}. Check the quotes on that line.") from None
+
+
+def _even(
+    path: Path, lines: Iterable[tuple[int, list[str]]], header: Line, usual: int
+) -> Iterator[tuple[int, list[str]]]:
+    """The lines that are not empty. One of another length than the rest has its values in the wrong columns."""
+    named = max(position for position, cell in enumerate(header) if not is_blank(cell)) + 1
+    lengths = {len(header), max(usual, named)}
+    for number, cells in lines:
+        if all(map(is_blank, cells)):
+            continue
+        if len(cells) not in lengths or not all(map(is_blank, cells[len(header) :])):
+            raise CfsolveError(
+                f"{str(path)!r}, line {number} has {len(cells)} cells ({listing(cells, 4)}), but the header has "
+                f"{len(header)}. Remove the line if it is no row, or put quotes around values that hold the separator."
+            )
+        yield number, cells
+
+
+def _best_headers(path: Path, tops: dict[str, list[Any]], names: Spellings) -> list[tuple[str, Header]]:
+    """The ways to see the file (by delimiter, or by sheet) that have a header, best first."""
+    found = [(key, header) for key, lines in tops.items() if (header := find_header(lines, names))]
+    if not found:
+        raise CfsolveError(f"{str(path)!r} is empty. It needs a header and rows.")
+    found.sort(key=lambda each: each[1].merit, reverse=True)
+    key, header = found[0]
+    if holds_values(header, tops[key]):
+        raise CfsolveError(
+            f"{str(path)!r} has no header: its first full line holds {listing(tops[key][header.position], 4)}. "
+            "Put a line above the rows that names every column."
+        )
+    return found
+
+
+def _excel(path: Path, names: Spellings, sheet: str | None) -> Table:
+    with _workbook(path, values=True) as book:
+        tops = {page.title: list(islice(_lines(page), LINES_SEARCHED)) for page in _pages(path, book, sheet)}
+        (title, header), *others = _best_headers(path, tops, names)
+        if rivals := [other for other, guess in others if guess.known == header.known and guess.width > 1]:
+            raise CfsolveError(f"{str(path)!r} has tables in the sheets {listing([title, *rivals])}. Give --sheet.")
+        lines = list(_lines(book[title]))
+    if any(None in line for line in lines):
+        _refuse_uncalculated(path, title)
+    written = ["" if cell is None else str(cell) for cell in lines[header.position]]
+    numbered = islice(enumerate(lines, start=1), header.position + 1, None)
+    rows = {number: line for number, line in numbered if not all(map(is_blank, line))}
+    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    return Table(path, written, cells.reindex(columns=range(len(written))), "excel")
+
+
+@contextmanager
+def _workbook(path: Path, *, values: bool) -> Iterator[Any]:
+    import openpyxl
+
+    with _damaged(path, "an Excel workbook"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about styles and other features that hold no values
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=values)) as book:
+            yield book
+
+
+def _pages(path: Path, book: Any, sheet: str | None) -> list[Any]:
+    if sheet is None or len(book.worksheets) == 1:
+        return [page for page in book.worksheets if page.sheet_state == "visible"]
+    title = Spellings(book.sheetnames).get(sheet)
+    if title is None:
+        raise CfsolveError(f"{str(path)!r} has no sheet {sheet!r}. {suggestion(sheet, book.sheetnames)}")
+    return [book[title]]
+
+
+def _lines(page: Any) -> Iterator[Line]:
+    page.reset_dimensions()  # some programs state a size that cuts rows off
+    return page.iter_rows(values_only=True)
+
+
+def _refuse_uncalculated(path: Path, title: str) -> None:
+    """A formula that no spreadsheet program has calculated would read as a missing value."""
+    with _workbook(path, values=True) as stored, _workbook(path, values=False) as typed:
+        for page in stored[title], typed[title]:
+            page.reset_dimensions()
+        for values, formulas in zip(stored[title].rows, typed[title].rows, strict=True):
+            for value, formula in zip(values, formulas, strict=True):
+                # A formula that gave empty text is stored with the type "str".
+                if formula.data_type == "f" and value.value is None and value.data_type == "n":
+                    raise CfsolveError(
+                        f"{str(path)!r}, cell {formula.coordinate} holds a formula without a value. "
+                        "Open the workbook in a spreadsheet program and save it."
+                    )
+
+
+def _parquet(path: Path) -> Table:
+    with _damaged(path, "a Parquet file"):
+        frame = pd.read_parquet(path)
+    keys = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(keys) if keys else frame
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+    return Table(path, list(map(str, frame.columns)), cells, "parquet")
+
+
+@contextmanager
+def _damaged(path: Path, kind: str) -> Iterator[None]:
+    """The libraries raise many types of error on a damaged file."""
+    try:
+        yield
+    except (CfsolveError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise CfsolveError(f"{str(path)!r} cannot be read as {kind}: {error}. Save it again.") from None
