@@ -1,11 +1,16 @@
 """What a search finds. Its answers meet the widened goals, and the model has yet to confirm them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfsolve.kernel import Array
 from cfsolve.problem import KEEP, Problems
+
+# Says whether a row's grid indices are valid, and keeps them as its answer if they are also the cheapest so far.
+Offer = Callable[[NDArray[np.int64]], bool]
 
 
 class Found(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.answers import Answers, Clock, Watch
-from cfsolve.backends.exact.found import Found, nothing_found
+from cfsolve.answers import Answers, Clock, Watch, is_settled
+from cfsolve.backends.exact.found import Found, Offer, nothing_found
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.searches import Seconds, search_lines, search_trees
 from cfsolve.backends.exact.tables import Tables
@@ -14,6 +14,7 @@ from cfsolve.models.stages import Floats
 from cfsolve.problem import Problems
 
 _SEARCH_SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
+_SPARE_ERRORS = (1.0, 1.3, 4.0)  # one takes back the benefit of the doubt, and the last leaves no doubt
 
 
 class Run:
@@ -104,7 +105,7 @@ class Run:
         for label in set(avoided.tolist()):
             goals = self._goals(label)
             spare = (scores - self._form.base) @ goals.weights.T - goals.need
-            close = np.abs(spare) <= goals.doubt + errors @ np.abs(goals.weights.T)
+            close = np.abs(spare) <= goals.doubt + 2 * errors @ np.abs(goals.weights.T)
             clear &= (avoided != label) | ~close.any(axis=1)
         return clear
 
@@ -125,13 +126,46 @@ class Run:
             return True
 
         if misled and clock.left > 0:
-            found = self._search(problem, avoided, np.array([clock.left]), careful=True)
-            if found.cost[0] < np.inf:
-                offer(found.indices[0])
+            search = self._search_lines_again if self._form.has_terms else self._search_trees_again
+            lower_bound = search(problem, avoided, answer, offer, clock)
             if not self._only_cpsat:
-                answer.lower_bound[:] = np.maximum(answer.lower_bound, found.lower_bound)
+                answer.lower_bound[:] = np.maximum(answer.lower_bound, lower_bound)
         if not answer.settled[0] and clock.left > 0:
             with clock.paused():
                 from cfsolve.backends.exact.cpsat.prove import prove  # OR-Tools takes a third of a second
             answer.solved_by[:] = "cpsat"
             prove(self._tables, self._goals(avoided), problem, answer, offer, clock)
+
+    def _search_trees_again(
+        self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock
+    ) -> float:
+        """This time the model is asked about every would-be answer. Returns a lower bound."""
+        found = self._search(problem, avoided, np.array([clock.left]), careful=True)
+        if found.cost[0] < np.inf:
+            offer(found.indices[0])
+        return found.lower_bound[0]
+
+    def _search_lines_again(
+        self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock
+    ) -> float:
+        """Put close calls to the model, cheapest first, until one is accepted. Returns a lower bound."""
+        goals = self._goals(avoided)
+        rejected: list[NDArray[np.int64]] = []
+        while True:
+            found = search_lines(self._tables, goals, problem, self._watch, rejected)
+            indices, lower_bound = found.indices[0], found.lower_bound[0]
+            if found.cost[0] == np.inf or is_settled(answer.cost[0], lower_bound) or offer(indices):
+                return lower_bound
+            point = problem.points(found.indices)
+            scores, errors = self._form.scores_and_errors(point)
+            is_close = not self._is_clear(scores, errors, np.array([avoided]))[0] and problem.obey_rules(point)[0]
+            if not is_close or clock.left <= 0:
+                return lower_bound
+            # There may be too many to reject one by one, and an answer with more to spare is often close enough.
+            for spare in () if rejected else _SPARE_ERRORS:
+                stricter = goals._replace(
+                    need=goals.need + spare * (goals.doubt / 2 + np.abs(goals.weights) @ errors[0])
+                )
+                if offer(search_lines(self._tables, stricter, problem, self._watch).indices[0]):
+                    break
+            rejected.append(indices)

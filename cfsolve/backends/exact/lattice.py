@@ -20,7 +20,7 @@ SPAN = record(
     previous_filled=np.int32,
 )
 
-# Grid indices of one cell over which the value and the position are both linear.
+# Grid indices of one cell and one sign, over which the value and the position are both linear.
 PIECE = record(
     cell=np.int64,
     first=np.int64,
@@ -28,7 +28,7 @@ PIECE = record(
     first_position=np.float64,
     position_slope=np.float64,
     step=np.float64,
-    value_error=np.float64,  # of casting to the column's dtype
+    cast=np.float64,  # the share by which casting to the column's dtype may move a value
 )
 
 
@@ -68,15 +68,14 @@ def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
     low, high = feature.index_bounds
     cell_ends = grid.floor(cells.upper[block][1:])
     bends = grid.floor(costs.knots[f][0]) if f in costs.knots else cell_ends[:0]
-    last = np.unique(np.minimum(np.concatenate([cell_ends, bends]), high))
+    last = np.unique(np.minimum(np.concatenate([cell_ends, bends, [-1]]), high))
     last = last[last >= low]
     pieces = np.zeros(len(last), dtype=PIECE)
     pieces["last"], pieces["first"] = last, np.append(low, last + 1)[:-1]
     pieces["cell"] = block.start + 1 + np.searchsorted(cell_ends, last)
     pieces["step"] = float(grid.step)
     ends = grid.values([pieces["first"], last])
-    if grid.precision is not np.float64:
-        pieces["value_error"] = np.spacing(np.abs(ends).max(axis=0).astype(grid.precision)) / 2
+    pieces["cast"] = np.finfo(grid.precision).eps / 2
     first_position, last_position = costs.position(f, ends)
     pieces["first_position"] = first_position
     pieces["position_slope"] = (last_position - first_position) / np.maximum(last - pieces["first"], 1)

@@ -35,6 +35,7 @@ class Plans(NamedTuple):
     savings: Array
     scratch: Array
     goal_indices: Array
+    rejected: Array  # plans, as indices, that the model has turned down
 
 
 def allocate(features: int) -> Plans:
@@ -46,6 +47,7 @@ def allocate(features: int) -> Plans:
         np.empty(features),
         np.empty(features),
         np.empty(features, np.int64),
+        np.empty((0, features), np.int64),
     )
 
 
@@ -110,8 +112,13 @@ def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, in
         work += passes * segments.start[-1]
         root_bound = bound if root_bound < 0 else root_bound
         if bound < _cutoff(plans):
-            _split(segments, i, open_boxes, plans)
-            open_boxes += 2
+            for f in range(plans.boxes.shape[1]):
+                plans.boxes[open_boxes + 1, f] = plans.boxes[open_boxes, f]
+            if passes > 1:
+                _split(segments, i, open_boxes, plans)
+                open_boxes += 2
+            elif _split_off_latest(segments, open_boxes, plans):
+                open_boxes += 2
     return max(_cutoff(plans), 0.0), work
 
 
@@ -132,9 +139,11 @@ def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tupl
         if not _best_plan(segments, i, k, box, 0.0 if passes == 2 else 1.0, 1.0 if passes == 2 else price, plans):
             return np.inf, passes
         covers = latest.gain >= deficit
-        if covers and latest.cost < plans.totals[BEST].cost:
+        if covers and latest.cost < plans.totals[BEST].cost and not _is_rejected(segments, plans):
             _keep_latest(plans, BEST)
-        if (passes == 1 and covers) or (passes == 2 and not covers):
+        if passes == 1 and covers:
+            return latest.cost, passes
+        if passes == 2 and not covers:
             return np.inf, passes
         if passes != 2:
             value = latest.cost + price * (deficit - latest.gain)
@@ -146,6 +155,18 @@ def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tupl
         if passes > 1:
             price = max((covering.cost - short.cost) / (covering.gain - short.gain), 0.0)
     return bound, _PRICES
+
+
+@kernel
+def _is_rejected(segments: Segments, plans: Plans) -> bool:
+    for rejected in plans.rejected:
+        same = True
+        for f in range(len(rejected)):
+            pick = plans.picks[LATEST, f]
+            same &= segments.segments[pick.segment].first + pick.offset == rejected[f]
+        if same:
+            return True
+    return False
 
 
 @kernel
@@ -213,7 +234,6 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
     """Part the short plan from the covering one, on the feature that adds most. The latter's side goes on top."""
     chosen, most = 0, -np.inf
     for f in range(plans.boxes.shape[1]):
-        plans.boxes[top + 1, f] = plans.boxes[top, f]
         if plans.picks[COVERING, f].gain - plans.picks[SHORT, f].gain > most:
             chosen, most = f, plans.picks[COVERING, f].gain - plans.picks[SHORT, f].gain
     short, covering = plans.picks[SHORT, chosen], plans.picks[COVERING, chosen]
@@ -227,3 +247,18 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
         upper = segments.segments[(short.segment + covering.segment + 1) // 2].rank
     plans.boxes[top + rising, chosen].low = upper
     plans.boxes[top + (not rising), chosen].high = upper - 1
+
+
+@kernel
+def _split_off_latest(segments: Segments, top: int, plans: Plans) -> bool:
+    """Part a rejected plan from some of its box, which goes on top. Returns False if it is the box's only plan."""
+    for f in range(plans.boxes.shape[1]):
+        inner, outer = plans.boxes[top, f], plans.boxes[top + 1, f]
+        rank = segments.segments[plans.picks[LATEST, f].segment].rank + plans.picks[LATEST, f].offset
+        if inner.low < rank:
+            inner.low, outer.high = rank, rank - 1
+            return True
+        if inner.high > rank:
+            inner.high, outer.low = rank, rank + 1
+            return True
+    return False

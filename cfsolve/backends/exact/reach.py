@@ -418,10 +418,7 @@ def _number_cells(model: Ensemble, moves: Moves, reach: Reach, walk: Walk) -> No
             for level in range(model.cells.axes[f].stop - model.cells.axes[f].start):
                 cell = reach.cells[sizes.cells]
                 allowed = level != axis.own and has_bit(reach.words, axis.root_low, level)
-                cell.cost, cell.index = (
-                    moves.level_costs[axis.level_start + level] if allowed else np.inf,
-                    level,
-                )
+                cell.cost, cell.index = (moves.level_costs[axis.level_start + level] if allowed else np.inf, level)
                 sizes.cells += 1
         else:
             sizes.cells += 1

@@ -1,7 +1,7 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,13 +36,7 @@ class _TreeSpace:
 
 
 def search_trees(
-    tables: Tables,
-    goals: Goals,
-    problems: Problems,
-    limits: Seconds,
-    watch: Watch,
-    accepts: Accepts,
-    careful: bool,
+    tables: Tables, goals: Goals, problems: Problems, limits: Seconds, watch: Watch, accepts: Accepts, careful: bool
 ) -> tuple[Found, Seconds]:
     """Also returns the time spent on each row, as far as it was noticed."""
     found, spent = nothing_found(problems), np.zeros(len(problems))
@@ -78,10 +72,12 @@ def _go_to(space: _TreeSpace, row: int) -> None:
     space.search.progress["row"], space.search.progress["started"] = row, False
 
 
-def search_lines(tables: Tables, goals: Goals, problems: Problems, watch: Watch) -> Found:
-    """Its work on a row is capped at some milliseconds, so it needs no clock."""
+def search_lines(
+    tables: Tables, goals: Goals, problems: Problems, watch: Watch, rejected: Sequence[NDArray[np.int64]] = ()
+) -> Found:
+    """Its work on a row is capped at some milliseconds, so it needs no clock. It skips the `rejected` indices."""
     found = nothing_found(problems)
-    own = segments.OwnTerms(*tables.form.terms.at(problems.moves.own))
+    own = segments.own_terms(tables.lines, problems)
     linear = ~goals.weights[:, tables.tree_scores].any(axis=1)
     work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
 
@@ -89,10 +85,10 @@ def search_lines(tables: Tables, goals: Goals, problems: Problems, watch: Watch)
         return segments.allocate(tables.lines, goals.width), linear_search.allocate(len(tables.costs.features))
 
     with tables.linear_spaces.lend(goals.width, allocate) as space:
-        row = 0
+        row, plans = 0, space[1]._replace(rejected=np.array(rejected)) if rejected else space[1]
         while row < len(problems):
             watch.check()
             row = linear_search.search_rows(
-                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, space[0], space[1], found
+                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, space[0], plans, found
             )
     return found

@@ -8,7 +8,8 @@ from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.lattice import Pieces
 from cfsolve.kernel import Array, Record, entry_point, kernel, record
 from cfsolve.models.terms import Terms
-from cfsolve.problem import KEEP, Moves
+from cfsolve.problem import KEEP, Moves, Problems
+from cfsolve.schema.grid import LARGEST_INDEX
 
 # `rank` counts the feature's moves before this segment. Keeping the value is a segment too, with the index KEEP.
 SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64)
@@ -21,10 +22,16 @@ class Lines(NamedTuple):
 
 
 class OwnTerms(NamedTuple):
-    """By row, feature and score."""
-
-    values: Array
+    values: Array  # by row, feature and score
     errors: Array
+    indices: Array  # by row and feature: the value's grid index, or KEEP if it is off the grid
+
+
+def own_terms(lines: Lines, problems: Problems) -> OwnTerms:
+    own, space = problems.moves.own, problems.space
+    nearest = space.nearest_indices(own)
+    on_grid = (space.values(nearest) == own) & (np.abs(nearest) <= LARGEST_INDEX)
+    return OwnTerms(*lines.terms.at(own), np.where(on_grid, nearest, KEEP).astype(np.int64))
 
 
 class Segments(NamedTuple):
@@ -55,7 +62,7 @@ def list_segments(
     for f in range(len(lines.fill_costs)):
         out.start[f + 1] = out.start[f]
         if lines.terms.cells.axes[f].numeric:
-            _add_numeric(lines, weights, moves, row, f, cap, out)
+            _add_numeric(lines, weights, moves, row, f, own.indices[row, f], cap, out)
         else:
             _add_levels(lines.terms, weights, moves, row, f, cap, out)
         for i in range(len(weights)):
@@ -77,13 +84,15 @@ def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, ca
         if level == own:
             _add_keep(f, out)
         elif cost <= cap and cost < np.inf and terms.cells.usable[cell]:
-            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, out), out)
+            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, out), out)
     if own >= moves.categories[f]:
         _add_keep(f, out)
 
 
 @kernel
-def _add_numeric(lines: Lines, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments) -> None:
+def _add_numeric(
+    lines: Lines, weights: Array, moves: Moves, row: int, f: int, home: int, cap: float, out: Segments
+) -> None:
     is_fill, own = np.isnan(moves.own[row, f]), moves.own_position[row, f]
     for direction in range(-1, 2, 2):
         for p in range(lines.pieces.start[f], lines.pieces.start[f + 1]):
@@ -93,25 +102,15 @@ def _add_numeric(lines: Lines, weights: Array, moves: Moves, row: int, f: int, c
                 cost, cost_slope = lines.fill_costs[f], 0.0
                 last = last if direction > 0 and cost <= cap else first - 1
             else:
-                near, far = _index_at(piece, own), _index_at(piece, own + direction * cap)
+                near = _index_at(piece, own) if home == KEEP else home + (direction > 0)
+                far = _index_at(piece, own + direction * cap)
                 first = max(first, near if direction > 0 else far - 1)
                 last = min(last, far if direction > 0 else near - 1)
                 cost_slope = direction * piece.position_slope
                 cost = direction * (piece.first_position - own) + cost_slope * (first - piece.first)
             if first <= last:
                 s = _add(f, first, last - first + 1, cost, cost_slope, out)
-                size = max(abs(first), abs(last)) * piece.step
-                _set_gains(
-                    lines.terms,
-                    weights,
-                    piece.cell,
-                    first * piece.step,
-                    piece.step,
-                    size,
-                    piece.value_error,
-                    s,
-                    out,
-                )
+                _set_gains(lines.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
         if direction < 0:
             _add_keep(f, out)
 
@@ -144,22 +143,14 @@ def _add(f: int, first: int, count: int, cost: float, cost_slope: float, out: Se
 
 @kernel
 def _set_gains(
-    terms: Terms,
-    weights: Array,
-    cell: int,
-    value: float,
-    step: float,
-    size: float,
-    cast: float,
-    s: int,
-    out: Segments,
+    terms: Terms, weights: Array, cell: int, value: float, step: float, cast: float, s: int, out: Segments
 ) -> None:
-    """From a cell's lines, for values from `value` on, of at most `size`, which casting moves by at most `cast`."""
+    """From a cell's lines, for values of one sign from `value` on, which casting moves by at most the share `cast`."""
     for i in range(len(weights)):
-        gain = slope = 0.0
+        constant = per_unit = 0.0
         for score in range(weights.shape[1]):
-            line = terms.slope[cell, score]
-            error = terms.error[cell, score] + terms.error_slope[cell, score] * size + abs(line) * cast
-            gain += weights[i, score] * (terms.intercept[cell, score] + line * value) + abs(weights[i, score]) * error
-            slope += weights[i, score] * line * step
-        out.gains[s, i], out.gain_slopes[s, i] = gain, slope
+            weight, slope = weights[i, score], terms.slope[cell, score]
+            growth = abs(weight) * (terms.error_slope[cell, score] + abs(slope) * cast)
+            constant += weight * terms.intercept[cell, score] + abs(weight) * terms.error[cell, score]
+            per_unit += weight * slope + (growth if value >= 0 else -growth)
+        out.gains[s, i], out.gain_slopes[s, i] = constant + per_unit * value, per_unit * step

@@ -21,22 +21,20 @@ _CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the ca
 
 
 class Encoding:
-    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float, sure: bool) -> None:
-        """If `sure`, it asks for more than rounding could take away, and is no relaxation."""
+    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> None:
         self.program = Program()
         self._problem = problem
         self._choices: dict[int, Choice] = {}
         self._chains: dict[int, Chain] = {}
         self._leaves: list[int] = []
-        own = segmenting.OwnTerms(*tables.form.terms.at(problem.moves.own))
+        own = segmenting.own_terms(tables.lines, problem)
         self._segments = segmenting.allocate(tables.lines, goals.width)
         segmenting.list_segments(tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments)
         reach = _gather(tables, goals, goal, problem, cap * _CAP_SLACK)
         self._add_features(reach, tables.form.has_terms)
         self._add_trees(reach)
-        for i, inequality in enumerate(range(goals.start[goal], goals.start[goal + 1])):
-            rounding = goals.doubt[inequality] + 4 * np.abs(goals.weights[inequality]) @ own.errors[0].sum(axis=0)
-            self._add_inequality(reach, i, self._segments.deficits[i] + (rounding if sure else 0.0))
+        for i in range(goals.start[goal + 1] - goals.start[goal]):
+            self._add_inequality(reach, i)
         self._features: dict[int, Choice | Chain] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)
@@ -60,7 +58,7 @@ class Encoding:
         in_rules = {layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns}
         for f, axis in enumerate(reach.axes):
             if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
-                self._choices[f] = Choice(self.program, self._changes(f, exact=f in in_rules))
+                self._choices[f] = Choice(self.program, self._changes(f))
             if axis["tested"] and axis["ordered"]:
                 cells = reach.cells[axis["start"] : axis["stop"]]
                 home = int(axis["home"] - axis["start"])
@@ -68,23 +66,10 @@ class Encoding:
                 for cell, beyond in chain.beyond.items() if f in self._choices else ():
                     self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
 
-    def _changes(self, f: int, exact: bool) -> list[tuple[int, int, int]]:
-        """A feature's segments. One may end at the row's own value, which a rule must not take for a change."""
-        segments, grid = self._segments, self._problem.space.grids.get(f)
-        changes = []
-        for s in range(segments.start[f], segments.start[f + 1]):
-            segment = segments.segments[s]
-            if exact and grid is not None and segment["first"] != KEEP:
-                ends = grid.values([segment["first"], segment["first"] + segment["count"] - 1])
-                starts_at_own, ends_at_own = ends == self._problem.moves.own[0, f]
-                segment["count"] -= starts_at_own or ends_at_own
-                if starts_at_own:
-                    segment["first"] += 1
-                    segment["cost"] += segment["cost_slope"]
-                    segments.gains[s] += segments.gain_slopes[s]
-            if segment["first"] != KEEP and segment["count"] > 0:
-                changes.append((s, int(segment["first"]), int(segment["count"])))
-        return changes
+    def _changes(self, f: int) -> list[tuple[int, int, int]]:
+        start, stop = self._segments.start[f : f + 2]
+        segments = enumerate(self._segments.segments[start:stop][["first", "count"]].tolist(), start)
+        return [(s, first, count) for s, (first, count) in segments if first != KEEP]
 
     def _add_trees(self, reach: reaching.Reach) -> None:
         program, sizes = self.program, reach.sizes[0]
@@ -112,10 +97,7 @@ class Encoding:
     def _among(self, f: int, words: NDArray[np.int64], leaf: int) -> list[int]:
         """The literals that a leaf needs for a feature to be in a set of levels; or a clause, if that is shorter."""
         choice, bits = self._choices[f], int.from_bytes(words.astype("<i8").tobytes(), "little")
-        levels = [
-            (int(self._problem.moves.own[0, f]), choice.keep),
-            *((run.first, run.taken) for run in choice.runs),
-        ]
+        levels = [(int(self._problem.moves.own[0, f]), choice.keep), *((run.first, run.taken) for run in choice.runs)]
         inside = [literal for level, literal in levels if bits >> level & 1]
         if len(inside) == 1:
             return inside
@@ -124,7 +106,8 @@ class Encoding:
         self.program.clause([~leaf, *inside])
         return []
 
-    def _add_inequality(self, reach: reaching.Reach, i: int, deficit: float) -> None:
+    def _add_inequality(self, reach: reaching.Reach, i: int) -> None:
+        deficit = float(self._segments.deficits[i])
         gains: dict[int, float] = {}
         for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
             if literal == self.program.true:

@@ -1,12 +1,10 @@
 """Proves one row with CP-SAT, under a cost cap that grows until it covers the answer."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.answers import Answers, Clock, is_settled
 from cfsolve.backends.exact.cpsat.encoding import Encoding
+from cfsolve.backends.exact.found import Offer
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.reach import gather_one
 from cfsolve.backends.exact.segments import list_segments
@@ -15,7 +13,6 @@ from cfsolve.costs import tolerance
 from cfsolve.kernel import is_loaded
 from cfsolve.problem import Problems
 
-Offer = Callable[[NDArray[np.int64]], bool]  # keeps a point in the answer if it is valid and cheaper; says if valid
 _GROWTH = 2.0
 _SHARE_OF_TOLERANCE = 0.25
 
@@ -24,7 +21,7 @@ def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offe
     """Improve the row's answer and lower bound until they meet or the time is up."""
     if not is_loaded(gather_one if tables.form.has_trees else list_segments):
         with clock.paused():
-            Encoding(tables, goals, 0, problem, 0.0, sure=False)
+            Encoding(tables, goals, 0, problem, 0.0)
     widest = problem.dearest_plan(0)
     cap = np.inf
     if tables.form.has_trees and not answer.found[0]:
@@ -41,46 +38,25 @@ def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offe
 
 
 def _prove_goal(
-    tables: Tables,
-    goals: Goals,
-    goal: int,
-    problem: Problems,
-    answer: Answers,
-    offer: Offer,
-    clock: Clock,
-    cap: float,
+    tables: Tables, goals: Goals, goal: int, problem: Problems, answer: Answers, offer: Offer, clock: Clock, cap: float
 ) -> float:
     """A lower bound on the cost of meeting one goal."""
     if answer.found[0]:
         cap = min(cap, answer.cost[0] - _SHARE_OF_TOLERANCE * tolerance(answer.cost[0]))
     if cap < 0 or clock.left <= 0:
         return 0.0
-    encoding = Encoding(tables, goals, goal, problem, cap, sure=False)
-    bound, rejections = 0.0, 0
-    while clock.left > 0:
-        indices, values, proved, finished = _solve(encoding, clock, answer.lower_bound[0])
-        bound = max(bound, min(proved, cap))
-        if values is None or offer(indices) or not finished:
+    encoding = Encoding(tables, goals, goal, problem, cap)
+    gap = _SHARE_OF_TOLERANCE * tolerance(answer.lower_bound[0]) * encoding.scale
+    bound = 0.0
+    while clock.left > 0 and not is_settled(answer.cost[0], bound):
+        values, proved, finished = encoding.program.solve(clock, gap, linearization=2)
+        bound = max(bound, min(proved / encoding.scale, cap))
+        if values is None:
             break
-        rejections += 1
-        if tables.form.has_terms and rejections == 1:
-            # Close calls may be too many to reject one by one. An answer beyond doubt is often close enough.
-            indices, sure_values, _, _ = _solve(Encoding(tables, goals, goal, problem, cap, sure=True), clock, bound)
-            if sure_values is not None:
-                offer(indices)
-        if is_settled(answer.cost[0], bound):
+        indices = encoding.indices(values)
+        if offer(indices) or not finished:
             break
-        by_leaves = not tables.form.has_terms and bool(
-            problem.obey_rules(problem.points(encoding.indices(values)[None]))[0]
-        )
-        encoding.exclude(values, whole_region=by_leaves)
+        # Trees say the same of every point that reaches the same leaves.
+        by_leaves = not tables.form.has_terms and problem.obey_rules(problem.points(indices[None]))[0]
+        encoding.exclude(values, whole_region=bool(by_leaves))
     return bound
-
-
-def _solve(
-    encoding: Encoding, clock: Clock, at_least: float
-) -> tuple[NDArray[np.int64], list[int] | None, float, bool]:
-    gap = _SHARE_OF_TOLERANCE * tolerance(at_least) * encoding.scale
-    values, bound, finished = encoding.program.solve(clock, gap, linearization=2)
-    indices = np.zeros(0, dtype=np.int64) if values is None else encoding.indices(values)
-    return indices, values, bound / encoding.scale, finished

@@ -15,14 +15,7 @@ _BISECTIONS = 6
 
 @kernel
 def tally_gains(
-    reach: Reach,
-    box: Array,
-    visit: Visit,
-    bound: Bound,
-    open_trees: int,
-    focus: int,
-    inequalities: int,
-    toll: float,
+    reach: Reach, box: Array, visit: Visit, bound: Bound, open_trees: int, focus: int, inequalities: int, toll: float
 ) -> None:
     """Fill in each cell's gain on the inequality `focus`, and the exact gains of single moves on all of them.
 
@@ -65,14 +58,7 @@ def _moves_one_feature(visit: Visit, tree: Record) -> bool:
 
 @kernel
 def _add_single(
-    reach: Reach,
-    box: Array,
-    visit: Visit,
-    bound: Bound,
-    live: Record,
-    anchor: int,
-    inequalities: int,
-    gain: float,
+    reach: Reach, box: Array, visit: Visit, bound: Bound, live: Record, anchor: int, inequalities: int, gain: float
 ) -> None:
     shift = visit.shifts[live.start]
     side = visit.sides[shift.feature]

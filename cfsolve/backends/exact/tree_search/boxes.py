@@ -166,12 +166,7 @@ def _find_shifts(
         if cell < side.low or cell > side.high:
             return -1
         shift = visit.shifts[stop]
-        shift.feature, shift.cell, shift.low, shift.high = (
-            condition.feature,
-            cell,
-            condition.low,
-            condition.high,
-        )
+        shift.feature, shift.cell, shift.low, shift.high = (condition.feature, cell, condition.low, condition.high)
         shift.extra = reach.cells[cell].cost - side.anchor_cost
         budget -= shift.extra
         changes_left -= side.unchanged

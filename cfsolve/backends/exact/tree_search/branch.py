@@ -92,14 +92,7 @@ def _write_anchor(reach: Reach, sides: Array, indices: Array) -> None:
 
 @kernel
 def _bound_and_split(
-    reach: Reach,
-    stack: Stack,
-    top: int,
-    visit: Visit,
-    bound: Bound,
-    budget: float,
-    changes_left: int,
-    deficit: float,
+    reach: Reach, stack: Stack, top: int, visit: Visit, bound: Bound, budget: float, changes_left: int, deficit: float
 ) -> int:
     """Returns the new number of open boxes."""
     box, sides = stack.boxes[top], visit.sides
