@@ -67,11 +67,13 @@ def compare(
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 
 
-def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
+def _timed(
+    explainer: Explainer, table: pd.DataFrame, time_limit: float | None, **question: Any
+) -> tuple[Results, float]:
     """The results, and the seconds that they took once the solver was compiled and loaded."""
-    explainer.explain_many(table.head(1), **question | {"time_limit": _WARM_UP_SECONDS})
+    explainer.explain_many(table.head(1), time_limit=_WARM_UP_SECONDS, **question)
     start = time.perf_counter()
-    results = explainer.explain_many(table, **question)
+    results = explainer.explain_many(table, time_limit=time_limit, **question)
     return results, time.perf_counter() - start
 
 
