@@ -1,5 +1,6 @@
 """What a backend is told about effort, and what it hands back."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +21,11 @@ class Watch:
     """Shared by the threads of one call: they report progress here, and learn that the caller has given up."""
 
     cancelled: bool = False
-    rows_done: int = 0
+    rows_done: int = 0  # in finished chunks
+    rows_searched: dict[int, int] = field(default_factory=dict)  # by thread, in the chunk at hand
+
+    def note_searched(self, rows: int) -> None:
+        self.rows_searched[threading.get_ident()] = rows
 
     def check(self) -> None:
         if self.cancelled:

@@ -61,6 +61,7 @@ def _draw(watch: Watch, total: int, finished: threading.Event) -> None:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True) as bar:
-        task = bar.add_task("Explaining", total=total)
+        task, shown = bar.add_task("Explaining", total=total), 0
         while not finished.wait(0.1):
-            bar.update(task, completed=min(watch.rows_done, total))
+            shown = max(shown, watch.rows_done + sum(watch.rows_searched.copy().values()))
+            bar.update(task, completed=min(shown, total))

@@ -97,7 +97,7 @@ class Space:
     def _costs_from(self, f: int, own: Any) -> NDArray[np.float64]:
         feature = self.schema.features[f]
         assert isinstance(feature, Categorical)
-        plain = type(feature) is Categorical and own not in feature.transitions and not feature.is_missing(own)
+        plain = feature.is_uniform and own not in feature.transitions and not feature.is_missing(own)
         key = (f, ... if plain or not feature.mutable else own)
         vector = self._level_costs.get(key)
         if vector is None:

@@ -189,6 +189,11 @@ class Categorical(Feature):
             return self.fillable
         return old not in self.transitions or new in self.transitions[old]
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether, transitions and fills aside, the allowed moves and their costs are the same from every value."""
+        return True
+
     def is_missing(self, value: Any) -> bool:
         return bool(pd.isna(value))
 
@@ -199,6 +204,10 @@ class Ordinal(Categorical):
 
     direction: Direction = Direction.ANY
     max_change: int | None = None  # in levels
+
+    @property
+    def is_uniform(self) -> bool:
+        return False
 
     def permits(self, old: Any, new: Any) -> bool:
         if not super().permits(old, new):
@@ -230,9 +239,25 @@ class Group(Categorical):
 
     def permits(self, old: Any, new: Any) -> bool:
         return super().permits(old, new) and all(
-            (not pd.isna(before) and before == after) or member.permits(before, after)
-            for member, before, after in zip(self.members, old, new, strict=True)
+            (not pd.isna(old[part]) and old[part] == new[part]) or self.members[part].permits(old[part], new[part])
+            for part in self._restricted
         )
+
+    @property
+    def is_uniform(self) -> bool:
+        return not self._restricted
+
+    @cached_property
+    def _restricted(self) -> list[int]:
+        """The members that could refuse a move. A group of dummies has many, and seldom any such."""
+        return [
+            part
+            for part, member in enumerate(self.members)
+            if getattr(member, "direction", Direction.ANY) is not Direction.ANY
+            or getattr(member, "max_change", None) is not None
+            or getattr(member, "transitions", None)
+            or not all(member.permits(np.nan, value) for value in {category[part] for category in self.categories})
+        ]
 
     def is_missing(self, value: Any) -> bool:
         return any(pd.isna(part) for part in value)

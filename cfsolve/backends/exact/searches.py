@@ -53,6 +53,7 @@ def search_trees(
             outcome = advance(*arguments, space.reach, space.walk, space.search, found, work)
             watch.check()
             reached = int(progress["row"][0])
+            watch.note_searched(0 if outcome == FINISHED else reached)
             if outcome == FINISHED:
                 return found, spent
             if outcome == ASKING:
