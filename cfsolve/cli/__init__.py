@@ -7,7 +7,9 @@ COMMANDS = [
     "demo",
     "schema",
     "explain",
+    "audit",
     "compare",
+    "verify",
 ]
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cfsolve.explainer import Explainer, _effort
 from cfsolve.judge import Judge
 from cfsolve.records.model_hash import model_hash
@@ -9,7 +11,13 @@ from cfsolve.result import Question
 from cfsolve.schema import Schema
 from cfsolve.target import Target
 
-DEFAULT_OPTIONS = {"backend": "auto", "minimize": "cost", "time_limit": 10, "seed": 0, "max_evaluations": None}
+DEFAULT_OPTIONS: dict[str, Any] = {
+    "backend": "auto",
+    "minimize": "cost",
+    "time_limit": 10,
+    "seed": 0,
+    "max_evaluations": None,
+}
 
 
 def judge_of(explainer: Explainer, target: Target, plausibility: bool = True) -> Judge:
@@ -17,8 +25,12 @@ def judge_of(explainer: Explainer, target: Target, plausibility: bool = True) ->
 
 
 def classes_of(explainer: Explainer) -> tuple[Any, ...] | None:
-    classes = explainer._predictors[0].classes
-    return None if classes is None else tuple(classes)
+    """The explainer's `classes=`, where they say something that its models do not."""
+    for predictor in explainer._predictors:
+        own = np.asarray(getattr(predictor.model, "classes_", []), dtype=object).tolist()
+        if predictor.classes is not None and predictor.classes != own:
+            return tuple(predictor.classes)
+    return None
 
 
 def hash_of(explainer: Explainer) -> str:

@@ -70,10 +70,10 @@ class Checker:
 
     def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
         classes, first = self._judge.predictors[0].classes, readings[:, 0]
-        close = {"rtol": _SCORE_TOLERANCE, "atol": _SCORE_TOLERANCE, "equal_nan": True}
+        close: dict[str, Any] = {"rtol": _SCORE_TOLERANCE, "atol": _SCORE_TOLERANCE, "equal_nan": True}
         if classes is None:
-            same = [isinstance(one, int | float) for one in predictions]
-            same = np.isclose(first["prediction"], np.where(same, predictions, np.nan).astype(float), **close)
+            numbers = [one if isinstance(one, int | float) else np.nan for one in predictions]
+            same = np.isclose(first["prediction"], numbers, **close).tolist()
         else:
             same = [classes[int(at)] == one for at, one in zip(first["prediction"], predictions, strict=True)]
         return np.array(same) & (np.isclose(first["score"], scores, **close) | np.isnan(scores))

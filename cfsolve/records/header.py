@@ -77,6 +77,7 @@ def _encode_question(question: Question, schema: int) -> dict[str, Any]:
         "minimize": question.minimize,
         "model_columns": encode(question.model_columns),
         "fallback": question.fallback,
+        "earlier_plans": question.earlier_plans,
     }
 
 
@@ -89,6 +90,7 @@ def _decode_question(content: dict[str, Any], schemas: list[Schema]) -> Question
         minimize=content["minimize"],
         model_columns=decode(content["model_columns"]),
         fallback=content["fallback"],
+        earlier_plans=content["earlier_plans"],
     )
 
 

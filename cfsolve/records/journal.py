@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ class Journal:
         for name, findings in saved.findings.items():
             self._record.findings[name].put(slice(self.done), findings)
         self._record.errors.update(saved.errors)
-        self._record.header = saved.header
+        self._record.header = replace(self._record.header, versions=saved.header.versions)
         self._chain = Chain(reading.last.check)
         if not self._finished:
             self._drop_torn_line(reading.last.stop)

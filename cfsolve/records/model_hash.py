@@ -21,7 +21,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from cfsolve.layout import Layout, Points
-from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.predictor import Predictor
 from cfsolve.schema import Numeric
 
 # How a model runs, or what is left of its training; none bears on a prediction.
@@ -37,7 +37,7 @@ def model_hash(models: Sequence[Any], predictors: Sequence[Predictor], layout: L
     parts: list[Any] = [hasher.digest(model) for model in models]
     if hasher.met_user_code:
         # Such code can read any state, so it is also known by what it says of fixed rows.
-        parts += [_responses(predictor, layout, _probes(layout)) for predictor in predictors]
+        parts += [list(_responses(predictor, layout, _probes(layout))) for predictor in predictors]
     return hasher.digest(parts).hex()
 
 
@@ -172,16 +172,14 @@ def _probes(layout: Layout) -> Points:
     return points
 
 
-def _responses(predictor: Predictor, layout: Layout, points: Points) -> list[str]:
+def _responses(predictor: Predictor, layout: Layout, points: Points) -> Iterator[str]:
     """To five digits, so that another machine's rounding does not count."""
-    return [f"{value:.4e}" for part in _outputs(predictor, layout, points) for value in part.ravel().tolist()]
-
-
-def _outputs(predictor: Predictor, layout: Layout, points: Points) -> Iterator[np.ndarray]:
+    model = predictor.model
+    function = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
     try:
-        outputs = predictor.outputs(layout, points)
-        yield predictor.predict(layout, points) if outputs is None else outputs
-    except ModelCallError:
-        if len(points) > 1:
-            for half in np.array_split(points, 2):
-                yield from _outputs(predictor, layout, half)
+        outputs = np.asarray(function(predictor.inputs(layout, points))).ravel().tolist()
+    except Exception:  # the probes are no real rows, and a model may refuse some
+        for half in np.array_split(points, 2) if len(points) > 1 else ():
+            yield from _responses(predictor, layout, half)
+    else:
+        yield from (f"{value:.4e}" if isinstance(value, float) else str(value) for value in outputs)

@@ -23,22 +23,25 @@ def save_results(
 ) -> None:
     """Write a record that `cfsolve.load_record` and `cfsolve.verify` read.
 
-    It holds the model's hash only if the explainer that gave the results is passed.
+    The model's hash comes from `explainer`. Without one, the record says that the hash is not known.
     """
     listed = [results] if isinstance(results, Result) else list(results)
     if not listed:
         raise CfsolveError("There are no results to save. Explain at least one row.")
+    origins = {id(each): each for result in listed if (each := result.question.origin.explainer) is not None}
+    if len(origins) > 1 and len(set(map(hash_of, origins.values()))) > 1:
+        raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
     questions, asked = _questions(listed)
     table, groups = _table(listed), np.zeros(len(listed), dtype=np.intp)
     schema = questions[MAIN].schema
     header = Header(
         questions=questions,
-        model_hash=explainer and hash_of(explainer),
+        model_hash=hash_of(explainer) if explainer else None,
         data_hash=data_hash(table, schema),
         labels_hash=labels_hash(table.index, groups),
         count=len(table),
         index_names=tuple(table.index.names),
-        classes=explainer and classes_of(explainer),
+        classes=classes_of(explainer) if explainer else None,
         versions=versions(),
     )
     record = Record.unanswered(header, table, groups)

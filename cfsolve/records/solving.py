@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
 from cfsolve.layout import Layout
+from cfsolve.models.predictor import ModelCallError
 from cfsolve.records.asking import judge_of
 from cfsolve.records.findings import OPTIMAL, UNKNOWN, Findings
 from cfsolve.result import Question
-from cfsolve.rows import many_rows
+from cfsolve.rows import Rows, many_rows
 
 Positions = NDArray[np.intp]
 
@@ -25,39 +26,49 @@ def solve_rows(
 
     A row that the model cannot take is left unasked. One that it denies, but whose search fails, is `unknown`.
     """
-    features = len(question.schema.features)
-    findings, errors = Findings.blank(len(table), features), dict[int, str]()
-    layout, judge = Layout(question.schema.features, question.schema.dtypes), judge_of(explainer, question.target)
+    batch, positions = _Batch(explainer, question, table, options), np.arange(len(table))
+    try:
+        if len(table):
+            batch.explain(positions)
+    except CfsolveError:
+        # Reading rows and asking the model are far cheaper than solving, so they sift first.
+        positions = batch.sift(batch.encode, positions, CfsolveError)
+        positions = batch.sift(batch.decide, positions, ModelCallError)
+        batch.sift(batch.explain, positions, CfsolveError)
+    return batch.findings, batch.errors
 
-    def explain(positions: Positions) -> None:
-        results = explainer.explain_many(
-            table.iloc[positions], question.target, question.k, minimize=question.minimize, progress=False, **options
-        )
-        findings.put(positions, Findings.of(results, features))
 
-    def decide(positions: Positions) -> None:
-        rows = many_rows(table.iloc[positions], layout)
+class _Batch:
+    def __init__(self, explainer: Explainer, question: Question, table: pd.DataFrame, options: dict[str, Any]) -> None:
+        self._explainer, self._question, self._table, self._options = explainer, question, table, options
+        self._layout = Layout(question.schema.features, question.schema.dtypes)
+        self.findings = Findings.blank(len(table), len(question.schema.features))
+        self.errors: dict[int, str] = {}
+
+    def encode(self, positions: Positions) -> Rows:
+        return many_rows(self._table.iloc[positions], self._layout)
+
+    def decide(self, positions: Positions) -> None:
+        rows, judge = self.encode(positions), judge_of(self._explainer, self._question.target)
         met = judge.already_meets(judge.read(rows.layout, rows.points))
-        findings.status[positions] = np.where(met, OPTIMAL, UNKNOWN)
-        findings.cost[positions[met]] = 0.0
+        self.findings.status[positions] = np.where(met, OPTIMAL, UNKNOWN)
+        self.findings.cost[positions[met]] = 0.0
 
-    def isolate(work: Callable[[Positions], None], positions: Positions) -> None:
+    def explain(self, positions: Positions) -> None:
+        asked, options = self._question, self._options | {"minimize": self._question.minimize, "progress": False}
+        results = self._explainer.explain_many(self._table.iloc[positions], asked.target, asked.k, **options)
+        self.findings.put(positions, Findings.of(results, len(asked.schema.features)))
+
+    def sift(self, work: Callable[[Positions], object], positions: Positions, failure: type[Exception]) -> Positions:
+        """The rows on which the work succeeds, found by halving."""
         try:
             if len(positions):
                 work(positions)
-        except CfsolveError as error:
-            if len(positions) == 1:
-                label = table.index[positions].tolist()[0]
-                errors[int(positions[0])] = str(error).replace(f"Row {label!r}", "The row", 1)
-            else:
-                for half in np.array_split(positions, 2):
-                    isolate(work, half)
-
-    try:
-        if len(table):
-            explain(np.arange(len(table)))
-    except CfsolveError:
-        # Asking the model is far cheaper than solving, so the rows that it refuses are sifted out first.
-        isolate(decide, np.arange(len(table)))
-        isolate(explain, np.flatnonzero(findings.asked))
-    return findings, errors
+        except failure as error:
+            if len(positions) > 1:
+                return np.concatenate([self.sift(work, half, failure) for half in np.array_split(positions, 2)])
+            # Identical rows share the message, so it names none.
+            label = self._table.index[positions].tolist()[0]
+            self.errors[int(positions[0])] = str(error).replace(f"Row {label!r}", "the row", 1)
+            return positions[:0]
+        return positions

@@ -7,7 +7,7 @@ import numpy as np
 
 from cfsolve.records.record import MAIN
 from cfsolve.report.markup import Html, join, table, tag
-from cfsolve.report.plots import MOST_CURVES, Curve, bar, curve_plot
+from cfsolve.report.plots import MOST_CURVES, Curve, bar, curve_plot, round_ticks
 from cfsolve.report.wording import CHANGE, COUNT, NOTHING, NUMBER, POINTS, SHARE, Format, group_names
 from cfsolve.text import show
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MOST_FEATURES = 15
 _MOST_COLUMNS = 5  # groups side by side
 _MOST_SIZES = 6
+_CURVE_POINTS = 361
 _PLOTTED_SHARE = 0.99  # of the plans; the dearest few would squeeze the rest into a corner
 _GAPS = {
     "denial_rate": ("Denied, in points", POINTS),
@@ -64,19 +65,19 @@ def curve(audit: "Audit") -> Iterator[Html]:
         return
     found = audit.record.findings[MAIN]
     plans = found.cost[found.answered & found.denied]
-    end = np.quantile(plans, _PLOTTED_SHARE, method="higher") if len(plans) else 1.0
-    costs = np.linspace(0, end, 300)
+    ticks = round_ticks(np.quantile(plans, _PLOTTED_SHARE, method="higher") if len(plans) else 1.0)
+    costs = np.linspace(0, ticks[-1], _CURVE_POINTS)
     lines = _by_group(audit, audit.curve(costs))
     curves = [Curve(names[g], *(np.array([at[end] for at in lines[g]]) for end in ("low", "high"))) for g in shown]
     yield tag("h2", "Who can turn a denial round, and at what cost")
     cost = audit.record.header.questions[MAIN].cost
-    yield curve_plot(costs, curves, f"Cost of the changes ({cost} cost)", "Share of the denied with recourse")
-    dearer = int((plans > end).sum())
+    yield curve_plot(ticks, costs, curves, f"Cost of the changes ({cost} cost)", "Share of the denied with recourse")
+    dearer = int((plans > ticks[-1]).sum())
     yield tag(
         "p",
         "Higher is better. Each line is the share of a group's denied rows with a plan that costs no more than that.",
         " A band reaches up to what undecided rows might add." * bool(audit.overall["n_undecided"]),
-        f" The dearest plans ({dearer:,}) lie beyond the lines' ends." * bool(dearer),
+        f" The dearest plans ({dearer:,}) lie beyond the plot." * bool(dearer),
         _only(audit, shown),
         class_="aside",
     )

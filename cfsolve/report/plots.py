@@ -24,10 +24,9 @@ class Curve(NamedTuple):
     high: Floats
 
 
-def curve_plot(costs: Floats, curves: Sequence[Curve], x_label: str, y_label: str) -> Html:
+def curve_plot(ticks: Floats, costs: Floats, curves: Sequence[Curve], x_label: str, y_label: str) -> Html:
     """Shares against cost, in steps. Each line is the proved share, and its band reaches the most that may hold."""
-    ticks = _ticks(costs[-1] or 1.0)
-    xs = np.append(_LEFT + costs / ticks[-1] * (_RIGHT - _LEFT), _RIGHT)
+    xs = _LEFT + costs / ticks[-1] * (_RIGHT - _LEFT)
     bands, lines, keys = [], [], []
     for curve, colour, dashes in zip(curves, _COLOURS, cycle(_DASHES)):
         low, high = _steps(xs, curve.low), _steps(xs, curve.high)
@@ -56,7 +55,8 @@ def _steps(xs: Floats, shares: Floats) -> list[str]:
     return [f"{x:.1f},{_y(share):.1f}" for i, share in enumerate(shares) for x in xs[i : i + 2]]
 
 
-def _ticks(largest: float) -> Floats:
+def round_ticks(largest: float) -> Floats:
+    """Round numbers from 0 that reach `largest`."""
     power = 10 ** np.floor(np.log10(largest / 8))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 8 >= largest)
     return np.arange(np.ceil(largest / step) + 1) * step

@@ -34,7 +34,7 @@ class Format(NamedTuple):
         # A share of one in ten thousand must not read as nobody, nor its complement as everybody.
         if self.scale == 100 and abs(float(text)) in (0, 100) and abs(value) not in (0, 1):
             text = format(value * 100, self.spec.replace(".1f", ".4f")).rstrip("0")
-        return text + self.unit
+        return (text.lstrip("+") if value == 0 else text) + self.unit
 
     def span(self, low: float, high: float) -> str:
         """One figure if the ends agree to within what `optimal` means."""
@@ -121,7 +121,8 @@ def _misleading_burdens(audit: "Audit") -> Iterator[str]:
     misleading = [
         (a, b)
         for a, b in pairs
-        if lines[a]["burden_high"] < lines[b]["burden_low"] and lines[a]["recourse_high"] < lines[b]["recourse_low"]
+        if lines[a]["burden_high"] + tolerance(lines[a]["burden_high"]) < lines[b]["burden_low"]
+        and lines[a]["recourse_high"] < lines[b]["recourse_low"]
     ]
     for a, b in misleading[:_MOST_NAMED]:
         yield (

@@ -30,7 +30,7 @@ def group_rows(table: pd.DataFrame, schema: Schema, given: Any, reference: Any) 
     codes, levels = zip(*(_levels(name, values) for name, values in sources), strict=True)
     sizes = [len(each) for each in levels]
     if math.prod(sizes) <= MAX_GROUPS:
-        combinations, groups = list(product(*map(range, sizes))), np.ravel_multi_index(codes, sizes)
+        combinations, groups = list(product(*map(range, sizes))), np.asarray(np.ravel_multi_index(codes, sizes))
     else:
         seen, groups = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
         combinations = seen.tolist()

@@ -16,11 +16,13 @@ from cfsolve.records.data_hash import as_numbers
 from cfsolve.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.records.record import DIRECT, MAIN, Record
 from cfsolve.schema import Numeric
+from cfsolve.target import Between
 
 SMALL = 30  # rows behind a figure, below which its sampling interval is rough
 _ENDS = ("low", "high", "ci_low", "ci_high")
 _OF_THE_DENIED = ("recourse", "burden", "median_burden", "changes")
 _CURVE_POINTS = 200
+_ROUNDING = 1e-9
 
 
 class Tables:
@@ -43,7 +45,7 @@ class Tables:
     def _everyone(self) -> Denied:
         return self._denied(MAIN, [np.arange(len(self._is_denied))])[0]
 
-    def _frame(self, lines: list[tuple[int, Any, dict[str, Any]]], level: str | None) -> pd.DataFrame:
+    def _frame(self, lines: list[tuple[int, Any, dict[Any, Any]]], level: str | None) -> pd.DataFrame:
         """Each line is a group, its key within the group, and the columns."""
         names, labels = list(self._grouping.names), self._grouping.labels
         if level is None and len(names) == 1:
@@ -127,7 +129,7 @@ class Tables:
                 cost: _gap(groups[g].burden, groups[reference].burden, g == reference)
                 for cost, groups in by_cost.items()
             }
-            reversal = any(gap["low"] > 0 for gap in gaps.values()) and any(gap["high"] < 0 for gap in gaps.values())
+            reversal = {+1, -1} <= {_proved_sign(gap) for gap in gaps.values()}
             for cost, groups in by_cost.items():
                 own = _columns("recourse", groups[g].recourse) | _columns("burden", groups[g].burden)
                 lines.append((g, cost, own | gaps[cost] | {"reversal": reversal}))
@@ -180,7 +182,9 @@ class Tables:
 
     def certifai(self) -> pd.DataFrame:
         header, taken = self._record.header, self._main.asked
-        outcomes = self._is_denied if header.classes is None else self._main.predictions[:, 0]
+        outcomes = (
+            self._is_denied if isinstance(header.questions[MAIN].target, Between) else self._main.predictions[:, 0]
+        )
         classes = pd.factorize(outcomes[taken], use_na_sentinel=False)[0]
         costs = Costs(header.schema.features, header.questions[MAIN].cost)
         spread = mean_distance_within(self._record.table[taken], classes, costs) or np.nan
@@ -199,10 +203,15 @@ def _gap(figure: Figure, reference: Figure, is_reference: bool) -> dict[str, flo
         return dict.fromkeys(("difference", *_ENDS), nothing) | dict.fromkeys(("ratio_low", "ratio_high"), nothing + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.divide([figure.low, figure.high], [reference.high, reference.low])
-    gap = dict(zip(_ENDS, difference(figure, reference), strict=False))
+    gap = dict(zip(_ENDS, difference(figure, reference)[:4], strict=True))
     is_point = figure.is_point and reference.is_point
     gap = {"difference": figure.high - reference.high if is_point else np.nan} | gap
     return gap | {"ratio_low": ratios[0], "ratio_high": ratios[1]}
+
+
+def _proved_sign(gap: dict[str, float]) -> int:
+    """Equal burdens can differ by rounding, which is no gap."""
+    return int(gap["ratio_low"] > 1 + _ROUNDING) - int(gap["ratio_high"] < 1 - _ROUNDING)
 
 
 def _notes(line: dict[str, Any], small: bool) -> Iterator[str]:

@@ -1,0 +1,51 @@
+"""`cfsolve verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from cfsolve.cli import app
+from cfsolve.cli.options import AllowPickle, Jobs, TimeLimit
+from cfsolve.errors import CfsolveError
+
+
+def verify(
+    record: Annotated[Path, Argument(metavar="RECORD", help="Saved results or a saved audit.", readable=False)],
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="The model it was made with.", readable=False)],
+    *,
+    prove: Annotated[
+        bool, Option("--prove", help="Solve each claim again, by the other exact route where there is one.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="If an audit passes, build its HTML report again.")
+    ] = None,
+    plausibility: Annotated[
+        Path | None, Option(metavar="MODEL", help="The isolation forest that it was made with.")
+    ] = None,
+    allow_pickle: AllowPickle = False,
+    time_limit: TimeLimit = 10,
+    jobs: Jobs = -1,
+) -> None:
+    """Recheck a saved record against the model.
+
+    The exit code is 1 if the record was changed, is stale or is wrong.
+    """
+    from cfsolve.analysis import audit
+    from cfsolve.cli.output import check_output, note, say
+    from cfsolve.io.models import load_models
+
+    if report:
+        check_output(report, filter(None, [record, *models, plausibility]))
+    loaded = load_models(models, allow_pickle)
+    detector = load_models([plausibility], allow_pickle)[0] if plausibility else None
+    outcome = audit.verify(record, loaded, plausibility=detector, prove=prove, time_limit=time_limit, n_jobs=jobs)
+    say(outcome)
+    if not outcome:
+        raise Exit(app.Exit.CHECK_FAILED)
+    if report:
+        saved = audit.load_record(record)
+        if not isinstance(saved, audit.Audit):
+            raise CfsolveError(f"{str(record)!r} holds results, and only an audit has a report. Leave out --report.")
+        saved.to_html(report)
+        note(f"Wrote {report}")
