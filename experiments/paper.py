@@ -57,6 +57,7 @@ class Run(NamedTuple):
     answers: dict[str, pd.DataFrame]  # by method, for the rows that it answered
     grades: dict[str, pd.DataFrame]  # line for line
     proofs: Any
+    n_hard: int  # rows that the default budget left unproved
 
 
 def answers_of(results: Any, rows: pd.DataFrame) -> pd.DataFrame:
@@ -66,20 +67,36 @@ def answers_of(results: Any, rows: pd.DataFrame) -> pd.DataFrame:
 def run_all(
     explainer: Any, rows: pd.DataFrame, k: int | None, answers: dict[str, pd.DataFrame], options: argparse.Namespace
 ) -> Run:
-    """Add our search to the answers, and grade all in one call, so that each row is proved once."""
+    """Add our search to the answers, and grade them all. Only rows that need it get the larger budget for proofs."""
     question = {"k": k, "time_limit": None, "n_jobs": 1}  # with no clock, any machine gives the same figures
     searched = explainer.explain_many(
         rows, backend="genetic", max_evaluations=options.evaluations, seed=options.seed, **question
     )
     answers = answers | {GENETIC: answers_of(searched, rows)}
-    candidates = pd.concat(answers.values())
-    comparison = cfsolve.compare(
-        explainer, rows, candidates=candidates, proof_evaluations=options.proof_evaluations, **question
-    )
+    grades, proofs = grade_all(explainer, rows, answers, **question)
+    hard = rows[[proof.status not in models.PROVED for proof in proofs.values()]]
+    if len(hard):
+        regraded, reproved = grade_all(
+            explainer, hard, answers, proof_evaluations=options.proof_evaluations, **question
+        )
+        for method, lines in regraded.items():
+            grades[method].loc[lines.index] = lines
+        proofs |= reproved
+    return Run(answers, grades, cfsolve.Results(list(proofs.values()), rows.index), len(hard))
+
+
+def grade_all(
+    explainer: Any, rows: pd.DataFrame, answers: dict[str, pd.DataFrame], **question: Any
+) -> tuple[dict[str, pd.DataFrame], dict[Any, Any]]:
+    """The grades by method and the proofs by row, from one call, so that each row is proved once."""
+    frames = [frame[frame.index.isin(rows.index)] for frame in answers.values()]
+    candidates = pd.concat(frames)
+    comparison = cfsolve.compare(explainer, rows, candidates=candidates, **question)
     lines = comparison.to_frame().query("verdict != 'no_answer'")
-    methods = np.repeat(list(answers), [len(frame) for frame in answers.values()])
+    methods = np.repeat(list(answers), [len(frame) for frame in frames])
     methods = methods[np.argsort(rows.index.get_indexer(candidates.index), kind="stable")]
-    return Run(answers, {method: lines[methods == method] for method in answers}, comparison.proofs)
+    proofs = dict(zip(rows.index, comparison.proofs, strict=True))
+    return {method: lines[methods == method] for method in answers}, proofs
 
 
 def cap_text(k: int | None) -> str:
@@ -99,9 +116,9 @@ def print_means(runs: dict[int | None, Run], study: Study) -> None:
         best = run.proofs.to_frame().query("status == 'optimal'")
         means = f"{best['n_changes'].mean():.2f}", f"{best['cost'].mean():.3f}"
         report.line(cap_text(k), OPTIMUM, len(best), len(best), 0, *means, len(best))
-    print(
-        "\nRows proved:", ", ".join(f"{models.count_proved(run.proofs)} at k={cap_text(k)}" for k, run in runs.items())
-    )
+    print()
+    for k, run in runs.items():
+        print(f"k={cap_text(k)}: {models.count_proved(run.proofs)} rows proved; {run.n_hard} took the larger budget.")
 
 
 def print_example(model: Any, row: pd.DataFrame, runs: dict[int | None, Run]) -> None:
@@ -143,6 +160,7 @@ def reproduce(name: str, rows: pd.DataFrame, outcome: pd.Series, options: argpar
 def cost_cells(lines: pd.DataFrame, rows: pd.DataFrame) -> list[object]:
     sound = lines[lines["verdict"].isin(SOUND)]
     return [
+        f"{lines['n_changes'].mean():.1f}",
         len(sound),
         median_text(sound["cost"].reindex(rows.index, fill_value=np.inf)),
         (sound["ratio"] <= 1.01).sum(),
@@ -155,20 +173,23 @@ def median_text(costs: pd.Series) -> str:
 
 def print_cost_against_k(options: argparse.Namespace) -> None:
     print(f"\n## Cost against k: {options.rows} denied rows of each model\n")
-    measures = [f"{side}: {what}" for side in ("Paper", "Genetic") for what in ("answers", "cost", "within 1%")]
+    measures = [
+        f"{side}: {what}" for side in ("Paper", "Genetic") for what in ("changes", "answers", "cost", "within 1%")
+    ]
     report.start_table("Data", "Model", "k", "Proved", "Optimum: answers", "Optimum: cost", *measures)
     for name, features, outcome in data.each_set(options.sets, options.data):
         train, test, y_train, _ = data.split(features, outcome)
         model = models.pipeline(models.estimator(options.family, options.size)).fit(train, y_train)
         explainer, rows = cfsolve.Explainer(model, train), models.denied(model, test, options.rows)
         baseline = Certifai(model, train, scaled=True)
-        for k in options.caps:
+        for k in [*options.caps, None]:
             run = run_all(explainer, rows, k, {INHERITED: baseline.explain(rows, k, options.seed)}, options)
             optima = run.proofs.to_frame()["cost"]
             best = models.count_proved(run.proofs), np.isfinite(optima).sum(), median_text(optima)
             cells = [cell for method in (INHERITED, GENETIC) for cell in cost_cells(run.grades[method], rows)]
-            report.line(name, models.title(options.family, options.size), k, *best, *cells)
+            report.line(name, models.title(options.family, options.size), cap_text(k), *best, *cells)
     print("\nAnswers are valid and within k. Cost is the median over all rows, and - where half have no answer.")
+    print("Changes is the mean over all that a method returned, within k or not.")
 
 
 def main() -> None:
@@ -179,7 +200,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20, help="denied rows of each larger set")
     parser.add_argument("--caps", nargs="*", type=int, default=[1, 2, 3, 5], help="values of k for the larger sets")
     parser.add_argument("--evaluations", type=int, default=10_000, help="the genetic search's budget for a row")
-    parser.add_argument("--proof-evaluations", type=int, default=2_000_000, help="the same for a perceptron's proof")
+    parser.add_argument("--proof-evaluations", type=int, default=3_000_000, help="the larger budget for a proof")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     unproved = [

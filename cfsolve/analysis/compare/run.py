@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numba.core.event import install_timer
 
 from cfsolve.analysis.compare.candidates import from_results, from_table
 from cfsolve.analysis.compare.comparison import Comparison
@@ -17,8 +18,6 @@ from cfsolve.judge import Judge
 from cfsolve.result import Results, Status
 from cfsolve.rows import as_table, many_rows
 from cfsolve.target import Target
-
-_WARM_UP_SECONDS = 0.01
 
 
 def compare(
@@ -67,14 +66,13 @@ def compare(
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 
 
-def _timed(
-    explainer: Explainer, table: pd.DataFrame, time_limit: float | None, **question: Any
-) -> tuple[Results, float]:
-    """The results, and the seconds that they took once the solver was compiled and loaded."""
-    explainer.explain_many(table.head(1), time_limit=_WARM_UP_SECONDS, **question)
+def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
+    """The results, and the seconds that they took apart from compiling the solver or loading it from the cache."""
+    compiling: list[float] = []
     start = time.perf_counter()
-    results = explainer.explain_many(table, time_limit=time_limit, **question)
-    return results, time.perf_counter() - start
+    with install_timer("numba:compiler_lock", compiling.append):
+        results = explainer.explain_many(table, **question)
+    return results, time.perf_counter() - start - sum(compiling)
 
 
 def _proved(proofs: Results) -> pd.DataFrame:

@@ -33,11 +33,11 @@ def test_candidates_are_matched_by_their_key(run, row):
     assert pd.read_csv("grades.csv")[["id", "verdict"]].to_numpy().tolist() == expected
 
 
-def test_without_a_key_an_empty_line_holds_a_rows_place(run, tmp_path):
-    (tmp_path / "dice.csv").write_text("age,income,job,zone\n24,1.3,cook,1\n,,,\n24,1.5,cook,1\n")
+def test_without_a_key_candidates_are_matched_line_by_line(run, tmp_path):
+    (tmp_path / "dice.csv").write_text("age,income,job,zone\n24,1.3,cook,1\n27.6,1,cook,1\n24,1.5,pilot,1\n")
     result = run("--candidates dice.csv --output grades.csv")
     assert result.exit_code == 0, result.output
-    assert pd.read_csv("grades.csv")["verdict"].tolist() == ["optimal", "no_answer", "suboptimal"]
+    assert pd.read_csv("grades.csv")["verdict"].tolist() == ["optimal", "off_grid", "invalid"]
 
 
 @pytest.mark.parametrize(
