@@ -3,38 +3,34 @@
 import copy
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any, Self
 
-import pandas as pd
-
+from cfsolve.analysis.recourse.alternatives import Alternatives, alternatives
+from cfsolve.analysis.recourse.diagnosis import Diagnosis, diagnose
+from cfsolve.analysis.recourse.frontier import Frontier, frontier
+from cfsolve.analysis.recourse.lifting import with_data_bounds
+from cfsolve.analysis.recourse.ranges import SafeRanges, check_plan, safe_ranges
 from cfsolve.answers import Backend, Effort
 from cfsolve.backends.exact.backend import ExactBackend, ExactModels
 from cfsolve.batches import map_chunks
-from cfsolve.check import confirm
 from cfsolve.costs import Costs
 from cfsolve.errors import CfsolveError, UnsupportedModelError, suggestion
+from cfsolve.exact_tools import form_scanner, score_scale
+from cfsolve.job import Job
 from cfsolve.judge import INLIER, OUTLIER, Judge
 from cfsolve.layout import Layout
+from cfsolve.limits import MAX_FEATURES
 from cfsolve.models.boosters import as_estimator
-from cfsolve.models.predictor import ModelCallError, check_fitted, match_schema, predictor_for
-from cfsolve.polish import polish
-from cfsolve.problem import Problems, Space
-from cfsolve.result import Question, Result, Results, build_results
-from cfsolve.rows import Rows, as_table, many_rows, one_row
+from cfsolve.models.predictor import check_fitted, match_schema, predictor_for
+from cfsolve.problem import Space
+from cfsolve.result import Origin, Question, Result, Results
+from cfsolve.rows import as_table, one_row
 from cfsolve.target import Target
 
 BACKENDS = ("auto", "exact", "cpsat", "genetic")
-
-
-@dataclass(frozen=True)
-class _Job:
-    question: Question
-    judge: Judge
-    backend: Backend
-    effort: Effort
+_SEARCH: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
 
 
 class Explainer:
@@ -64,7 +60,11 @@ class Explainer:
         columns = list(self.schema.dtypes)
         self._predictors = [predictor_for(each, columns, classes) for each in models]
         self._detectors = [predictor_for(each, columns, (OUTLIER, INLIER)) for each in detectors]
-        self._space = Space(self.schema, Costs(self.schema.features, cost))
+        # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.
+        self._space = Space(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
+        self._read_models()
+
+    def _read_models(self) -> None:
         self._exact: ExactModels | None = None
         self._refusal = ""
         try:
@@ -93,7 +93,7 @@ class Explainer:
     ) -> Result:
         """The cheapest change to at most `k` features of one row that meets the target."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
-        return self._solve(job, one_row(row, self._layout))[0]
+        return job.solve(one_row(row, self._layout))[0]
 
     def explain_many(
         self,
@@ -112,14 +112,48 @@ class Explainer:
         """`explain` for each row of a DataFrame or array, on all cores."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
-        results = map_chunks(partial(self._solve_chunk, job), table, n_jobs, job.effort.watch, progress)
+        results = map_chunks(partial(job.solve_chunk, self._layout), table, n_jobs, job.effort.watch, progress)
+        for result in results:
+            result.question.origin.explainer = self  # it does not come back from another process
         return Results(results, table.index)
 
-    def _job(self, target: Target, k: int | None, backend: str, minimize: str, effort: Effort) -> _Job:
+    def frontier(self, row: Any, target: Target = None, max_k: int = 5, **search: Any) -> Frontier:
+        """The results for k = 1 to `max_k`.
+
+        Like the tools below, it takes `backend`, `time_limit`, `seed` and `max_evaluations` as `explain` does.
+        """
+        return frontier(self._tool_job(target, _count("max_k", max_k), search), one_row(row, self._layout))
+
+    def alternatives(
+        self, row: Any, target: Target = None, k: int | None = None, n: int = 3, **search: Any
+    ) -> Alternatives:
+        """Up to `n` cheapest plans, of which none changes all the features of an earlier one."""
+        return alternatives(self._tool_job(target, k, search), one_row(row, self._layout), _count("n", n))
+
+    def diagnose(self, row: Any, target: Target = None, k: int | None = None, **search: Any) -> Diagnosis:
+        """Why a row has no plan: the smallest k that works, the restrictions in the way and the best score."""
+        job = self._tool_job(target, k, search)
+        implausible = cache(lambda: self._implausible()._tool_job(target, k, search)) if self._detectors else None
+        scale_of = partial(score_scale, job, self._exact_for(job), len(self._predictors))
+        return diagnose(job, one_row(row, self._layout), implausible, scale_of)
+
+    def safe_ranges(self, result: Result, **search: Any) -> SafeRanges:
+        """For each changed feature, `(low, high)` or a list of categories, in which every combination works."""
+        check_plan(result, self._layout)
+        job = self._tool_job(result.question.target, result.question.k, search)
+        exact = self._exact_for(job)
+        return safe_ranges(job, result, None if exact is None else partial(form_scanner, exact, job.judge))
+
+    def _tool_job(self, target: Target, k: int | None, search: dict[str, Any]) -> Job:
+        for keyword in search.keys() - _SEARCH.keys():
+            raise CfsolveError(f"There is no option {keyword!r} here. {suggestion(keyword, _SEARCH)}")
+        given = _SEARCH | search
+        backend = given.pop("backend")
+        return self._job(target, k, backend, "cost", _effort(**given))
+
+    def _job(self, target: Target, k: int | None, backend: str, minimize: str, effort: Effort) -> Job:
         if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or k < 0):
-            raise CfsolveError(
-                f"k is {k!r}. Give the most features that may change, 0 or more, or None for no cap."
-            )
+            raise CfsolveError(f"k is {k!r}. Give the most features that may change, 0 or more, or None for no cap.")
         for name, value, known in (
             ("backend", backend, BACKENDS),
             ("minimize", minimize, ("cost", "changes")),
@@ -130,9 +164,8 @@ class Explainer:
         solver, fallback = self._backend(backend, judge)
         columns = tuple(self._predictors[0].columns)
         cap = None if k is None else int(k)
-        return _Job(
-            Question(self.schema, target, cap, self.cost, minimize, columns, fallback), judge, solver, effort
-        )
+        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self))
+        return Job(question, judge, solver, effort, self._space)
 
     def _backend(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """The backend to use, and why "auto" fell back, if it did."""
@@ -152,35 +185,20 @@ class Explainer:
 
         return GeneticBackend(), refusal if name == "auto" else None
 
-    def _solve_chunk(self, job: _Job, table: pd.DataFrame) -> list[Result]:
-        results = self._solve(job, many_rows(table, self._layout))
-        job.effort.watch.rows_done += len(results)
-        return results
+    def _implausible(self) -> Self:
+        """This explainer without its plausibility model."""
+        other = copy.copy(self)
+        other.plausibility, other._detectors = None, []
+        other._read_models()
+        return other
 
-    def _solve(self, job: _Job, rows: Rows) -> list[Result]:
-        features, k = len(self.schema.features), job.question.k
-        moves = self._space.moves(rows.points, rows.layout)
-        cap = features if k is None else min(k, features)
-        problems = Problems(self._space, rows.layout, moves, cap, job.question.minimize == "changes")
-        try:
-            answers = job.backend.solve(problems, job.judge, job.effort)
-        except (ModelCallError, UnsupportedModelError):
-            _blame_a_row(job.judge, rows)
-            raise
-        polished = polish(problems, job.judge, answers)
-        if len(polished):
-            answers.after[polished] = job.judge.read_with_scores(
-                rows.layout, answers.points[polished], answers.before[polished]
-            )
-        confirm(problems, answers)
-        return build_results(job.question, rows, answers, job.judge.predictors[0].classes)
+    def _exact_for(self, job: Job) -> ExactModels | None:
+        return self._exact if isinstance(job.backend, ExactBackend) else None
 
 
 def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) -> Effort:
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
-        raise CfsolveError(
-            f"time_limit is {time_limit!r}. Give the seconds to spend on a row, or None for no limit."
-        )
+        raise CfsolveError(f"time_limit is {time_limit!r}. Give the seconds to spend on a row, or None for no limit.")
     if not isinstance(seed, Integral) or seed < 0:
         raise CfsolveError(f"seed is {seed!r}. Give a whole number, 0 or more.")
     if max_evaluations is not None and not (isinstance(max_evaluations, Integral) and max_evaluations > 0):
@@ -188,15 +206,7 @@ def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) ->
     return Effort(math.inf if time_limit is None else float(time_limit), int(seed), max_evaluations)
 
 
-def _blame_a_row(judge: Judge, rows: Rows) -> None:
-    """Name the row that the model itself cannot take, if there is one."""
-    try:
-        judge.read(rows.layout, rows.points)
-    except ModelCallError as error:
-        if len(rows) == 1:
-            raise CfsolveError(
-                f"Row {rows.index.tolist()[0]!r} cannot be explained, because {error}\n"
-                "Correct the row, or give the pipeline a step that handles such values."
-            ) from error.__cause__
-        for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
-            _blame_a_row(judge, rows.take(half))
+def _count(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) <= MAX_FEATURES:
+        raise CfsolveError(f"{name} is {value!r}. Give a whole number from 1 to {MAX_FEATURES:,}.")
+    return int(value)

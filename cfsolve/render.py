@@ -23,14 +23,14 @@ def result_text(result: "Result") -> str:
     changes = _change_cells(result)
     widths = [max((len(cells[i]) for cells in changes), default=0) for i in range(2)]
     lines = [f"  {name:<{widths[0]}}  {old:>{widths[1]}} -> {new}" for name, old, new in changes]
-    return "\n".join([_headline(result), *lines, *_notes(result)])
+    return "\n".join([headline(result), *lines, *_notes(result)])
 
 
 def result_html(result: "Result") -> str:
     changes = _change_cells(result)
     table = _table(("feature", "from", "to"), changes) if changes else ""
     notes = "".join(f"<p>{escape(note)}</p>" for note in _notes(result))
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(_headline(result))}</b></p>{table}{notes}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>{table}{notes}</div>'
 
 
 def results_text(results: "Results") -> str:
@@ -44,17 +44,22 @@ def results_text(results: "Results") -> str:
 
 
 def results_html(results: "Results") -> str:
-    table = _table(("row", "status", "cost", "changes"), _summary_cells(results))
+    table = _table((results.counted, "status", "cost", "changes"), _summary_cells(results))
     rest = "".join(f"<p>{line}</p>" for line in _rest(results))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_tally(results)}</b></p>{table}{rest}</div>'
 
 
-def _headline(result: "Result") -> str:
+def lines_html(lines: list[str]) -> str:
+    paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}</div>'
+
+
+def headline(result: "Result") -> str:
     target, k = describe(result.question.target), result.question.k
-    changes = f"{_count(result.n_changes, 'change')}, cost {result.cost:.4g}"
+    changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
     bound = f"no answer costs less than {result.lower_bound:.4g}"
     if result.status == "infeasible":
-        cap = "" if k is None else f" to at most {_count(k, 'feature')}"
+        cap = "" if k is None else f" to at most {count(k, 'feature')}"
         return f"infeasible: proved that no allowed change{cap} gives {target}"
     if result.status == "unknown":
         return f"unknown: no way to get {target} was found within the limits; {bound}"
@@ -69,14 +74,12 @@ def _headline(result: "Result") -> str:
 def _notes(result: "Result") -> list[str]:
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
     notes = [f"Model: {_outcome(result.before)}{after}"]
+    if result.question.earlier_plans:
+        notes.append("Only plans that do not change all the features of an earlier plan were considered.")
     if result.question.fallback:
         notes.append(f"Searched as a black box, because {show(result.question.fallback)}.")
-    if result.n_changes and all(
-        feature.mutable or feature.locked for feature in result.question.schema.features
-    ):
-        notes.append(
-            "Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...])."
-        )
+    if result.n_changes and all(feature.mutable or feature.locked for feature in result.question.schema.features):
+        notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
     return notes
 
 
@@ -92,32 +95,28 @@ def _change_cells(result: "Result") -> list[tuple[str, ...]]:
 
 def _summary_cells(results: "Results") -> list[tuple[str, ...]]:
     return [
-        (show(result.index), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
-        for result in results[:_ROWS_SHOWN]
+        (show(label), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
+        for label, result in zip(results.labels[:_ROWS_SHOWN], results, strict=False)
     ]
 
 
 def _tally(results: "Results") -> str:
     counts = Counter(str(result.status) for result in results)
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-    return _count(len(results), "row") + (f": {tally}" if tally else "")
+    tally = ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
+    return count(len(results), results.counted) + (f": {tally}" if tally else "")
 
 
 def _rest(results: "Results") -> list[str]:
     hidden = len(results) - _ROWS_SHOWN
-    return [f"... and {hidden:,} more; to_frame() has them all"] if hidden > 0 else []
+    return [f"... and {hidden:,} more; to_frame() has them all"] * (hidden > 0) + results.remarks
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _table(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
     def line(tag: str, cells: tuple[str, ...]) -> str:
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
-            + "</tr>"
-        )
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
     return f"<table>{line('th', header)}{''.join(line('td', cells) for cells in lines)}</table>"

@@ -1,8 +1,9 @@
 """What an explanation returns."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
+from os import PathLike
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from cfsolve.answers import Answers
 from cfsolve.judge import Readings
 from cfsolve.layout import Points, differs
+from cfsolve.letter import letter
 from cfsolve.render import changes_text, result_html, result_text, results_html, results_text
 from cfsolve.rows import Rows
 from cfsolve.schema import Schema
@@ -35,6 +37,16 @@ class Outcome(NamedTuple):
     score: float
 
 
+class Origin:
+    """The explainer that gave a result, for the hash of its models in a saved record. It pickles as empty."""
+
+    def __init__(self, explainer: Any = None) -> None:
+        self.explainer = explainer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin, ()
+
+
 @dataclass(frozen=True)
 class Question:
     """What was asked of a row."""
@@ -46,6 +58,8 @@ class Question:
     minimize: str
     model_columns: tuple[Hashable, ...]
     fallback: str | None = None  # why `backend="auto"` could not use the exact backend
+    origin: Origin = field(default_factory=Origin, compare=False, repr=False)
+    earlier_plans: int = field(default=0, compare=False)  # of `alternatives`; the schema has a rule against each
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -69,6 +83,18 @@ class Result:
         return self.rows.index[self.position]
 
     @property
+    def is_proved(self) -> bool:
+        """Optimal or infeasible."""
+        return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
+
+    @property
+    def changed_positions(self) -> list[int]:
+        """Where the changed features stand among the schema's."""
+        if self.point is None:
+            return []
+        return np.flatnonzero(differs(self.rows.points[self.position], self.point)).tolist()
+
+    @property
     def changes(self) -> dict[Hashable, tuple[Any, Any]]:
         """`{feature: (old, new)}`; a group's values are tuples."""
         if self.point is None:
@@ -76,12 +102,12 @@ class Result:
         own, layout = self.rows.points[self.position], self.rows.layout
         return {
             layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self.point[f]))
-            for f in np.flatnonzero(differs(own, self.point)).tolist()
+            for f in self.changed_positions
         }
 
     @property
     def n_changes(self) -> int:
-        return 0 if self.point is None else int(differs(self.rows.points[self.position], self.point).sum())
+        return len(self.changed_positions)
 
     @property
     def row(self) -> pd.DataFrame:
@@ -92,6 +118,14 @@ class Result:
     def counterfactual(self) -> pd.DataFrame | None:
         """The changed row, as the model takes it."""
         return None if self.point is None else self._frame(self.point)
+
+    def to_text(self, ranges: Mapping[Hashable, Any] | None = None) -> str:
+        """The plan in plain sentences, with the schema's labels and units, and the leeway from `safe_ranges`."""
+        return letter(self, ranges)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
+        _save([self], path)
 
     def _frame(self, point: Points) -> pd.DataFrame:
         frame = self.rows.take([self.position]).frame(point[None])
@@ -124,9 +158,21 @@ class Result:
 class Results(Sequence[Result]):
     """One result a row, in the order of the input."""
 
+    counted = "row"  # what each result stands for
+
     def __init__(self, results: Sequence[Result], index: pd.Index) -> None:
         self._results = tuple(results)
         self._index = index
+
+    @property
+    def labels(self) -> pd.Index:
+        """The index of `to_frame`."""
+        return self._index
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a print-out says below the results."""
+        return []
 
     def __len__(self) -> int:
         return len(self._results)
@@ -166,11 +212,13 @@ class Results(Sequence[Result]):
 
     def changes(self) -> pd.DataFrame:
         """One line for each changed feature of each row, under the input's index."""
-        lines = [
-            (i, name, *values) for i, result in enumerate(self) for name, values in result.changes.items()
-        ]
+        lines = [(i, name, *values) for i, result in enumerate(self) for name, values in result.changes.items()]
         frame = pd.DataFrame(lines, columns=["position", "feature", "old", "new"], dtype=object)
         return frame.set_axis(self._index[frame.pop("position").to_numpy(dtype=np.intp)])
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
+        _save(self, path)
 
     def __repr__(self) -> str:
         return results_text(self)
@@ -179,9 +227,13 @@ class Results(Sequence[Result]):
         return results_html(self)
 
 
-def build_results(
-    question: Question, rows: Rows, answers: Answers, classes: Sequence[Hashable] | None
-) -> list[Result]:
+def _save(results: Sequence[Result], path: str | PathLike[str]) -> None:
+    from cfsolve.records import save_results  # records are built on results, and few callers need them
+
+    save_results(results, path, results[0].question.origin.explainer if results else None)
+
+
+def build_results(question: Question, rows: Rows, answers: Answers, classes: Sequence[Hashable] | None) -> list[Result]:
     def outcomes(readings: Readings) -> list[Outcome]:
         pairs = readings[:, 0].tolist()
         return [Outcome(value if classes is None else classes[int(value)], score) for value, score in pairs]
@@ -196,7 +248,7 @@ def build_results(
     before, after = outcomes(answers.before), outcomes(answers.after)
     return [
         Result(
-            _STATUS[found[i], settled[i]],
+            STATUS[found[i], settled[i]],
             costs[i],
             bounds[i],
             before[i],
@@ -212,7 +264,8 @@ def build_results(
     ]
 
 
-_STATUS = {
+# By whether a plan was found, and whether the bounds meet.
+STATUS = {
     (True, True): Status.OPTIMAL,
     (True, False): Status.FEASIBLE,
     (False, True): Status.INFEASIBLE,

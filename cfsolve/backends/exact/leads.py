@@ -1,0 +1,38 @@
+"""Asks that a class lead its rivals by an amount, for models whose probabilities are absent or not linear."""
+
+import copy
+from typing import Any
+
+from cfsolve.backends.exact.backend import ExactModels
+from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.tables import Tables
+from cfsolve.layout import Layout
+from cfsolve.models.form import Form
+from cfsolve.models.heads import Argmax
+
+
+def lead_methods(form: Form, deciding: int) -> list[str] | None:
+    """Each model's method whose outputs, or their logarithms, differ as its scores do; None if one has none."""
+    heads = [head for head, _ in form.heads[:deciding]]
+    readable = all(isinstance(head, Argmax) or head.method == "decision_function" for head in heads)
+    return [head.method for head in heads] if readable else None
+
+
+class LeadingModels(ExactModels):
+    """The same models, where the first `deciding` of them need `lead` more of each inequality."""
+
+    def __init__(self, models: ExactModels, deciding: int, lead: float) -> None:
+        vars(self).update(vars(models))
+        self._deciding, self._lead = deciding, lead
+
+    def tables(self, layout: Layout) -> Tables:
+        plain = super().tables(layout)
+        scores = plain.form.heads[self._deciding - 1][1].stop
+
+        def goals(aims: Any) -> Goals:
+            usual = plain.goals(aims)
+            return usual._replace(need=usual.need + self._lead * usual.weights[:, :scores].any(axis=1))
+
+        shifted = copy.copy(plain)
+        vars(shifted)["goals"] = goals
+        return shifted

@@ -1,0 +1,53 @@
+"""What the recourse tools take from the exact backend, which they do not import themselves."""
+
+from dataclasses import replace
+
+from cfsolve.analysis.recourse.closest import Scale, target_scale
+from cfsolve.analysis.recourse.lead import lead_scale
+from cfsolve.analysis.recourse.ranges import Accepts
+from cfsolve.backends.exact.backend import ExactBackend, ExactModels
+from cfsolve.backends.exact.box_scan import FormScanner
+from cfsolve.backends.exact.leads import LeadingModels, lead_methods
+from cfsolve.boxes import Box, Varied
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.job import Job
+from cfsolve.judge import Judge
+from cfsolve.layout import Layout
+from cfsolve.result import Result
+from cfsolve.target import Between
+
+
+def form_scanner(
+    exact: ExactModels, judge: Judge, layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts
+) -> FormScanner:
+    tables = exact.tables(layout)
+    return FormScanner(tables.form, tables.goals(judge.aims(avoided)), varied, outer, accepts)
+
+
+def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result) -> Scale | None:
+    """What says how close a row is to the target: probabilities or numbers if they can be proved, else the lead."""
+    own_class, deciding = asked.before.prediction, job.judge.predictors[:models]
+    scale = None
+    if isinstance(job.question.target, Between) or all(each.has_probabilities for each in deciding):
+        scale = target_scale(job, models, own_class)
+        if exact is None or _can_prove(exact, scale):
+            return scale
+    if exact is not None and (methods := lead_methods(exact.tables(asked.rows.layout).form, models)):
+        return lead_scale(
+            job, methods, own_class, lambda lead: ExactBackend(LeadingModels(exact, models, lead), only_cpsat=False)
+        )
+    from cfsolve.backends.genetic import GeneticBackend
+
+    if scale is not None:
+        return target_scale(replace(job, backend=GeneticBackend()), models, own_class)
+    if all(hasattr(each.model, "decision_function") for each in deciding):
+        return lead_scale(job, ["decision_function"] * models, own_class, lambda lead: GeneticBackend())
+    return None
+
+
+def _can_prove(exact: ExactModels, scale: Scale) -> bool:
+    try:
+        exact.check_target(scale.job_for(*scale.ends).judge)
+    except UnsupportedModelError:
+        return False
+    return True

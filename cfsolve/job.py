@@ -1,0 +1,75 @@
+"""A validated question with all that it takes to answer it: hands rows to a backend and checks the answers."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pandas as pd
+
+from cfsolve.answers import Backend, Effort
+from cfsolve.check import confirm
+from cfsolve.errors import CfsolveError, UnsupportedModelError
+from cfsolve.judge import Judge
+from cfsolve.layout import Layout
+from cfsolve.models.predictor import ModelCallError
+from cfsolve.polish import polish
+from cfsolve.problem import Problems, Space
+from cfsolve.result import Question, Result, build_results
+from cfsolve.rows import Rows, many_rows
+
+
+@dataclass(frozen=True)
+class Job:
+    question: Question
+    judge: Judge
+    backend: Backend
+    effort: Effort
+    space: Space
+
+    def asking(self, **changes: Any) -> Self:
+        """The job with these fields of its question replaced. A schema must have the same features and grids."""
+        question = replace(self.question, **changes)
+        space = Space(question.schema, self.space.costs) if "schema" in changes else self.space
+        return replace(self, question=question, space=space)
+
+    def within(self, seconds: float) -> Self:
+        return replace(self, effort=replace(self.effort, time_limit=seconds))
+
+    def problems(self, rows: Rows) -> Problems:
+        features, k = len(rows.layout.features), self.question.k
+        moves = self.space.moves(rows.points, rows.layout)
+        cap = features if k is None else min(k, features)
+        return Problems(self.space, rows.layout, moves, cap, self.question.minimize == "changes")
+
+    def solve(self, rows: Rows) -> list[Result]:
+        problems, judge = self.problems(rows), self.judge
+        try:
+            answers = self.backend.solve(problems, judge, self.effort)
+        except (ModelCallError, UnsupportedModelError):
+            _blame_a_row(judge, rows)
+            raise
+        polished = polish(problems, judge, answers)
+        if len(polished):
+            answers.after[polished] = judge.read_with_scores(
+                rows.layout, answers.points[polished], answers.before[polished]
+            )
+        confirm(problems, answers)
+        return build_results(self.question, rows, answers, judge.predictors[0].classes)
+
+    def solve_chunk(self, layout: Layout, table: pd.DataFrame) -> list[Result]:
+        results = self.solve(many_rows(table, layout))
+        self.effort.watch.rows_done += len(results)
+        return results
+
+
+def _blame_a_row(judge: Judge, rows: Rows) -> None:
+    """Name the row that the model itself cannot take, if there is one."""
+    try:
+        judge.read(rows.layout, rows.points)
+    except ModelCallError as error:
+        if len(rows) == 1:
+            raise CfsolveError(
+                f"Row {rows.index.tolist()[0]!r} cannot be explained, because {error}\n"
+                "Correct the row, or give the pipeline a step that handles such values."
+            ) from error.__cause__
+        for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
+            _blame_a_row(judge, rows.take(half))
