@@ -1,8 +1,9 @@
-"""Gives a library's bare booster the interface of an estimator.
+"""Gives bare boosters, and other models that lack part of it, the interface of a fitted estimator.
 
 A booster with a classification objective becomes a classifier; any other predicts what its own `predict` does.
 """
 
+import copy
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -111,4 +112,16 @@ def as_estimator(model: Any) -> Any:
     if adapter is not None:
         return adapter(model)
     classes = getattr(model, "classes_", None)
+    if classes is not None and type_name(model) == ("sklearn", "FixedThresholdClassifier"):
+        return _as_fitted(model)
     return Regressor(model) if isinstance(classes, np.ndarray) and not classes.size else model
+
+
+def _as_fitted(threshold: Any) -> Any:
+    """A threshold around a fitted model predicts without a fit of its own, but then does not name its columns."""
+    fitted = copy.copy(threshold)
+    fitted.estimator_ = getattr(threshold, "estimator_", threshold.estimator)
+    for name in ("n_features_in_", "feature_names_in_"):
+        if hasattr(fitted.estimator_, name):
+            setattr(fitted, name, getattr(fitted.estimator_, name))
+    return fitted

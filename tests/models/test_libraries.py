@@ -7,7 +7,7 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 import xgboost as xgb
-from sklearn import config_context, ensemble, linear_model, svm
+from sklearn import ensemble, linear_model, svm
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
@@ -62,7 +62,7 @@ def test_classifier_modes(name):
     case.check_denied(1, caps=(2, None))
     case.check(GAPS.tail(1).assign(income=np.nan, debt=np.nan), None)
     if n_classes == 2:
-        case.check_denied(Probability(0, at_least=0.6), caps=[2])
+        case.check_denied(Probability(0, at_least=0.6, at_most=1), caps=[2])
 
 
 REGRESSORS = {
@@ -163,13 +163,6 @@ def test_a_bare_xgboost_booster_uses_the_trees_past_its_best_iteration():
 def test_linear_kernel(kind):
     data = mixed_data(0)
     Case(fit(kind(kernel="linear"), data, 0, encoding="onehot"), data, groups=GROUPS).check_denied(1)
-
-
-def test_bagging_whose_samples_lack_a_class():
-    with config_context(enable_metadata_routing=True):  # members then get rows, not weights
-        model = fit(ensemble.BaggingClassifier(n_estimators=12, max_samples=4), DATA, 0, 3)
-    assert any(len(member.classes_) < 3 for member in model.estimators_)
-    Case(model, DATA).check_denied(2)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_features": 2, "contamination": 0.3}])

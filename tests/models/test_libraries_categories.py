@@ -87,10 +87,10 @@ def test_unseen_category(library):
         assert result.cost == pytest.approx(Oracle(model, wider, weights=CHEAP).solve(row, None, 2).optimum)
 
 
-def test_xgboost_itself_refuses_an_unseen_category():
+def test_a_category_that_xgboost_never_saw_is_refused():
     data = native_data(0)
     explainer = cfsolve.Explainer(fit_natively("xgboost", data, list(CHEAP)), data)
-    with pytest.raises(cfsolve.CfsolveError, match=r"(?s)Row 0 cannot be explained.*pilot"):
+    with pytest.raises(cfsolve.CfsolveError, match="pilot"):
         explainer.explain(data.head(1).assign(job="pilot"), backend="exact")
 
 

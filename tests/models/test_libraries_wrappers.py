@@ -62,6 +62,12 @@ def test_fixed_threshold(inner, options):
         case.check_denied(Probability(case.model.classes_[1], at_least=0.6), caps=[2])
 
 
+def test_a_threshold_around_a_fitted_model_needs_no_fit():
+    model = FixedThresholdClassifier(FrozenEstimator(fit(INNER["forest"], DATA, 0)), threshold=0.7)
+    check_both_classes(model)
+    assert not hasattr(model, "estimator_")
+
+
 @pytest.mark.parametrize("inner", ["forest", "linear_svc"])
 def test_tuned_threshold_takes_its_label_from_the_scorer(inner):
     tuned = TunedThresholdClassifierCV(INNER[inner], scoring=make_scorer(f1_score, pos_label=0), cv=2, thresholds=11)

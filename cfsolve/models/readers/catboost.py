@@ -21,7 +21,7 @@ from cfsolve.models.readers.categories import UNLISTED, listed_codes, truncated
 from cfsolve.models.stages import FLOAT32_CAST, Floats, Stage
 from cfsolve.models.structure import Structure, Tree, dense
 
-_EPSILON = 2.0**-30  # CatBoost's exponential is a fast approximation
+_EPSILON = 2.0**-40  # CatBoost brings its own exponential
 _WHOLE_CODES = np.arange(-1, 10_000)  # the numbers that can be recognised from their hashes
 _REGRESSION_LOSSES = {
     *("RMSE", "MAE", "MAPE", "Quantile", "LogLinQuantile", "Huber", "Expectile", "Lq", "LogCosh", "Poisson"),
@@ -109,7 +109,8 @@ def _full_tree(depth: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 def _nested_tree(root: dict[str, Any], features: dict[str, Any], scale: float) -> Tree:
-    nodes, splits, first_child, split_of = [root], [], [], []
+    splits: list[_Split] = []
+    nodes, first_child, split_of = [root], [], []
     for node in nodes:
         first_child.append(len(nodes) if "split" in node else -1)
         split_of.append(len(splits) if "split" in node else -1)

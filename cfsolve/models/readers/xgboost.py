@@ -82,7 +82,7 @@ def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.flo
         base=base,
         trees=trees,
         precision=np.float32,
-        extra_error=_dropout_error(trees, weights, base) if dropout else 0.0,
+        extra_error=_dropout_error(trees, float(weights.sum()), base) if dropout else 0.0,
         encode=partial(_encode, missing, names, codes),
         # Sparse input leaves out zeros, and what is left out is missing.
         stages=(Stage(breaks=[0.0]), FLOAT32_CAST, Stage(breaks=[float(missing)])),
@@ -160,17 +160,17 @@ def _tree(tree: dict[str, Any], score: int, weight: np.float32) -> Tree:
     )
 
 
-def _dropout_error(trees: list[Tree], weights: Floats, base: Floats) -> float:
+def _dropout_error(trees: list[Tree], total_weight: float, base: Floats) -> float:
     """With dropout, each leaf has the base added and taken off again before it is weighted."""
     leaves = sum(np.abs(tree.values[tree.left < 0]).max() for tree in trees)
-    return _EPSILON * float(leaves + np.abs(base).max() * weights.sum())
+    return _EPSILON * float(leaves + np.abs(base).max() * total_weight)
 
 
 def _category_names(stored: dict[str, Any]) -> pd.Index:
     """A column's categories in the order of their codes; empty if it was trained on bare codes."""
     if "offsets" not in stored:
         return pd.Index(stored["values"])
-    text = bytes(byte % 256 for byte in stored.get("utf8_bytes", stored.get("values")))
+    text = bytes(byte % 256 for byte in stored["utf8_bytes" if "utf8_bytes" in stored else "values"])
     return pd.Index([text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])])
 
 
