@@ -105,12 +105,12 @@ def findings(audit: "Audit") -> Iterator[str]:
 def _coverage(total: pd.Series) -> str:
     if not total["n_denied"]:
         return f"None of the {total['n']:,} rows is denied."
-    denied = f"Of {total['n']:,} rows, {total['n_denied']:,} are denied."
+    denied = f"Of {total['n']:,} rows, the model denies {total['n_denied']:,}."
     if total["n_undecided"]:
         return f"{denied} The search left {total['n_undecided']:,} of them undecided, so figures are proved ranges."
     return (
-        f"{denied} Each is settled by proof: {total['n_denied'] - total['n_no_recourse']:,} have a cheapest plan, "
-        f"and {total['n_no_recourse']:,} have none at all."
+        f"{denied} Each is settled by proof: {total['n_denied'] - total['n_no_recourse']:,} with a cheapest plan, "
+        f"and {total['n_no_recourse']:,} with none at all."
     )
 
 

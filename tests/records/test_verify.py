@@ -88,7 +88,7 @@ FORGERIES = {
     "the cost is not that": lambda lines: answer(lines).update(cost=1e-3, lower_bound=1e-3),
     "does not fit the cost": lambda lines: answer(lines).update(lower_bound=0),
     "breaks k, a step": lambda lines: answer(lines, feature="income").update(changes=[["income", 1.2345]]),
-    "a restriction": lambda lines: answer(lines).update(changes=[["education", ["college", 16]], ["age", 20]]),
+    "a restriction": lambda lines: answer(lines).update(changes=[["education", ["none", 8]]]),
     "the model rejects": lambda lines: answer(lines, "infeasible").update(
         status="optimal", cost=1, lower_bound=1, changes=[["age", 27]], after=[1, 0.9]
     ),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.direct import only_sensitive
@@ -27,7 +28,7 @@ from cfsolve.result import Question
 from cfsolve.rows import as_table, many_rows
 from cfsolve.target import Target
 
-_FIRST_BATCH, _LARGEST_BATCH = 256, 32_768
+_LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # rows for each worker
 _SECONDS_A_BATCH = 5.0  # about what a kill may lose; shorter batches leave workers waiting for the last row
 
 
@@ -116,17 +117,17 @@ def _solve_all(
     record: Record, passes: dict[str, _Pass], journal: Journal | None, n_jobs: int | None, progress: bool
 ) -> None:
     first, count = _first_copies(record.table), len(record.table)
-    watch, size = Watch(rows_done=journal.done if journal else 0), _FIRST_BATCH
+    watch, size, workers = Watch(rows_done=journal.done if journal else 0), _LEAST_BATCH, effective_n_jobs(n_jobs)
     with _progress_bar(watch, count, progress):
         while watch.rows_done < count:
-            batch, began = np.arange(watch.rows_done, min(watch.rows_done + size, count)), time.perf_counter()
+            batch, began = np.arange(watch.rows_done, min(watch.rows_done + size * workers, count)), time.perf_counter()
             _solve_batch(record, passes, batch[first[batch] == batch], n_jobs)
             _copy_answers(record, batch, first[batch])
             watch.rows_done += len(batch)
             if journal:
                 journal.extend(watch.rows_done)
-            growth = min(_SECONDS_A_BATCH / max(time.perf_counter() - began, 1e-3), 4)
-            size = int(np.clip(size * growth, _FIRST_BATCH // 4, _LARGEST_BATCH))
+            growth = min(_SECONDS_A_BATCH / max(time.perf_counter() - began, 1e-3), 8)
+            size = int(np.clip(size * growth, _LEAST_BATCH, _LARGEST_BATCH))
     if journal:
         journal.finish()
 

@@ -50,7 +50,8 @@ def assert_contains_truth(audit, seed, k, linear=False):
             )
     costs = [0.05, 0.155, 0.33, 0.77, 9.0]
     for (job, cost), line in audit.curve(costs).dropna().iterrows():
-        assert line["low"] <= (truth(seed, k, linear).query("job == @job")["cost"] <= cost).mean() <= line["high"]
+        least = truth(seed, k, linear).set_index("job").loc[[job], "cost"]
+        assert line["low"] <= (least <= cost).mean() <= line["high"]
     for job, denied in truth(seed, k, linear).groupby("job"):
         plans = [each for each in denied["plans"] if each]
         if plans:
