@@ -28,7 +28,9 @@ def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result)
     """What says how close a row is to the target: probabilities or numbers if they can be proved, else the lead."""
     own_class, deciding = asked.before.prediction, job.judge.predictors[:models]
     scale = None
-    if isinstance(job.question.target, Between) or all(each.has_probabilities for each in deciding):
+    if isinstance(job.question.target, Between) or all(
+        each.has_probabilities and each.has_outputs for each in deciding
+    ):
         scale = target_scale(job, models, own_class)
         if exact is None or _can_prove(exact, scale):
             return scale

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import pandas as pd
+
 from cfsolve.analysis.recourse.blocking import Blocking, find_blocking
 from cfsolve.analysis.recourse.closest import Closest, Scale, find_closest
 from cfsolve.analysis.recourse.lifting import Restriction
@@ -29,6 +31,21 @@ class Diagnosis:
     def closest(self) -> Closest | None:
         """The best score within k and the restrictions, found on first use. None if the model has no score."""
         return self._find_closest()
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line, under the row's label. Only a row without a plan gets its closest score."""
+        closest = self.closest if self.result.point is None else None
+        line = {
+            "status": str(self.result.status),
+            "smallest_k": self.smallest_k,
+            "smallest_k_proved": self.smallest_k_proved,
+            "blocking": "; ".join(map(str, self.blocking)),
+            "blocking_proved": self.blocking_proved,
+            "closest": None if closest is None else closest.score,
+            "closest_proved": None if closest is None else closest.proved,
+            "closest_changes": None if closest is None else changes_text(closest.changes),
+        }
+        return pd.DataFrame([line], index=self.result.rows.index, dtype=object)
 
     def __getstate__(self) -> dict[str, object]:
         """Without the model."""
