@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from cfsolve.io.model_inputs import expected_by, named_inputs
 from cfsolve.io.readers import read_table
 from cfsolve.io.spelling import fold, tidy
 from cfsolve.io.table import Table
-from cfsolve.io.values import holds_text, read_columns
+from cfsolve.io.values import read_columns
 from cfsolve.models.boosters import as_estimator
 from cfsolve.schema import Schema
 
@@ -33,11 +34,11 @@ def schema_from_data(
         table.require([name for model in models for name in named_inputs(model, used=True) or ()], "Add it.")
         spare = _mentioned(spare, restrictions)
     positions |= table.locate(spare)
-    positions = dict(sorted(positions.items(), key=lambda item: item[1]))
+    # In the models' order where they have one, so that the file's order cannot decide between equally cheap answers.
+    order = [*wanted, *spare] if all(names) else sorted(positions, key=positions.__getitem__)
+    positions = {name: positions[name] for name in order if name in positions}
     _require_width(table, list(positions), [model for model, each in zip(models, names, strict=True) if not each])
-    expected = expected_by(
-        models, list(positions), lambda name: name in positions and holds_text(table, positions[name])
-    )
+    expected = expected_by(models, list(positions), partial(_distinct_cells, table, positions))
     data = read_columns(table, positions, with_declared(expected, positions, restrictions), reading.decimal)
     return infer_schema(data, restrictions)
 
@@ -49,6 +50,10 @@ def with_declared(expected: Expectations, columns: Iterable[Hashable], restricti
         name for name in declared if name not in expected or expected[name].holds in (Holds.UNKNOWN, Holds.CODES)
     ]
     return {**expected, **{name: expected.get(name, Expected()).as_declared() for name in unknown}}
+
+
+def _distinct_cells(table: Table, positions: dict[Hashable, int], name: Hashable) -> list[Any]:
+    return table.cells[positions[name]].dropna().unique().tolist() if name in positions else []
 
 
 def _dropped(table: Table, reading: Reading) -> list[str]:

@@ -1,8 +1,9 @@
 """Restriction options, as typed, turned into the schema's keywords."""
 
 import csv
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -30,14 +31,8 @@ def infer_schema(data: pd.DataFrame, options: Restrictions) -> Schema:
 
 
 def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
-    def categories(name: Hashable) -> Iterable[Any]:
-        feature = schema[name]
-        if isinstance(feature, Group) and name in feature.columns:
-            return {parts[feature.columns.index(name)] for parts in feature.categories}
-        return feature.categories if isinstance(feature, Categorical) else ()
-
     names = [name for feature in schema for name in (feature.name, *feature.columns)]
-    keywords = _Parser(names, categories).keywords(options)
+    keywords = _Parser(names, partial(categories_of, schema)).keywords(options)
     for keyword in keywords:
         if keyword not in RESTRICTIONS:
             raise CfsolveError(
@@ -45,6 +40,14 @@ def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
                 "Set it in the schema file, or give --data in place of --schema."
             )
     return schema.restrict(**keywords)
+
+
+def categories_of(schema: Schema, name: Hashable) -> Collection[Any]:
+    """The values that a feature, or a column of a group, is listed with."""
+    feature = schema[name] if name in schema else None
+    if isinstance(feature, Group) and name in feature.columns:
+        return {parts[feature.columns.index(name)] for parts in feature.categories}
+    return feature.categories if isinstance(feature, Categorical) else ()
 
 
 def declared_codes(columns: Iterable[Hashable], options: Restrictions) -> list[Hashable]:

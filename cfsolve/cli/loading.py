@@ -2,18 +2,19 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cfsolve.cli.data import schema_from_data, with_declared
-from cfsolve.cli.keywords import restrict_schema
+from cfsolve.cli.keywords import categories_of, restrict_schema
 from cfsolve.cli.options import Goal, Inputs, Restrictions
 from cfsolve.cli.output import check_outputs
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explainer import Explainer
-from cfsolve.io.expectations import Expectations, from_schema
+from cfsolve.io.expectations import Expectations, fitted_to_model, from_schema
 from cfsolve.io.model_inputs import expected_by
 from cfsolve.io.models import load_models
 from cfsolve.io.readers import read_table
@@ -58,8 +59,9 @@ def load(
     detectors = load_models(filter(None, [inputs.plausibility]), inputs.allow_pickle)
     target = _target(goal, getattr(as_estimator(models[0]), "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
-    categorical = {name for name, dtype in schema.dtypes.items() if dtype.kind not in "iufb"}
-    expected = from_schema(schema, expected_by(models + detectors, list(schema.dtypes), categorical.__contains__))
+    by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
+    schema = fitted_to_model(schema, by_models)
+    expected = from_schema(schema, by_models)
     model = models if len(models) > 1 else models[0]
     explainer = Explainer(model, schema, inputs.cost, plausibility=next(iter(detectors), None))
     known = Spellings(schema.dtypes)

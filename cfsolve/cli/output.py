@@ -66,8 +66,12 @@ def check_outputs(tables: Sequence[Path], inputs: Sequence[Path]) -> None:
     for path in tables:
         check_output(path, inputs)
         writer_for(path)
-    if len({os.path.realpath(path) for path in tables}) < len(tables):
-        raise CfsolveError("Two of the tables to write have the same name. Give each its own.")
+
+
+def check_distinct(outputs: Iterable[Path | None]) -> None:
+    paths = [os.path.realpath(path) for path in outputs if path]
+    if len(set(paths)) < len(paths):
+        raise CfsolveError("Two of the files to write have the same name. Give each its own.")
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

@@ -6,13 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cfsolve.cli.options import Reading, Restrictions
+from cfsolve.errors import CfsolveError
 
 
 def schema(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="The training data: CSV, TSV, Parquet or Excel.", readable=False)
-    ],
+    file: Annotated[
+        Path | None, Argument(metavar="DATA", help="The training data: CSV, TSV, Parquet or Excel.", readable=False)
+    ] = None,
     *,
+    data: Annotated[Path | None, Option(metavar="FILE", help="The same as DATA.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the schema to this TOML file.")
     ] = None,
@@ -28,9 +30,12 @@ def schema(
     from cfsolve.cli.output import check_output, note, say
     from cfsolve.io.models import load_models
 
+    source = file or data
+    if source is None or (file and data):
+        raise CfsolveError("Name one file of training data, as in: cfsolve schema train.csv")
     if output is not None:
-        check_output(output, [data, *(model or ())])
-    inferred = schema_from_data(data, load_models(model or (), reading.allow_pickle), restrictions, reading)
+        check_output(output, [source, *(model or ())])
+    inferred = schema_from_data(source, load_models(model or (), reading.allow_pickle), restrictions, reading)
     say(inferred)
     if output is not None:
         inferred.save(output)

@@ -1,6 +1,6 @@
 """What a model or a schema says that each column holds."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.errors import CfsolveError
+from cfsolve.errors import CfsolveError, listing
 from cfsolve.io.spelling import Spellings
 from cfsolve.schema import Schema
 from cfsolve.schema.dtypes import is_numeric, is_whole, plain, precision_of
-from cfsolve.schema.features import Categorical, Feature, Group, Numeric
+from cfsolve.schema.features import Categorical, Feature, Group, Lock, Numeric
 
 MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a"})
 
@@ -34,6 +34,11 @@ class Expected:
     precision: type[np.floating] = np.float64
     range: tuple[float, float] | None = None
     whole: bool = False
+    knows: Callable[[str], bool] | None = None  # for a model that cannot list its categories
+
+    def fits(self, number: float | None) -> bool:
+        low, high = self.range or (-np.inf, np.inf)
+        return number is not None and low <= number <= high
 
     def as_declared(self) -> "Expected":
         return replace(self, holds=Holds.DECLARED_CODES)
@@ -67,10 +72,27 @@ def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expect
     result = {}
     for column, expected in _schema_columns(schema):
         known = by_model.get(column, Expected())
-        _require_agreement(column, expected, known)
+        if schema[column].locked is Lock.EMPTY:
+            expected = Expected(known.holds)
         extra = known.categories if expected.holds is not Holds.NUMBERS else ()
-        result[column] = replace(expected, categories=expected.categories + extra)
+        result[column] = replace(expected, categories=expected.categories + extra, knows=known.knows)
     return result
+
+
+def fitted_to_model(schema: Schema, by_model: Expectations) -> Schema:
+    """The schema with the category dtypes that the model needs. One that was made without the model lacks them."""
+    dtypes = dict(schema.dtypes)
+    for column, expected in _schema_columns(schema):
+        known = by_model.get(column, Expected())
+        if problem := _disagreement(expected, known):
+            raise CfsolveError(
+                f"For {column!r} the schema has {problem[0]}, where the model has {problem[1]}. "
+                "Make the schema with `cfsolve schema --model`, which reads the data as the model needs it."
+            )
+        if known.native and not isinstance(dtypes[column], pd.CategoricalDtype):
+            listed = dict.fromkeys(known.categories + expected.categories)
+            dtypes[column] = pd.CategoricalDtype(list(listed), known.ordered)
+    return replace(schema, dtypes=dtypes)
 
 
 def _schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
@@ -90,17 +112,17 @@ def _of_feature(feature: Feature, dtype: Any) -> Expected:
     return Expected(Holds.NUMBERS if is_numeric(dtype) else Holds.DECLARED_CODES, precision=precision_of(dtype))
 
 
-def _require_agreement(column: Hashable, schema: Expected, model: Expected) -> None:
+def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
     """An encoder may take a respelt category for an unknown one without complaint, and so answer another question."""
-    if not model.categories:
-        return
-    remedy = "Make the schema with `cfsolve schema --model`, which reads the data as the model needs it."
-    if schema.holds is Holds.NUMBERS and schema.range and all(isinstance(value, str) for value in model.categories):
-        raise CfsolveError(
-            f"The schema has numbers for {column!r}, but the model has text such as {model.categories[0]!r}. {remedy}"
-        )
+    only_text = bool(model.categories) and all(isinstance(value, str) for value in model.categories)
+    if schema.range and (model.native or only_text):
+        return "amounts", f"the categories {listing(model.categories, 3)}".strip()
     known, spellings = set(model.categories), Spellings(model.categories)
     for category in schema.categories:
-        if category not in known and (category in spellings or str(category).casefold() in MISSING):
-            meant = repr(spellings.matches(category)[0]) if category in spellings else "a missing value"
-            raise CfsolveError(f"The schema has {category!r} for {column!r}, where the model has {meant}. {remedy}")
+        if model.holds is Holds.NUMBERS and isinstance(category, str):
+            return f"the text {category!r}", "numbers"
+        if known and category not in known and category in spellings:
+            return repr(category), repr(spellings.matches(category)[0])
+        if known and category not in known and str(category).casefold() in MISSING:
+            return repr(category), "a missing value"
+    return None

@@ -3,7 +3,8 @@
 This decides only how a file's text is read. A step that is not recognised says nothing about its columns.
 """
 
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from cfsolve.io.expectations import Expected, Holds, merged, of_categories
-from cfsolve.io.spelling import Spellings
+from cfsolve.io.expectations import MISSING, Expected, Holds, merged, of_categories
+from cfsolve.io.header import is_blank
+from cfsolve.io.spelling import Spellings, fold
 from cfsolve.models.boosters import as_estimator
 from cfsolve.models.predictor import _dropped_inputs, input_names
 
 Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
-IsText = Callable[[Hashable], bool]
+Seen = Callable[[Hashable], Collection[Any]]
 Finding = tuple[Hashable | None, Expected]
 
 _NUMBERS = Expected(Holds.NUMBERS)
@@ -49,47 +51,47 @@ def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
     return names and [name for position, name in enumerate(names) if position not in dropped]
 
 
-def expected_by(models: Iterable[Any], columns: Sequence[Hashable], text: IsText) -> dict[Hashable, Expected]:
-    """`columns` are in the order that a model without names takes them. `text` tells which hold no plain numbers."""
+def expected_by(models: Iterable[Any], columns: Sequence[Hashable], seen: Seen) -> dict[Hashable, Expected]:
+    """`columns` are in the order that a model without names takes them. `seen` gives one's distinct cells."""
     known = Spellings(columns)
     findings = (
         finding
         for model in models
-        for finding in _follow(model, [known.get(name) for name in named_inputs(model) or columns], text)
+        for finding in _follow(model, [known.get(name) for name in named_inputs(model) or columns], seen)
     )
     return merged(finding for finding in findings if finding[0] is not None)
 
 
-def _follow(step: Any, columns: Columns, text: IsText) -> Generator[Finding, None, Columns]:
+def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
     """Yields what the step shows, and returns its output columns; none, if it changes them all."""
     if not any(column is not None for column in columns):
         return []
     if type(step).__name__ in _INNER_MODELS or isinstance(step, FeatureUnion):
         inner = _INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
         for part in inner(step):
-            yield from _follow(part, columns, text)
+            yield from _follow(part, columns, seen)
         return []
     if isinstance(step, Pipeline):
         for _, part in step.steps:
-            columns = yield from _follow(part, columns, text)
+            columns = yield from _follow(part, columns, seen)
         return columns
     if isinstance(step, ColumnTransformer):
-        return (yield from _column_transformer(step, columns, text))
+        return (yield from _column_transformer(step, columns, seen))
     if isinstance(step, SimpleImputer) and step.strategy in ("constant", "most_frequent"):
         kept = ~pd.isna(step.statistics_) | step.keep_empty_features
         return [column for column, keep in zip(columns, kept, strict=False) if keep]
     if _changes_nothing(step):
         return columns
-    yield from zip(columns, _inputs_of(step, columns, text), strict=False)
+    yield from zip(columns, _inputs_of(step, columns, seen), strict=False)
     return []
 
 
-def _column_transformer(step: ColumnTransformer, columns: Columns, text: IsText) -> Generator[Finding, None, Columns]:
+def _column_transformer(step: ColumnTransformer, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
     outputs: list[Hashable | None] = []
     for name, part, _ in step.transformers_:
         if part != "drop":
             inputs = [columns[i] if i < len(columns) else None for i in step._transformer_to_input_indices[name]]
-            passed = yield from _follow(part, inputs, text)
+            passed = yield from _follow(part, inputs, seen)
             span = step.output_indices_[name]
             outputs += [*passed, *[None] * (span.stop - span.start - len(passed))]
     return outputs
@@ -101,25 +103,22 @@ def _changes_nothing(step: Any) -> bool:
     return step is None or step == "passthrough" or hasattr(step, "fit_resample")
 
 
-def _inputs_of(step: Any, columns: Columns, text: IsText) -> Iterator[Expected]:
+def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
     library = type(step).__module__.partition(".")[0]
     if library == "xgboost":
         yield from _xgboost(step.get_booster() if hasattr(step, "get_booster") else step, len(columns))
     elif library == "lightgbm":
-        yield from _lightgbm(getattr(step, "booster_", step), columns, text)
+        yield from _lightgbm(getattr(step, "booster_", step), columns, seen)
     elif library == "catboost":
-        codes = {*step.get_cat_feature_indices(), *step.get_text_feature_indices()}
-        yield from (Expected(Holds.CODES) if i in codes else _NUMBERS for i in range(len(columns)))
+        yield from _catboost(step, len(columns))
     elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
         yield from map(of_categories, getattr(step, "categories_", ()))
     elif hasattr(step, "categories_"):
         yield from map(of_categories, step.categories_)
     elif getattr(step, "is_categorical_", None) is not None:
         encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
-        lists = iter(encoder.categories_)
-        yield from (
-            of_categories(next(lists), native=True) if is_code else _NUMBERS for is_code in step.is_categorical_
-        )
+        lists, native = iter(encoder.categories_), isinstance(step.categorical_features, str)  # "from_dtype"
+        yield from (of_categories(next(lists), native=native) if code else _NUMBERS for code in step.is_categorical_)
     elif not isinstance(getattr(step, "estimator", None), Pipeline):
         yield from [_NUMBERS] * len(columns)
 
@@ -137,6 +136,18 @@ def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
             yield Expected(Holds.CODES, native=booster.feature_names is not None)
 
 
+def _catboost(model: Any, count: int) -> list[Expected]:
+    """CatBoost keeps only hashes of its categories, and puts every value that it does not test for in one place."""
+    place = model._object._calc_cat_feature_perfect_hash
+
+    def knows(number: int, text: str) -> bool:
+        return place(text, number) != place("\t", number)
+
+    codes = {i: Expected(Holds.CODES, knows=partial(knows, n)) for n, i in enumerate(model.get_cat_feature_indices())}
+    codes |= dict.fromkeys(model.get_text_feature_indices(), Expected(Holds.DECLARED_CODES))
+    return [codes.get(i, _NUMBERS) for i in range(count)]
+
+
 def _whole_names(stored: Any) -> list[Any]:
     """XGBoost 3.2 cuts its list of categories short if a name is not ASCII."""
     import xgboost
@@ -149,16 +160,26 @@ def _whole_names(stored: Any) -> list[Any]:
     return [] if is_cut else values
 
 
-def _lightgbm(booster: Any, columns: Columns, text: IsText) -> Iterator[Expected]:
+def _lightgbm(booster: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
     """LightGBM lists the values of every column of category dtype, but says only which the unordered ones were."""
     declared = booster.params.get("categorical_feature", booster.params.get("categorical_column", ()))
     unordered = {int(i) for i in np.atleast_1d(declared) if str(i).isdigit()}
     lists = booster.pandas_categorical or []
-    written = {i for i, column in enumerate(columns) if lists and len(unordered) != len(lists) and text(column)}
-    listed = next((each for each in (unordered, unordered | written, written) if len(each) == len(lists)), set())
-    values = dict(zip(sorted(listed), lists, strict=False))
+    values: dict[int, list[Any]] = {}
+    for i, column in enumerate(columns):
+        ordered_left = len(lists) - len(unordered | values.keys())
+        if len(values) < len(lists) and (
+            i in unordered or (ordered_left > 0 and _are_levels(lists[len(values)], seen(column)))
+        ):
+            values[i] = lists[len(values)]
+    if len(values) < len(lists):
+        return
     for i in range(len(columns)):
-        if i in values:
-            yield of_categories(values[i], native=True, ordered=i not in unordered)
-        else:
-            yield _NUMBERS if len(values) == len(lists) else Expected()
+        yield of_categories(values[i], native=True, ordered=i not in unordered) if i in values else _NUMBERS
+
+
+def _are_levels(levels: list[Any], cells: Collection[Any]) -> bool:
+    """Small whole numbers are common in other columns too, so every such level must occur."""
+    known = Spellings(levels)
+    found = [known.matches(cell) for cell in cells if not is_blank(cell) and fold(cell) not in MISSING]
+    return bool(found) and all(found) and (isinstance(levels[0], str) or len({m[0] for m in found}) == len(levels))

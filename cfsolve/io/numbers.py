@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from cfsolve.io.spelling import tidy
 
 Number = int | float
 POINT, COMMA = ".", ","
-MARKS = {"point": POINT, "comma": COMMA}
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]+\.(?![0-9]{3}$)[0-9]+")
@@ -37,6 +37,11 @@ class Readings(NamedTuple):
         """As in `1,234`, which is a little over one or a little over a thousand."""
         return self.point is not None and self.comma is not None and self.point != self.comma
 
+    @property
+    def written_mark(self) -> str:
+        """The mark in a doubtful cell."""
+        return POINT if abs(self.point or 0) < abs(self.comma or 0) else COMMA
+
     def under(self, mark: str) -> Number | None:
         """The value under this mark, or else the only value."""
         first, second = self if mark == POINT else self[::-1]
@@ -46,6 +51,8 @@ class Readings(NamedTuple):
 def readings(cell: Any) -> Readings:
     if isinstance(cell, int | float):
         return Readings(cell, cell)
+    if isinstance(cell, Decimal):
+        return readings(float(cell))
     text = str(cell)
     if _INTEGER.fullmatch(text):
         return Readings(number := int(text), number)

@@ -5,7 +5,7 @@ import gzip
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -66,12 +66,8 @@ def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings) 
     body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
     usual = Counter(map(len, body)).most_common(1)
     rows = _even(path, lines, written, usual[0][0] if usual else 0)
-    parts = []
-    while part := dict(islice(rows, _LINES_AT_ONCE)):
-        parts.append(pd.DataFrame(list(part.values()), index=list(part), dtype="str"))
-    if not parts:
-        return Table(path, written, pd.DataFrame(columns=range(len(written))), "text", delimiter)
-    return Table(path, written, pd.concat(parts).reindex(columns=range(len(written))), "text", delimiter)
+    parts = [_frame(part, len(written), "str") for part in iter(lambda: dict(islice(rows, _LINES_AT_ONCE)), {})]
+    return Table(path, written, pd.concat(parts or [_frame({}, len(written), "str")]), "text", delimiter)
 
 
 def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
@@ -95,8 +91,8 @@ def _even(
             continue
         if len(cells) not in lengths or not all(map(is_blank, cells[len(header) :])):
             raise CfsolveError(
-                f"{str(path)!r}, line {number} has {len(cells)} cells ({listing(cells, 4)}), but the header has "
-                f"{len(header)}. Remove the line if it is no row, or put quotes around values that hold the separator."
+                f"{str(path)!r}, line {number} ({listing(cells, 4)}) does not fit the header's {len(header)} columns. "
+                "Remove the line if it is no row, or put quotes around values that hold the separator."
             )
         yield number, cells
 
@@ -128,8 +124,12 @@ def _excel(path: Path, names: Spellings, sheet: str | None) -> Table:
     written = ["" if cell is None else str(cell) for cell in lines[header.position]]
     numbered = islice(enumerate(lines, start=1), header.position + 1, None)
     rows = {number: line for number, line in numbered if not all(map(is_blank, line))}
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
-    return Table(path, written, cells.reindex(columns=range(len(written))), "excel")
+    return Table(path, written, _frame(rows, len(written), object), "excel")
+
+
+def _frame(rows: Mapping[int, Line], width: int, dtype: Any) -> pd.DataFrame:
+    even = [line if len(line) == width else [*line, *[None] * width][:width] for line in rows.values()]
+    return pd.DataFrame(even, index=list(rows), columns=range(width), dtype=dtype)
 
 
 @contextmanager

@@ -21,9 +21,9 @@ class Table:
     format: Literal["text", "excel", "parquet"]
     delimiter: str = ""
 
-    def place(self, row: Hashable, position: int) -> str:
-        unit = "line" if self.format == "text" else "row"
-        return f"{str(self.path)!r}, {unit} {row}, column {tidy(self.header[position])!r}"
+    def place(self, row: Hashable, position: int | None = None) -> str:
+        line = f"{str(self.path)!r}, {'line' if self.format == 'text' else 'row'} {row}"
+        return line if position is None else f"{line}, column {tidy(self.header[position])!r}"
 
     def locate(self, names: Iterable[Hashable]) -> dict[Any, int]:
         """The position of each of the names that the header holds, however it is spelt there."""
@@ -63,7 +63,8 @@ class Table:
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        return marks_shown(readings(cell) for _, column in self.cells.items() for cell in column.dropna().unique())
+        texts = {cell for _, column in self.cells.items() for cell in column.tolist() if isinstance(cell, str)}
+        return marks_shown(map(readings, texts))
 
     def _unclear(self, problem: str) -> CfsolveError:
         return CfsolveError(f"{problem} in {str(self.path)!r}. Give each column its own, exact name.")

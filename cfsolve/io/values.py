@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError, listing, suggestion
+from cfsolve.io.decimal_mark import decimal_mark
 from cfsolve.io.expectations import MISSING, Expectations, Expected, Holds
 from cfsolve.io.header import is_blank
-from cfsolve.io.numbers import COMMA, MARKS, POINT, Number, Readings, marks_shown, readings
+from cfsolve.io.numbers import Readings, readings
 from cfsolve.io.spelling import Spellings, fold, tidy
 from cfsolve.io.table import Table
 from cfsolve.schema.dtypes import plain
 
 _BOOLEANS = {"true": True, "false": False}
 _PADDED = re.compile(r"0\d+")
-_BARE_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_BARE_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b")
 _RARE = 0.02  # text in a smaller share of a column of numbers is taken for a slip
 _MANY_NUMBERS = 20  # more distinct numbers than this are amounts, not categories such as 1, 2, 3 and "more"
 
@@ -35,19 +37,28 @@ def read_columns(
         name: _Column(table, position, expected.get(name, Expected()), decimal).read()
         for name, position in positions.items()
     }
-    return pd.DataFrame(columns, index=table.cells.index).reset_index(drop=True)
+    frame = pd.DataFrame(columns, index=table.cells.index)
+    if table.format != "parquet" and _ends_in_totals(table, frame):
+        raise CfsolveError(f"{table.place(frame.index[-1])} holds the totals of the rows above it. Remove it.")
+    return frame.reset_index(drop=True)
+
+
+def _ends_in_totals(table: Table, frame: pd.DataFrame) -> bool:
+    """Totals taken for a row would stretch every range, and so change every cost."""
+    if len(frame) < 3:
+        return False
+    numbers = frame.select_dtypes("number").to_numpy(dtype=float)
+    last, above = numbers[-1], np.nan_to_num(numbers[:-1])
+    sums = np.isclose(last, above.sum(axis=0), rtol=1e-6, atol=0)
+    telling = (sums & (last != 0) & (np.count_nonzero(above, axis=0) > 1)).sum()
+    if any(isinstance(cell, str) and _TOTAL.match(fold(cell)) for cell in table.cells.iloc[-1]):
+        return telling > 0
+    return telling > 1 and len(frame) > 4 and (sums | np.isnan(last)).all()
 
 
 def read_keys(table: Table, position: int) -> pd.Index:
     """A column of identifiers, as written."""
     return pd.Index(_Column(table, position, Expected(Holds.DECLARED_CODES), None).read())
-
-
-def holds_text(table: Table, position: int) -> bool:
-    cells = table.cells[position].dropna().unique()
-    return any(
-        not (is_blank(cell) or readings(cell).is_number or fold(cell) in {*MISSING, *_BOOLEANS}) for cell in cells
-    )
 
 
 class _Column:
@@ -76,12 +87,16 @@ class _Column:
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, list[Any]]:
-        codes, distinct = pd.factorize(self.cells)
+        try:
+            codes, distinct = pd.factorize(self.cells)
+        except (TypeError, NotImplementedError):
+            place = self.table.place(self.cells.first_valid_index(), self.position)
+            raise CfsolveError(f"{place} holds a list or another container. Give single values.") from None
         return codes, distinct.tolist()
 
     @cached_property
     def _present(self) -> list[Any]:
-        return [cell for cell in self._distinct[1] if (cell and not is_blank(cell)) or cell in (0, time(), timedelta())]
+        return [cell for cell in self._distinct[1] if not is_blank(cell)]
 
     @cached_property
     def _readings(self) -> dict[Any, Readings]:
@@ -117,11 +132,11 @@ class _Column:
         if not words or not numbers:
             return not words and not any(_PADDED.fullmatch(tidy(str(cell))) for cell in self._readings)
         count = int(self.cells.isin(words).sum())
-        if count <= max(1, _RARE * len(self.cells)) < numbers or numbers > _MANY_NUMBERS * len(words):
+        if count <= max(1, _RARE * len(self.cells)) < numbers or numbers > max(_MANY_NUMBERS, len(words) / 2):
             raise self._refusal(
                 words[0],
-                "is not a number, unlike most of its column. "
-                "Correct it or leave it empty; if the column holds codes, name it under --categorical.",
+                "is not a number, unlike others in its column. "
+                "Correct it or leave it empty; if the column holds codes, name it under --categorical or --drop.",
             )
         return False
 
@@ -134,59 +149,19 @@ class _Column:
         for cell, read in self._readings.items():
             if not read.is_number:
                 raise self._refusal(cell, "is not a number. Write a plain number, or leave it empty if it is unknown.")
-        doubtful = {cell: read for cell, read in self._readings.items() if read.in_doubt}
-        mark = self._decimal_mark(doubtful) if doubtful else POINT
+        mark = decimal_mark(self._readings, self.table, self.expected, self.decimal)
+        if mark is None:
+            cell, (point, comma) = next((cell, read) for cell, read in self._readings.items() if read.in_doubt)
+            raise self._refusal(cell, f"could be {point} or {comma}. Give --decimal point or --decimal comma.")
         numbers: Meanings = {cell: read.under(mark) for cell, read in self._readings.items()}
         if self.expected.precision is np.float64:
             return numbers
         return {cell: self.expected.precision(number) for cell, number in numbers.items()}
 
-    def _decimal_mark(self, doubtful: Mapping[Any, Readings]) -> str:
-        """The mark under which to read cells such as `1,234`."""
-        cell, read = next(iter(doubtful.items()))
-        written = {
-            COMMA if each.point > each.comma > 0 or each.point < each.comma < 0 else POINT for each in doubtful.values()
-        }  # type: ignore[operator]
-        shown = marks_shown(self._readings.values())
-        if len(shown) == 1:
-            return shown.pop()
-        if written == {POINT} and self.table.delimiter == ",":
-            return POINT
-        mark = self._likely_mark(doubtful, written.pop()) if len(written) == 1 and not shown else None
-        mark = mark or MARKS.get(self.decimal or "")
-        if mark is None:
-            raise self._refusal(
-                cell, f"could be {read.point} or {read.comma}. Give --decimal point or --decimal comma."
-            )
-        return mark
-
-    def _likely_mark(self, doubtful: Mapping[Any, Readings], written: str) -> str | None:
-        """The mark that the file or the schema speaks for, if nothing speaks against it."""
-        other = POINT if written == COMMA else COMMA
-        fitting = {mark for mark in (POINT, COMMA) if all(self._fits(read.under(mark)) for read in doubtful.values())}
-        if len(self.table.decimal_marks) == 1:
-            (mark,) = self.table.decimal_marks
-        elif self.decimal:
-            return None
-        elif self.expected.whole:
-            mark = other
-        elif written == POINT or self.table.delimiter == ";":
-            # Programs that write 1.25 do not write 1.250, and 850 beside 1.275 may well be 1275.
-            grouped = len(doubtful) < len(self._readings) or any(tidy(str(cell)).endswith("0") for cell in doubtful)
-            if grouped and fitting != {written}:
-                return None
-            mark = written
-        else:
-            return None
-        return mark if mark in fitting or not fitting else None
-
-    def _fits(self, number: Number | None) -> bool:
-        low, high = self.expected.range or (-np.inf, np.inf)
-        return number is not None and low <= number <= high
-
     def _known_categories(self) -> Meanings:
         known = Spellings(self.expected.categories)
-        meanings, unseen = {}, []
+        meanings: Meanings = {}
+        unseen: dict[str, Any] = {}
         for cell in self._present:
             matches = known.matches(cell)
             if len(matches) > 1:
@@ -194,25 +169,31 @@ class _Column:
             if matches:
                 meanings[cell] = matches[0]
             elif fold(cell) not in MISSING:
-                meanings[cell] = tidy(str(cell))
-                unseen.append(cell)
-        if unseen and isinstance(self.expected.categories[0], bool):
-            raise self._refusal(unseen[0], "is neither true nor false. Write true, false, 1 or 0.")
+                meanings[cell] = tidy(str(unseen.setdefault(fold(cell), cell)))
         if unseen:
-            others = f", like {len(unseen) - 1:,} more in its column" if unseen[1:] else ""
-            advice = suggestion(unseen[0], self.expected.categories)
-            warnings.warn(str(self._refusal(unseen[0], f"is kept as a new category{others}. {advice}")), stacklevel=1)
+            self._report_unseen(*unseen.values())
         return meanings
+
+    def _report_unseen(self, first: Any, *others: Any) -> None:
+        if isinstance(self.expected.categories[0], bool):
+            raise self._refusal(first, "is neither true nor false. Write true, false, 1 or 0.")
+        more = f", like {len(others):,} more in its column" if others else ""
+        advice = suggestion(first, self.expected.categories)
+        warnings.warn(str(self._refusal(first, f"is kept as an unknown category{more}. {advice}")), stacklevel=1)
 
     def _codes(self) -> Meanings:
         if self._present and all(isinstance(cell, date | time | timedelta) for cell in self._present):
             return {cell: cell for cell in self._present}
-        texts = {cell: tidy(str(cell)) for cell in self._present}
+        texts = {cell: self._code(str(cell)) for cell in self._present}
         if all(_BARE_INTEGER.fullmatch(text) for text in texts.values()):
-            return {cell: int(text) for cell, text in texts.items()}
+            return {cell: int(float(text)) for cell, text in texts.items()}
         if self.expected.holds is not Holds.DECLARED_CODES:
             self._require_one_spelling(texts)
         return texts
+
+    def _code(self, text: str) -> str:
+        knows = self.expected.knows
+        return text if text != tidy(text) and knows is not None and knows(text) else tidy(text)
 
     def _require_one_spelling(self, texts: Mapping[Any, str]) -> None:
         """With no list to go by, `High` beside `high` may be a slip or another category."""
