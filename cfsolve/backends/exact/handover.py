@@ -6,14 +6,17 @@ from numpy.typing import NDArray
 from cfsolve.answers import Answers, Clock, Watch, is_settled
 from cfsolve.backends.exact.found import Found, Offer, nothing_found
 from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.rule_search import search_with_rules
 from cfsolve.backends.exact.searches import Seconds, search_lines, search_trees
 from cfsolve.backends.exact.tables import Tables
+from cfsolve.backends.exact.tree_search.run import Task
 from cfsolve.judge import Judge, Readings
 from cfsolve.layout import Points
 from cfsolve.models.stages import Floats
 from cfsolve.problem import Problems
 
 _SEARCH_SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
+_SEARCH_SHARE_WITH_RULES = 0.7
 _SPARE_ERRORS = (1.0, 1.3, 4.0)  # one takes back the benefit of the doubt, and the last leaves no doubt
 
 
@@ -84,20 +87,25 @@ class Run:
         return found
 
     def _search(self, problems: Problems, avoided: int, seconds: Seconds, careful: bool = False) -> Found:
-        goals = self._goals(avoided)
         if self._form.has_terms:
-            return search_lines(self._tables, goals, problems, self._watch)
+            return search_lines(self._tables, self._goals(avoided), problems, self._watch)
+        task = Task(
+            problems.k, self._tables.first_cap, np.inf, np.zeros(problems.moves.own.shape[1], np.bool_), careful
+        )
+        limits = seconds * _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else seconds
+        found, spent = self._search_trees(problems, avoided, task, limits)
+        seconds -= spent
+        return found
 
+    def _search_trees(self, problems: Problems, avoided: int, task: Task, limits: Seconds) -> tuple[Found, Seconds]:
         def accepts(row: int, indices: NDArray[np.int64]) -> bool:
             point = problems.points(indices[None], [row])
             return bool(self._judge.meets(self._judge.read(problems.layout, point), avoided)[0])
 
-        if careful:
+        goals = self._goals(avoided)
+        if task.careful:
             goals = goals._replace(doubt=np.full_like(goals.doubt, np.inf))
-        limits = seconds * _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else seconds
-        found, spent = search_trees(self._tables, goals, problems, limits, self._watch, accepts, careful)
-        seconds -= spent
-        return found
+        return search_trees(self._tables, goals, problems, task, limits, self._watch, accepts)
 
     def _is_clear(self, scores: Floats, errors: Floats, avoided: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Whether a batch's verdict holds for each point alone. Linear models round differently in a batch."""
@@ -125,11 +133,14 @@ class Run:
                 answer.points[:], answer.after[:], answer.cost[:] = point, reading, cost
             return True
 
-        if misled and clock.left > 0:
-            search = self._search_lines_again if self._form.has_terms else self._search_trees_again
-            lower_bound = search(problem, avoided, answer, offer, clock)
-            if not self._only_cpsat:
-                answer.lower_bound[:] = np.maximum(answer.lower_bound, lower_bound)
+        searches = [self._search_lines_again if self._form.has_terms else self._search_trees_again] if misled else []
+        if problem.space.schema.rules and not self._form.has_terms:
+            searches.append(self._search_with_rules)
+        for search in searches:
+            if not answer.settled[0] and clock.left > 0:
+                lower_bound = search(problem, avoided, answer, offer, clock)
+                if not self._only_cpsat:
+                    answer.lower_bound[:] = np.maximum(answer.lower_bound, lower_bound)
         if not answer.settled[0] and clock.left > 0:
             with clock.paused():
                 from cfsolve.backends.exact.cpsat.prove import prove  # OR-Tools takes a third of a second
@@ -144,6 +155,15 @@ class Run:
         if found.cost[0] < np.inf:
             offer(found.indices[0])
         return found.lower_bound[0]
+
+    def _search_with_rules(self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock) -> float:
+        share = _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else _SEARCH_SHARE_WITH_RULES
+        own_clock = Clock(share * clock.left, self._watch)
+
+        def search(narrowed: Problems, task: Task) -> Found:
+            return self._search_trees(narrowed, avoided, task, np.array([own_clock.left]))[0]
+
+        return search_with_rules(self._tables, problem, answer.lower_bound[0], search, offer, own_clock)
 
     def _search_lines_again(
         self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock

@@ -36,11 +36,10 @@ class _TreeSpace:
 
 
 def search_trees(
-    tables: Tables, goals: Goals, problems: Problems, limits: Seconds, watch: Watch, accepts: Accepts, careful: bool
+    tables: Tables, goals: Goals, problems: Problems, task: Task, limits: Seconds, watch: Watch, accepts: Accepts
 ) -> tuple[Found, Seconds]:
     """Also returns the time spent on each row, as far as it was noticed."""
     found, spent = nothing_found(problems), np.zeros(len(problems))
-    task = Task(problems.k, tables.first_cap, careful)
     work = int(_WORK_PER_SECOND * min(max(limits.min() / 4, 1e-4), _LONGEST_SLICE))
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
         _go_to(space, 0)

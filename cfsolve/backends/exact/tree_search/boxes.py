@@ -55,10 +55,10 @@ def find_anchor(reach: Reach, box: Array, sides: Array) -> tuple[float, int]:
         else:
             side.low, side.high = side.start, reach.axes[f].stop - 1
             side.anchor = home if holds(side, box, home) else _cheapest_in(reach, side, box, box, side.slot)
-        side.unchanged = side.anchor == home
+        side.unchanged = side.anchor == home and not reach.axes[f].paid
         side.anchor_cost = reach.cells[side.anchor].cost
         cost += side.anchor_cost
-        changes += not side.unchanged
+        changes += side.anchor != home and not reach.axes[f].paid
     return cost, changes
 
 

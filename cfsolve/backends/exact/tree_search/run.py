@@ -24,7 +24,9 @@ _CAREFUL_WORK = 1_000_000  # from here on, a call of the model costs less than s
 class Task(NamedTuple):
     k: int
     first_cap: float
-    careful: bool
+    last_cap: float  # once it is exhausted, the row is left with that bound
+    paid: Array  # by feature: it counts as changed already, so moving it uses none of `k`
+    careful: bool  # ask the model about doubtful anchors from the start
 
 
 @entry_point
@@ -63,7 +65,7 @@ def advance(
             progress.inequalities = goals.start[progress.goal + 1] - progress.first_inequality
             progress.open_boxes, progress.goal = 1, progress.goal + 1
         else:
-            _close_round(progress, found, sizes.work)
+            _close_round(progress, found, task.last_cap, sizes.work)
         if sizes.work >= pause:
             return PAUSED
     return FINISHED
@@ -75,7 +77,11 @@ def _start_row(model: Ensemble, moves: Moves, task: Task, reach: Reach, search: 
     place_row(model, moves, progress.row, reach.axes)
     progress.started, progress.careful = True, task.careful
     progress.row_work = reach.sizes[0].work
-    progress.widest = _dearest_plan(reach.axes, task.k, search.bound.terms) * (1 + GAP)
+    changes = task.k
+    for f in range(len(reach.axes)):
+        reach.axes[f].paid = task.paid[f]
+        changes += task.paid[f]
+    progress.widest = _dearest_plan(reach.axes, changes, search.bound.terms) * (1 + GAP)
     _open_round(progress, task.first_cap, 0)
 
 
@@ -99,7 +105,7 @@ def _has_room(search: Search) -> bool:
 
 
 @kernel
-def _close_round(progress: Record, found: Found, work: int) -> None:
+def _close_round(progress: Record, found: Found, last_cap: float, work: int) -> None:
     """Every box under the cap is closed: finish the row, or choose the next cap."""
     row = progress.row
     if found.cost[row] <= progress.cap or progress.cap >= progress.widest:
@@ -109,7 +115,9 @@ def _close_round(progress: Record, found: Found, work: int) -> None:
     found.lower_bound[row] = progress.cap
     progress.next_cap = progress.cap * (_GROWTH if progress.boxes > _FEW_BOXES * progress.goal else _LEAP)
     spent = work - progress.row_work
-    if spent > _SCOUT_WORK and found.cost[row] == np.inf:
+    if progress.cap >= last_cap:
+        progress.row, progress.started = row + 1, False
+    elif spent > _SCOUT_WORK and found.cost[row] == np.inf:
         # A roomier cap soon gives some answer, which is worth having if the time runs out.
         _open_round(progress, progress.cap * _LEAP, work + spent // 4)
     else:

@@ -13,7 +13,7 @@ FRAME = record(start=np.int64, stop=np.int64)
 # One feature of the box being visited. The *anchor* is the box's cell nearest to the row.
 SIDE = record(
     ordered=np.bool_,
-    unchanged=np.bool_,  # the anchor keeps the row's value
+    unchanged=np.bool_,  # the anchor keeps the row's value, so a move would be a new change
     touched=np.bool_,  # by the tree whose gains are being shared out
     counted=np.bool_,  # in the bound
     slot=np.int32,  # where it is stored in a box: its two end cells, or its words of bits
