@@ -44,7 +44,9 @@ def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
 
 def categories_of(schema: Schema, name: Hashable) -> Collection[Any]:
     """The values that a feature, or a column of a group, is listed with."""
-    feature = schema[name] if name in schema else None
+    if name not in schema:
+        return ()
+    feature = schema[name]
     if isinstance(feature, Group) and name in feature.columns:
         return {parts[feature.columns.index(name)] for parts in feature.categories}
     return feature.categories if isinstance(feature, Categorical) else ()

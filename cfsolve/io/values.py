@@ -184,16 +184,18 @@ class _Column:
     def _codes(self) -> Meanings:
         if self._present and all(isinstance(cell, date | time | timedelta) for cell in self._present):
             return {cell: cell for cell in self._present}
-        texts = {cell: self._code(str(cell)) for cell in self._present}
+        knows, written = self.expected.knows, {cell: str(cell) for cell in self._present}
+        if knows is not None and any(text != tidy(text) and knows(text) for text in written.values()):
+            return written  # the model was fitted with these spaces
+        texts = {cell: tidy(text) for cell, text in written.items()}
         if all(_BARE_INTEGER.fullmatch(text) for text in texts.values()):
-            return {cell: int(float(text)) for cell, text in texts.items()}
+            # CatBoost takes 7 and "7" for the same category, and as text it is not taken for an amount.
+            return {
+                cell: int(float(text)) if knows is None else text.removesuffix(".0") for cell, text in texts.items()
+            }
         if self.expected.holds is not Holds.DECLARED_CODES:
             self._require_one_spelling(texts)
         return texts
-
-    def _code(self, text: str) -> str:
-        knows = self.expected.knows
-        return text if text != tidy(text) and knows is not None and knows(text) else tidy(text)
 
     def _require_one_spelling(self, texts: Mapping[Any, str]) -> None:
         """With no list to go by, `High` beside `high` may be a slip or another category."""
