@@ -51,7 +51,7 @@ def target_scale(job: Job, models: int, own_class: Hashable) -> Scale:
 
     def job_for(low: float, high: float) -> Job:
         eased: Target = (
-            Between(low, high) if isinstance(target, Between) else Probability(label, _limit(low), _limit(high, 1))
+            Between(low, high) if isinstance(target, Between) else Probability(label, _limit(low), _limit(high))
         )
         return replace(job.asking(target=eased), judge=Judge(predictors[:models], eased, *predictors[models:]))
 
@@ -59,8 +59,8 @@ def target_scale(job: Job, models: int, own_class: Hashable) -> Scale:
     return Scale(target.ends if isinstance(target, Probability | Between) else certainty, job_for, models)
 
 
-def _limit(end: float, open_end: float = 0) -> float:
-    return min(max(end, 0.0), 1.0) if np.isfinite(end) else open_end
+def _limit(end: float) -> float | None:
+    return min(max(end, 0.0), 1.0) if np.isfinite(end) else None
 
 
 def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:

@@ -66,7 +66,8 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
     grids = job.space.grids
-    varied = Varied(plan.point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
+    point = plan.point.copy()  # numba would compile afresh for a read-only array
+    varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
     start = [int(grids[f].floor(plan.point[f]) if f in grids else plan.point[f]) for f in features]
     outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
     scanners: list[Scanner] = [

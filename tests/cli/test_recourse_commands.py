@@ -1,0 +1,67 @@
+"""The recourse tools from the command line."""
+
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.tree import DecisionTreeClassifier
+from typer.testing import CliRunner
+
+from cfsolve.cli import COMMANDS
+from cfsolve.cli.app import build_app
+
+DATA = pd.DataFrame([(a, b) for a in range(10) for b in range(10)], columns=["savings", "income"])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    accepted = DATA.eval("savings > 7 or (savings > 1 and income > 1)").astype(int)
+    skops.io.dump(DecisionTreeClassifier().fit(DATA, accepted), "model.skops")
+    DATA.to_csv("train.csv", index=False)
+    (tmp_path / "rows.csv").write_text("name,savings,income\nann,0,0\nbo,9,0\n")
+    (tmp_path / "one.csv").write_text("name,savings,income\nann,0,0\n")
+
+    def run(command, *options, rows="rows.csv", code=0):
+        common = ["model.skops", "--data", "train.csv", "--rows", rows, "--id", "name", "--target", "1"]
+        outcome = CliRunner().invoke(build_app(COMMANDS), [command, *common, *options])
+        assert outcome.exit_code == code, (outcome.output, outcome.exception)
+        return outcome.output
+
+    return run
+
+
+def written(*columns):
+    return pd.read_csv("out.csv", dtype=str).fillna("")[["name", *columns]].to_numpy().tolist()
+
+
+def test_frontier(run, tmp_path):
+    run("frontier", "--max-k", "2", "-o", "out.csv", "--plot", "cost.png", rows="one.csv")
+    assert written("k", "n_changes") == [["ann", "1", "1"], ["ann", "2", "2"]]
+    assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
+    assert "draws one row" in run("frontier", "--plot", "cost.png", code=2)
+
+
+def test_alternatives_keep_a_line_for_a_row_without_plans(run):
+    assert "savings: 0 -> 8" in run("alternatives")
+    run("alternatives", "--immutable", "savings", "-o", "out.csv")
+    assert written("plan", "status") == [["ann", "", "infeasible"], ["bo", "1", "optimal"]]
+
+
+def test_diagnose(run):
+    options = "-k", "1", "--max-change", "savings=3"
+    assert "Blocking: the max_change of savings" in run("diagnose", *options)
+    run("diagnose", *options, "-o", "out.csv")
+    assert written("smallest_k", "blocking") == [["ann", "2", "the max_change of savings"], ["bo", "0", ""]]
+
+
+def test_safe_ranges(run):
+    assert "savings: 8 to 9" in run("safe-ranges", "-k", "1")
+    run("safe-ranges", "-k", "1", "-o", "out.csv")
+    assert written("feature", "low", "high") == [["ann", "savings", "8", "9"], ["bo", "", "", ""]]
+
+
+def test_advise(run):
+    text = "Raise your savings from 0 to 8. Any value from 8 to 9 works"
+    assert text in run("advise", "-k", "1", "--ranges", "--label", "savings=your savings")
+    run("advise", "-o", "out.csv")
+    assert written("text")[1][1].startswith("No change is needed")
