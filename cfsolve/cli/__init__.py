@@ -1,5 +1,7 @@
 """The command line. Command modules import pandas and the solvers only once they run, so help is quick."""
 
+import gc
+
 from cfsolve.cli.app import build_app
 
 # Each is the function of that name in the module of that name, unless it is given as "module:function".
@@ -19,4 +21,9 @@ COMMANDS = [
 
 
 def main() -> None:
-    build_app(COMMANDS)(prog_name="cfsolve")
+    # Importing the libraries makes many objects that stay, and scanning them again and again slows a short run.
+    gc.set_threshold(100_000)
+    try:
+        build_app(COMMANDS)(prog_name="cfsolve")
+    finally:
+        gc.freeze()
