@@ -43,7 +43,7 @@ class Admission:
         for i in np.flatnonzero(alone | doubts.any(axis=0)).tolist():
             reasons = frozenset((guard.name, why) for guard, why in zip(guards, doubts[:, i], strict=True) if why)
             key = (f, repr(layout.value(f, entries[i]))) if alone[i] else (f in layout.levels, reasons)
-            taken[i] = self._verdicts.get((key, tuple(precisions)), partial(self._asks, layout, f, entries[i]))
+            taken[i] = self._verdicts.get((key, len(precisions)), partial(self._asks, layout, f, entries[i]))
         return taken
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:

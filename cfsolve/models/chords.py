@@ -12,8 +12,9 @@ _SAMPLES = np.linspace(0, 1, 17)
 # Between a convex curve's furthest point from its chord and the far end, a sample lies within 1/16 of that point,
 # and so is at least 7/8 as far from the chord.
 _UNSAMPLED = 8 / 7
-_SHARE_OF_STEP = 0.1
-_SHARE_OF_SPAN = 1e-7  # a tenth of the tolerance of `optimal`, where steps are finer than that
+# A chord may be wrong by what a move of this share of the range gains: a tenth of the tolerance of `optimal`.
+# Tying it to the step makes fewer runs, but leaves hundreds of close calls once several features move.
+_SHARE_OF_SPAN = 1e-7
 _FLATTEST = 1e-3  # of the mean slope; a flatter stretch gains too little to deserve finer runs
 _FEW_VALUES = 256  # so few are taken two at a time, which leaves no error
 _MOST_PARTS = 8
@@ -60,7 +61,7 @@ def run_ends(wire: Wire, feature: Numeric, precisions: tuple[Precision, ...]) ->
     ends = np.unique(np.clip(np.append(bends, [low - 1, high]), low - 1, max(high, low - 1)))
     if high - low < _FEW_VALUES:
         return np.union1d(ends, np.arange(low - 1, high, 2))
-    reach = max(_SHARE_OF_STEP * float(grid.step), _SHARE_OF_SPAN * feature.span)
+    reach = _SHARE_OF_SPAN * feature.span
     while 1 < len(ends) < _MOST_RUNS:
         first, last = grid.values([ends[:-1] + 1, ends[1:]])
         found, counts = gaps(wire, first, last, np.float64), np.diff(ends)

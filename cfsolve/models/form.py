@@ -37,7 +37,7 @@ class Form:
         return self.scores_and_errors(points)[0]
 
     def scores_and_errors(self, points: Points) -> tuple[Floats, Floats]:
-        """The errors bound how far the model's own arithmetic may be from the scores."""
+        """The errors bound how far the model's own arithmetic may be from the scores, or from the solvers' lines."""
         scores = np.empty((len(points), len(self.base)))
         scores[:] = self.base
         if self.has_trees:
@@ -45,4 +45,5 @@ class Form:
         if not self.has_terms:
             return scores, self.error[None]
         terms, errors = self.terms.at(points)
-        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1)
+        doubt = self.terms.chord_errors(points) if self.terms.curves else 0.0
+        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1) + doubt

@@ -6,7 +6,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from cfsolve.layout import Layout
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.layout import Layout, storage
 from cfsolve.memo import Memo
 from cfsolve.models.admission import numeric_dtypes
 from cfsolve.models.cells import level_probes, usable_levels
@@ -24,6 +25,7 @@ class Forms:
     """Raises `UnsupportedModelError` for anything that it cannot read exactly."""
 
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
+        _refuse_half_precision(layout)
         self._parts = [Part(predictor) for predictor in predictors]
         self._layout = layout
         self._default = _Family(self._parts, layout)
@@ -90,6 +92,14 @@ class _Family:
 
     def _build_terms(self, layout: Layout) -> Terms:
         return self._terms.build(layout)
+
+
+def _refuse_half_precision(layout: Layout) -> None:
+    for f, dtype in zip(layout.numeric, numeric_dtypes(layout), strict=True):
+        if storage(dtype) == np.float16:
+            raise UnsupportedModelError(
+                f"{layout.features[f].name!r} is a float16 column, which cannot be read exactly (float32 can)"
+            )
 
 
 def _constant_error(part: Part) -> Floats:

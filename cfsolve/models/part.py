@@ -48,7 +48,7 @@ class Part:
         dtypes = {storage(dtype).name for dtype, _, _ in layout.numeric_blocks}
         one_byte = bool(dtypes & {"int8", "uint8"})
         # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
-        if "float16" in dtypes or (one_byte and self._curved):
+        if one_byte and self._curved:
             return np.float64, np.float32, np.float16
         return (np.float64, np.float32) if one_byte or dtypes & {"int16", "uint16", "float32"} else (np.float64,)
 
@@ -61,7 +61,7 @@ class Part:
             f = layout.feature_of[wire.source]
             if f not in layout.levels:
                 find = partial(pull_back, np.empty(0), wire.stages, precisions)
-                cuts.setdefault(f, []).append(self._breaks.get((wire, precisions), find))
+                cuts.setdefault(f, []).append(self._breaks.get((wire, len(precisions)), find))
         for j, outputs in tested.items():
             wire = self.wires[j]
             f = layout.feature_of[wire.source]

@@ -51,3 +51,9 @@ class Terms(_Lines):
             terms[:, f] += product
             errors[:, f] += relative_error * np.abs(product)
         return terms, errors
+
+    def chord_errors(self, points: Points) -> Floats:
+        """By point and score, how far the lines of the points' cells may be from their curves."""
+        located = locate(self.cells, points)
+        _, _, rounding, _ = self.straight
+        return (self.error[located] - rounding[located]).sum(axis=1)

@@ -177,7 +177,7 @@ def test_a_column_that_was_empty_in_training(keep, kind, seed):
 def test_a_missing_value_in_a_column_of_integers(kind, seed):
     data = loans(seed)
     model = fitted(kind, data, seed, columns(make_pipeline(SimpleImputer(), PowerTransformer())))
-    check_rows(Case(model, data, fillable=["age"]), data.head(2).assign(age=[np.nan, 22.5]).head(1))
+    check_rows(Case(model, data, fillable=["age"]), data.head(2).assign(age=[np.nan, 22.5]))
 
 
 SELECTORS = {
@@ -242,7 +242,8 @@ def test_a_pipeline_fitted_on_an_array(kind, seed):
     data = with_missing(loans(seed)[NUMBERS], ["debt"], seed).to_numpy()
     steps = make_column_transformer((OneHotEncoder(), [0]), remainder=make_pipeline(SimpleImputer(), quantiles()))
     case = Case(fitted(kind, data, seed, steps), data)
-    assert any([case.check(row, None, k=2).valid.any() for row in data[:2]])  # noqa: C419
+    truths = [case.check(row, None, k=2) for row in data[:2]]
+    assert any(truth.valid.any() for truth in truths)
 
 
 def strict_case(kind, seed, numbers, **keywords):
@@ -301,4 +302,11 @@ def test_other_steps_are_refused_by_name(step, name):
     data = loans(0)
     explainer = cfsolve.Explainer(fitted("forest", data, 0, columns(step)), data)
     with pytest.raises(cfsolve.CfsolveError, match=name):
+        explainer.explain(data.head(1), backend="exact")
+
+
+def test_float16_columns_are_refused():
+    data = loans(0).astype({"debt": "float16"})
+    explainer = cfsolve.Explainer(fitted("logistic", data, 0, columns(StandardScaler())), data)
+    with pytest.raises(cfsolve.CfsolveError, match="'debt' is a float16 column"):
         explainer.explain(data.head(1), backend="exact")

@@ -83,7 +83,7 @@ def _curve(function: Function, least: float | None = None, roundings: float = 4)
     return Stage(function, breaks=(least,), domain=(least, LARGEST), curved=True, roundings=roundings)
 
 
-_UFUNCS = {
+_UFUNCS: dict[Any, Stage] = {
     **{ufunc: _curve(ufunc, 0.0) for ufunc in (np.log, np.log2, np.log10, np.sqrt)},
     **{ufunc: _curve(ufunc) for ufunc in (np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh)},
     np.log1p: _curve(np.log1p, -1.0),
