@@ -7,18 +7,24 @@ import numpy as np
 
 from cfsolve.answers import Answers
 from cfsolve.backends.ladders import Integers, Ladders
-from cfsolve.backends.scorer import MOST_CELLS, Floats, Indices, Scorer
+from cfsolve.backends.scorer import MOST_CELLS, Flags, Floats, Indices, Scorer
 from cfsolve.costs import tolerance
 
 _MOST_LISTED = 5_000_000  # plans of one row, at about 100 bytes each
 _LISTED_TOGETHER = 300_000
 _FIRST_STRIDE = 64
 _NARROWINGS = 12
+_BELOW = 1 - 1e-9  # ties with the answer need no scoring
+
+
+def is_finished(answers: Answers) -> Flags:
+    """Stricter than `settled`, whose tolerance can be most of a tiny cost."""
+    return answers.lower_bound >= answers.cost * _BELOW
 
 
 @dataclass
 class _Listing:
-    """Every plan of a row that costs less than `cap`. A plan is its parent and one more move; plan 0 changes nothing."""
+    """Every plan of a row that costs less than `cap`. A plan is its parent and one more move; plan 0 has none."""
 
     row: int
     cap: float
@@ -59,9 +65,7 @@ class Enumeration:
         self._sweep_all(self._widest_listing(row, limit) for row, limit in pairs)
 
     def _whole_listings(self, rows: Indices, limits: Integers) -> Iterator[_Listing | None]:
-        caps = self._answers.cost[rows]
-        found = caps < np.inf
-        caps[found] -= tolerance(caps[found]) / 4  # ties need no scoring
+        caps = self._answers.cost[rows] * _BELOW
         reach = self._ladders.reach(rows, caps, int(limits.max(initial=0)))
         for i in np.flatnonzero(reach.sum(axis=1) <= limits):
             yield self._list(rows[i], caps[i], reach[i], limits[i])

@@ -1,7 +1,7 @@
 """Puts many rows' plans to a black box in one call, and keeps each row's account of evaluations and time."""
 
-import time
-from typing import NamedTuple
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,12 +44,13 @@ class Scorer:
         self._ruled = sorted(
             {problems.layout.feature_of[column] for rule in problems.space.schema.rules for column in rule.columns}
         )
-        self._since = time.perf_counter()
+        self._since = perf_counter()
 
     @property
     def guesses(self) -> bool:
         """Whether `guess` can be wrong."""
-        return any(map(_is_guided, self.judge.predictors, self._aims))
+        pairs = zip(self.judge.predictors, self._aims, strict=True)
+        return any(_is_guided(predictor, aim) and predictor.deciding_columns is None for predictor, aim in pairs)
 
     def left(self, rows: Indices) -> NDArray[np.int64]:
         return np.where(self.seconds[rows] > 0, self.budget - self.spent[rows], 0)
@@ -65,13 +66,13 @@ class Scorer:
         return self.closing_cost(changed.sum(axis=1), (changed & np.isnan(own)).sum(axis=1))
 
     def restart_clock(self) -> None:
-        self._since = time.perf_counter()
+        self._since = perf_counter()
 
     def charge(self, rows: Indices, passes: int = 1) -> None:
         """Count an evaluation for each entry of `rows`, and share among them the time since the last charge."""
         self._watch.check()
         counts = np.bincount(rows, minlength=len(self.spent))
-        now = time.perf_counter()
+        now = perf_counter()
         self.seconds_per_point = (now - self._since) / max(len(rows), 1)
         self.spent += counts * passes
         self.seconds -= counts * self.seconds_per_point
@@ -112,9 +113,7 @@ def _is_guided(predictor: Predictor, aim: Aim) -> bool:
     return aim.label is not None and not aim.is_probability and predictor.has_outputs
 
 
-def _by_verdict(
-    predictor: Predictor, aim: Aim, label: Indices | int | None, layout: Layout, points: Points
-) -> tuple[Flags, Floats]:
+def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
     if label is not None and not aim.is_probability:
         met = (predictor.predict(layout, points) == label) != aim.avoid
         return met, 1.0 - met
@@ -130,20 +129,21 @@ def _by_verdict(
     return met, np.abs(np.subtract(values, nearest, out=np.zeros(len(met)), where=~met))
 
 
-def _by_scores(
-    predictor: Predictor, aim: Aim, label: Indices | int | None, layout: Layout, points: Points
-) -> tuple[Flags, Floats]:
+def _by_scores(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
     """The lead of the label over its best rival. Probabilities are logged, so that the effects of changes add up."""
     outputs = predictor.outputs(layout, points)
     assert outputs is not None
     _refuse_nan(outputs)
     mine, rival = np.full((2, len(points)), -np.finfo(np.float32).max, dtype=np.float64)
-    for position, column in enumerate((np.zeros(len(points)), outputs) if outputs.ndim == 1 else outputs.T):
-        np.copyto(mine, column, where=label == position)
-        np.maximum(rival, column, out=rival, where=label != position)
+    columns = (np.zeros(len(points)), outputs) if outputs.ndim == 1 else outputs.T
+    ahead = np.zeros(len(points), dtype=np.bool_)  # of every earlier class, since the first wins a tie
+    for position in predictor.deciding_columns or range(len(columns)):
+        column, is_label = columns[position], np.equal(label, position)
+        np.copyto(mine, column, where=is_label)
+        np.copyto(ahead, column > rival, where=is_label)
+        np.maximum(rival, column, out=rival, where=~is_label)
     lead = _log(mine) - _log(rival) if predictor.has_probabilities else mine - rival
-    gaps = lead if aim.avoid else -lead
-    return gaps <= 0, gaps
+    return (ahead & (mine >= rival)) != aim.avoid, lead if aim.avoid else -lead
 
 
 def _log(probabilities: Floats) -> Floats:

@@ -25,7 +25,6 @@ class FunctionPredictor(Predictor):
         super().__init__(model, columns, classes)
         self._named = self.classes
         self._target: Target = None
-        self._gives_probabilities = False
 
     def aimed_at(self, target: Target, labels: list[Hashable]) -> "FunctionPredictor":
         """Unless the classes were named, they are `labels`, a list that grows as more are seen."""
@@ -47,7 +46,7 @@ class FunctionPredictor(Predictor):
 
     @property
     def has_outputs(self) -> bool:
-        return self._gives_probabilities
+        return self.deciding_columns is not None
 
     def predict(self, layout: Layout, points: Points) -> NDArray[np.float64]:
         output = self._run(layout, points)
@@ -109,8 +108,9 @@ class FunctionPredictor(Predictor):
                 f"The target {self._wanted!r} is not one of the function's classes ({listing(labels)}). "
                 "Use one of those, or name the columns with Explainer(..., classes=[...])."
             )
-        self._gives_probabilities = True
-        return self._positions_of(labels)
+        positions = self._positions_of(labels)
+        self.deciding_columns = positions.tolist()
+        return positions
 
     def _checked(self, label: Any) -> Hashable:
         if self._named is not None and label in self._named:
@@ -159,7 +159,7 @@ def _as_numbers(output: NDArray[Any]) -> NDArray[np.float64]:
         return output.astype(np.float64)
     except (TypeError, ValueError):
         raise CfsolveError(
-            f"Between needs numbers, but the function returns {listing(output.tolist(), 3)}. Give a label as the target."
+            f"Between needs numbers, but the function returns {listing(output.tolist(), 3)}. Make a label the target."
         ) from None
 
 

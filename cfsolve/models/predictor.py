@@ -78,6 +78,8 @@ class Predictor:
         if isinstance(known, list) and known and isinstance(known[0], np.ndarray):
             raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
         self.classes: list[Hashable] | None = None if known is None else np.asarray(known, dtype=object).tolist()
+        # Where the largest of `outputs` is known to be the prediction: their positions, in the order that wins ties.
+        self.deciding_columns: list[int] | None = None
         self._positions = {label: position for position, label in enumerate(self.classes or ())}
 
     @property

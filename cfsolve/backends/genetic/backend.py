@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cfsolve.answers import Answers, Effort
-from cfsolve.backends.enumeration import Enumeration
+from cfsolve.backends.enumeration import Enumeration, is_finished
 from cfsolve.backends.genetic.ends import confirm_answers, read_rows
 from cfsolve.backends.genetic.evolution import Evolution, rows_per_block
 from cfsolve.backends.ladders import Integers, Ladders
@@ -25,8 +25,11 @@ class GeneticBackend:
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
         size = rows_per_block(problems)
         blocks = np.split(np.arange(len(problems)), range(size, len(problems), size))
+        parts = []
         try:
-            parts = [_Run(problems.take(rows), judge, effort).solve() for rows in blocks]
+            for rows in blocks:
+                parts.append(_Run(problems.take(rows), judge, effort).solve())
+                effort.watch.note_searched(int(rows[-1]) + 1)
         except ModelCallError as error:
             raise ModelCallError(
                 f"The search stopped, because {error}\n"
@@ -97,7 +100,7 @@ class _Run:
             enumeration.raise_bounds(rows, self._room(rows, k))
 
     def _open(self, rows: Indices) -> Indices:
-        return rows[~self._answers.settled[rows] & (self._scorer.left(rows) > 0)]
+        return rows[~is_finished(self._answers)[rows] & (self._scorer.left(rows) > 0)]
 
     def _room(self, rows: Indices, k: int) -> Integers:
         """How many plans each row may enumerate."""

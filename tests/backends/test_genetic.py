@@ -1,0 +1,241 @@
+"""The black-box backend against brute force, against the exact backend, and against its budgets."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from xgboost import XGBClassifier
+
+import cfsolve
+from cfsolve.backends import scorer
+from tests import oracle
+from tests.cases import (
+    GROUPS,
+    Case,
+    fit,
+    mixed_data,
+    numeric_data,
+    package_target,
+    restrictions,
+    wide_data,
+    with_missing,
+)
+
+GENETIC = ["genetic"]
+TREES = XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1)
+RULES = [
+    oracle.Rule("debt + balance <= 0", ["debt", "balance"], lambda new, old: new["debt"] + new["balance"] <= 0),
+    oracle.Rule(
+        "if changed(income) then age >= old(age) + 1",
+        ["income", "age"],
+        lambda new, old: (new["income"] == old["income"]) | (new["age"] > old["age"]),
+        ("age",),
+    ),
+]
+
+
+class Counted:
+    """A classifier that counts the rows that it is shown, and draws its line at any probability."""
+
+    def __init__(self, model, threshold=0.5):
+        self.model, self.threshold, self.classes_, self.calls = model, threshold, model.classes_, []
+
+    def predict_proba(self, rows):
+        self.calls.append(len(rows))
+        return self.model.predict_proba(rows)
+
+    def predict(self, rows):
+        return (self.predict_proba(rows)[:, 1] > self.threshold).astype(int)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    data = wide_data(0, width=8).drop(columns=["job", "region"])
+    model = fit(XGBClassifier(n_estimators=30, max_depth=4, n_jobs=1), data, 0)
+    return model, data, data[model.predict(data) == 0].head(20)
+
+
+def costs(results):
+    return np.array([result.cost for result in results])
+
+
+def check_on_a_budget(case, row, target, k, budget, minimize="cost"):
+    result = case.explainer.explain(
+        row, package_target(target), k, backend="genetic", max_evaluations=budget, minimize=minimize
+    )
+    oracle.assert_matches(result, case.oracle.solve(row, target, k), minimize=minimize, proved=False)
+    return result
+
+
+@pytest.mark.parametrize(("seed", "cost"), list(enumerate(["range", "mad", "percentile", "certifai"] * 2)))
+def test_small_spaces_are_settled_and_tight_budgets_never_overclaim(seed, cost):
+    data = mixed_data(seed)
+    model = fit(KNeighborsClassifier() if seed % 2 else SVC(), data, seed, 2 + seed % 2, "onehot")
+    case = Case(model, data, cost=cost, **restrictions(data, seed))
+    first, second = case.denied(1, 2)
+    case.check(first, 1, 3, routes=GENETIC)
+    case.check(second, None, seed % 3, routes=GENETIC)
+    case.check(second, 1, 3, routes=GENETIC, minimize="changes")
+    check_on_a_budget(case, first, 1, 3, 120)
+    check_on_a_budget(case, second, 1, 3, 150, "changes")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_fills_missing_and_unseen_values(dtype):
+    data = with_missing(numeric_data(1).astype({"income": dtype}), ["income", "debt"], 1, share=0.4)
+    case = Case(fit(TREES, data, 1).predict_proba, data, fillable=["income"], weights={"income": 0.2})
+    rows = data[data["income"].isna()].head(4)
+    rows = pd.concat([rows, data.head(2).assign(age=[40, 3])])
+    for i in range(len(rows)):
+        case.check(rows.iloc[[i]], None, 2, routes=GENETIC)
+    assert any("income" in result.changes for result in case.explainer.explain_many(rows[:4], k=2))
+
+
+def test_rules_bind_in_search_and_in_enumeration():
+    data = numeric_data(2)
+    model = fit(TREES, data, 2).predict_proba
+    case, free = Case(model, data, rules=RULES), Case(model, data)
+    rows = case.denied(1, 8)
+    optima = [case.check(row, 1, 3, routes=GENETIC).optimum for row in rows]
+    assert optima != [free.oracle.solve(row, 1, 3).optimum for row in rows]
+    assert "genetic" in [check_on_a_budget(case, row, 1, 3, 200).solved_by for row in rows]
+
+
+def test_probabilities_and_numbers():
+    data = numeric_data(3)
+    case = Case(fit(KNeighborsClassifier(), data, 3, 3), data)
+    for target in (oracle.Probability(2, at_least=0.6), oracle.Probability(0, at_least=0.2, at_most=0.4)):
+        case.check(case.denied(target, 1)[0], target, 2, routes=GENETIC)
+        check_on_a_budget(case, case.denied(target, 2)[1], target, None, 150)
+    case = Case(fit(KNeighborsRegressor(), data, 3, None), data)
+    for target in (oracle.Between(1, 1.5), oracle.Between(1e6, np.inf)):
+        case.check(case.denied(target, 1)[0], target, routes=GENETIC)
+
+
+def test_several_models_and_plausibility():
+    data = numeric_data(4)
+    models = [fit(KNeighborsClassifier(), data, 4), fit(TREES, data, 4).predict]
+    case = Case(models, data, plausibility=IsolationForest(n_estimators=10, random_state=0).fit(data))
+    for row, target in zip(case.denied(1, 3), (1, None, 1), strict=True):
+        case.check(row, target, 3, routes=GENETIC)
+        check_on_a_budget(case, row, target, 3, 200)
+
+
+def test_a_row_that_meets_the_target_is_kept(wide):
+    model, data, rows = wide
+    result = cfsolve.Explainer(model.predict_proba, data).explain(rows.head(1), 0)
+    assert (result.status, result.cost, result.changes) == ("optimal", 0, {})
+    assert result.after == (0, pytest.approx(model.predict_proba(rows)[0, 0]))
+
+
+@pytest.mark.parametrize("minimize", ["cost", "changes"])
+def test_100_000_rows_are_settled_by_default(minimize):
+    data = pd.DataFrame({name: range(10) for name in "abcde"})
+    needle = cfsolve.Explainer(lambda rows: (rows == [9, 8, 9, 7, 9]).all(axis=1), data)
+    result = needle.explain(data.head(1), True, minimize=minimize)
+    assert (result.status, result.solved_by, result.cost) == ("optimal", "enumeration", pytest.approx(42 / 9))
+    never = cfsolve.Explainer(lambda rows: np.zeros(len(rows)), data)
+    assert never.explain(data.head(1), 1, minimize=minimize).status == "infeasible"
+
+
+def test_an_unreachable_target_ends_at_its_budget_with_a_bound_that_grows_with_it(wide):
+    _, data, rows = wide
+    explainer = cfsolve.Explainer(lambda rows: np.zeros(len(rows)), data)
+    small, large = (explainer.explain(rows.head(1), 1, 3, max_evaluations=n) for n in (2_000, 30_000))
+    assert small.status == large.status == "unknown"
+    assert 1_900 < small.evaluations <= 2_000
+    assert 0 < small.lower_bound < large.lower_bound
+
+
+@pytest.mark.parametrize(("labels_only", "share"), [(False, 0.95), (True, 0.8)])
+def test_the_search_comes_close_to_the_exact_optimum(wide, labels_only, share):
+    model, data, rows = wide
+    exact = cfsolve.Explainer(model, data).explain_many(rows, 1, 3)
+    box = cfsolve.Explainer(model.predict if labels_only else model.predict_proba, data)
+    found = box.explain_many(rows, 1, 3, max_evaluations=10_000)
+    assert sum(result.status == "feasible" for result in found) > 5
+    assert (costs(found) <= 1.01 * costs(exact)).mean() >= share
+    assert (np.array([result.lower_bound for result in found]) <= costs(exact) + 1e-9).all()
+    assert (model.predict(pd.concat([result.counterfactual for result in found])) == 1).all()
+
+
+@pytest.mark.parametrize("threshold", [0.2, 0.8])
+def test_predict_decides_where_probabilities_disagree(wide, threshold):
+    trees, data, _ = wide
+    model = Counted(trees, threshold)
+    rows = data[model.predict(data) == 0].head(8)
+    exact = cfsolve.Explainer(trees, data).explain_many(rows, cfsolve.Probability(1, at_least=threshold), 2)
+    found = cfsolve.Explainer(model, data).explain_many(rows, 1, 2, max_evaluations=8_000)
+    assert (costs(found) >= costs(exact) - 1e-6).all()
+    assert (costs(found) <= 1.01 * costs(exact)).sum() >= 7
+
+
+@pytest.mark.parametrize("target", [1, cfsolve.Probability(1, at_least=0.6)])
+def test_max_evaluations_counts_every_row_that_the_model_sees(wide, target):
+    trees, data, rows = wide
+    model = Counted(trees, 0.6)
+    explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, fillable=["x0"]))
+    rows = [rows.iloc[[0]], rows.iloc[[1]].assign(x0=np.nan)]
+    for row, budget, minimize in itertools.product(rows, (2, 3, 9, 30, 100, 400), ("cost", "changes")):
+        model.calls.clear()
+        result = explainer.explain(row, target, max_evaluations=budget, minimize=minimize)
+        assert result.evaluations <= sum(model.calls) <= budget
+    assert result.counterfactual is not None
+
+
+def test_a_result_depends_on_the_seed_and_not_on_the_batch():
+    data = wide_data(5, 300, width=5)
+    model = fit(RandomForestClassifier(5, max_depth=6), data, 5, encoding="onehot")
+    explainer = cfsolve.Explainer(model.predict_proba, data)
+    rows = data.head(5).assign(job=["pilot", "cook", "baker", "clerk", "pilot"])
+    options = {"k": 3, "backend": "genetic", "max_evaluations": 300}
+    together = explainer.explain_many(rows, n_jobs=1, **options)
+    assert list(together) == list(explainer.explain_many(rows[::-1], n_jobs=2, **options))[::-1]
+    assert together[2] == explainer.explain(rows.iloc[[2]], **options)
+    assert together != explainer.explain_many(rows, n_jobs=1, seed=1, **options)
+
+
+def test_rows_share_calls_of_bounded_size(wide):
+    trees, data, _ = wide
+    model = Counted(trees)
+    cfsolve.Explainer(model, data).explain_many(data.head(300), k=3, max_evaluations=300, n_jobs=1)
+    assert len(model.calls) < 300
+    assert max(model.calls) * data.shape[1] <= scorer.MOST_CELLS
+
+
+def test_each_row_of_a_batch_has_its_own_time_limit(wide, monkeypatch):
+    _, data, rows = wide
+    now = [0.0]
+
+    def a_millisecond_a_row(frame):
+        now[0] += len(frame) / 1000
+        return np.zeros(len(frame))
+
+    monkeypatch.setattr(scorer, "perf_counter", lambda: now[0])
+    results = cfsolve.Explainer(a_millisecond_a_row, data).explain_many(rows[:4], 1, time_limit=1, n_jobs=1)
+    assert all(result.status == "unknown" and 900 <= result.evaluations <= 1_100 for result in results)
+
+
+def test_a_cancelled_call_stops_at_the_next_generation(wide, monkeypatch):
+    trees, data, rows = wide
+    model = Counted(trees)
+    cancelled = property(lambda watch: len(model.calls) > 5, lambda watch, value: None)
+    monkeypatch.setattr(cfsolve.answers.Watch, "cancelled", cancelled)
+    with pytest.raises(KeyboardInterrupt):
+        cfsolve.Explainer(model, data).explain(rows.head(1), 1)
+    assert len(model.calls) == 6
+
+
+def test_auto_falls_back_and_says_why():
+    data = mixed_data(6)
+    model = fit(make_pipeline(SVC()), data, 6, encoding="onehot")
+    schema = cfsolve.Schema.infer(data, groups=GROUPS)
+    assert "SVC" in cfsolve.Explainer(model, schema).explain(data.head(1), k=1).question.fallback
+    readable = fit(LogisticRegression(), data, 6, encoding="onehot")
+    assert cfsolve.Explainer(readable, schema).explain(data.head(1), k=1, backend="genetic").evaluations > 0
