@@ -96,7 +96,7 @@ def growth(features, outcome, options):
 
 def main():
     parser = data.parser(__doc__, sets=())
-    parser.add_argument("--parts", nargs="+", choices=["treecf", "growth"], default=["treecf", "growth"])
+    parser.add_argument("--parts", nargs="+", choices=["treecf", "growth"], default=["growth", "treecf"])
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--largest", type=int, default=300_000, help="rows; a tenth of them is run too")
     parser.add_argument("--sample", type=int, default=100, help="denied rows for treecf")
@@ -106,7 +106,8 @@ def main():
     options = parser.parse_args()
     features, outcome = data.load("adult", options.data)
     report.start_table("Measure", "Measured", "Target")
-    for part in options.parts:
+    # Growth comes first, because a new process inherits its parent's peak memory.
+    for part in sorted(options.parts):
         {"treecf": against_treecf, "growth": growth}[part](features, outcome, options)
     report.print_setting(["xgboost"])
 

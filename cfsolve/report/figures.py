@@ -180,7 +180,8 @@ def plans(audit: "Audit") -> Iterator[Html]:
 
 
 def _bar(line: Any) -> Html:
-    return join([SHARE.bounds(line), bar(line["low"], line["high"])])
+    found = "" if line["low"] == line["high"] else tag("small", f"in {line['n_plans']:,.0f} of those found")
+    return join([SHARE.bounds(line), bar(line["low"], line["high"]), found])
 
 
 def _sizes(audit: "Audit") -> Html:

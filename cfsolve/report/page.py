@@ -31,7 +31,7 @@ _STYLE = Html("""
   thead th { border-bottom-color: #555; vertical-align: bottom; }
   tbody th { font-weight: normal; min-width: 6em; }
   th, .words td { overflow-wrap: anywhere; }
-  thead th { min-width: 4.5em; }
+  thead th { min-width: 5em; }
   .figures td, .figures thead th + th { text-align: right; font-variant-numeric: tabular-nums; }
   .wide { overflow-x: auto; }
   .aside { color: #5b6570; font-size: .88em; break-before: avoid; }
@@ -41,7 +41,7 @@ _STYLE = Html("""
   .bar { margin-left: .4em; }
 }
 @media print {
-  .cfsolve-audit { max-width: none; padding: 0; font-size: 10pt; .wide { overflow: visible; } }
+  .cfsolve-audit { max-width: none; padding: 0; font-size: 9pt; .wide { overflow: visible; } }
 }
 """)
 _SECTIONS = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
@@ -31,6 +32,8 @@ class Format(NamedTuple):
         if math.isinf(value):
             return "no limit"
         text = format(value * self.scale + 0.0, self.spec)
+        if "e" in text:  # a lay reader may not know 5e-05
+            text = format(Decimal(text), "+f" if "+" in self.spec else "f")
         # A share of one in ten thousand must not read as nobody, nor its complement as everybody.
         if self.scale == 100 and abs(float(text)) in (0, 100) and abs(value) not in (0, 1):
             text = format(value * 100, self.spec.replace(".1f", ".4f")).rstrip("0")

@@ -113,6 +113,7 @@ def test_figures_are_not_rounded_to_a_false_claim():
         "100.0%",
     ]
     assert NUMBER.span(0.5 - 1e-7, 0.5) == "0.5"
+    assert (NUMBER.one(5.5e-05), CHANGE.one(3041.0)) == ("0.000055", "+3040")
     assert NUMBER.span(0.25, np.inf) == "at least 0.25"
     assert CHANGE.span(-np.inf, 0.25) == "at most +0.25"
     assert CHANGE.span(-np.inf, np.inf) == "unbounded"
