@@ -55,7 +55,8 @@ class _Batch:
         self.findings.cost[positions[met]] = 0.0
 
     def explain(self, positions: Positions) -> None:
-        asked, options = self._question, self._options | {"minimize": self._question.minimize, "progress": False}
+        asked = self._question
+        options: dict[str, Any] = self._options | {"minimize": asked.minimize, "progress": False}
         results = self._explainer.explain_many(self._table.iloc[positions], asked.target, asked.k, **options)
         self.findings.put(positions, Findings.of(results, len(asked.schema.features)))
 
