@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from cfsolve.io.numbers import readings
+from cfsolve.io.numbers import POINT, readings
 from cfsolve.io.spelling import Spellings, tidy
 
 LINES_SEARCHED = 100
@@ -50,11 +50,9 @@ def find_header(lines: Sequence[Line], names: Spellings) -> Header | None:
 def holds_values(header: Header, lines: Sequence[Line]) -> bool:
     """Whether the line looks like a row of data, which must not be lost as a header."""
     cells = [cell for cell in lines[header.position] if not is_blank(cell)]
-    if header.known or [str(cell) for cell in cells] == [str(n) for n in range(len(cells))]:
+    numbers = [readings(cell).under(POINT) for cell in cells if readings(cell).is_number]
+    if header.known or not numbers:
         return False
-    return any(readings(cell).is_number for cell in cells) and not _names_years(cells)
-
-
-def _names_years(cells: Sequence[Any]) -> bool:
-    numbers = [readings(cell).point for cell in cells if readings(cell).is_number]
-    return len(numbers) < len(cells) and all(number in range(1900, 2200) for number in numbers)
+    counts_columns = numbers == list(range(len(numbers))) and len(numbers) >= min(len(cells), 3)  # as pandas does
+    names_years = len(numbers) < len(cells) and all(number in range(1900, 2200) for number in numbers)
+    return not (counts_columns or names_years)

@@ -159,6 +159,11 @@ def test_a_doubtful_mark_is_settled_or_refused(saved, text, expected, decimal, f
         assert read(saved(text), {"x": expected}, decimal)["x"][0] == first
 
 
+@pytest.mark.parametrize("header", ["0,1,2,label", "sales,2023,2024,label"])
+def test_numbers_can_name_columns(saved, header):
+    assert read(saved(f"{header}\n5,6,7,a"), {}).columns.tolist() == header.split(",")
+
+
 def test_numbers_keep_every_digit(saved):
     floats = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
     frame = pd.DataFrame({"x": floats, "n": 2**62 + np.arange(200)})
