@@ -14,7 +14,7 @@ from cfsolve.text import printable, show
 if TYPE_CHECKING:
     from cfsolve.result import Result
 
-_SMALLEST_GROUPED = 10_000  # so that a year has no comma
+_SMALLEST_GROUPED = 10_000  # of numbers without a unit, so that a year has no comma
 _OLD_DIGITS = 6
 
 
@@ -91,7 +91,7 @@ def _value(feature: Feature, value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     text = show(value)
-    if isinstance(feature, Numeric) and abs(value) >= _SMALLEST_GROUPED:
+    if isinstance(feature, Numeric) and abs(value) >= (1000 if feature.unit else _SMALLEST_GROUPED):
         whole, point, decimals = text.partition(".")
         text = f"{int(whole):,}{point}{decimals}"
     return f"{text}{'' if feature.unit == '%' else ' '}{printable(feature.unit)}" if feature.unit else text

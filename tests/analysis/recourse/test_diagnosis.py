@@ -27,7 +27,7 @@ def tightened(given):
     keywords = keywords_of(given.case) | TIGHT
     keywords["immutable"] = ["debt", "balance"]
     if "job" in given.case.data:
-        keywords["immutable"] = ["debt", "job", "degree"]
+        keywords["immutable"] = ["debt", "job", "degree"] + ["savings"] * (given.target == 0)
     return Situation(Case(given.case.model, given.case.data, **keywords), given.target)
 
 
