@@ -16,7 +16,7 @@ from cfsolve.problem import Problems
 
 DEFAULT_SEARCH = 10_000  # evaluations
 DEFAULT_PROOF = 100_000
-_PAUSES = (0.1, 0.25, 0.5, 0.75, 1.0)  # shares of the search after which a proof is tried
+_PAUSES = (0.1, 0.3, 0.6, 1.0)  # shares of the search after which a proof is tried
 _QUICK_PROOF = 3_000  # by default, a larger space is first narrowed by some search
 _USUAL_CHANGES = 6
 

@@ -81,7 +81,7 @@ def _is_new(plan: Record, genes: Array, seen: Array) -> bool:
     for g in range(plan.size):
         plan.print += pair_print(genes[g].ladder, genes[g].rung)
         plan.cost += genes[g].cost
-    place, mark = plan.print & np.uint64(SEEN - 1), np.uint32(plan.print >> np.uint64(32))
+    place, mark = plan.print & np.uint64(SEEN - 1), np.uint16(plan.print >> np.uint64(48))
     if plan.size == 0 or seen[place] == mark:
         return False
     seen[place] = mark

@@ -20,6 +20,7 @@ from cfsolve.backends.genetic.state import (
     POOL,
     ROW,
     SEEN,
+    SHELVES,
 )
 from cfsolve.backends.genetic.tables import ladder_table
 from cfsolve.backends.ladders import Integers, Ladders
@@ -57,9 +58,9 @@ class Evolution:
         self._rows["probes"] = np.minimum(_PROBES_PER_LADDER * self._rows["ladders"], _PROBING_SHARE * shares)
         self._plans = np.zeros((count, NURSERY + BROOD), PLAN)
         self._genes = np.zeros((count, NURSERY + BROOD, width), GENE)
-        self._pool, self._shelves = np.zeros((count, POOL), GENE), np.full((count, 4 * POOL), -1, np.int16)
+        self._pool, self._shelves = np.zeros((count, POOL), GENE), np.full((count, SHELVES), -1, np.int16)
         self._curves = np.zeros((*self._table.shape, MARKS), MARK)
-        self._seen = np.zeros((count, SEEN), np.uint32)
+        self._seen = np.zeros((count, SEEN), np.uint16)
         self._costs, self._moves = np.empty(count * BROOD), np.empty((3, count * BROOD * width), np.int64)
         self._ranking = np.empty(NURSERY + 1, np.int64), np.empty(NURSERY + 1)
         self._broods = np.clip(shares // _LEAST_GENERATIONS, 8, BROOD)

@@ -52,9 +52,13 @@ def scan(row: Record, ladders: Array, child: Record, genes: Array, curves: Array
             + state.LEVEL_INTEREST * min(max(abs(gain), abs(next_gain)), 1.0)
             + state.BASE_INTEREST
         )
-        need = interest * (next_cost - cost) / scale * (0.5 + chance(row))
-        if next_rung > rung + 1 and need > ladder.need:
-            ladder.need, low, high = need, cost, next_cost
+        need = interest * (next_cost - cost) / scale
+        if 1.5 * need > ladder.need and next_rung > rung + 1:
+            need *= 0.5 + chance(row)
+            if need > ladder.need:
+                ladder.need, low, high = need, cost, next_cost
+        if next_cost == scale:
+            break
         rung, cost, gain = next_rung, next_cost, next_gain
     if ladder.need > 0:
         ladder.need *= 0.7

@@ -6,7 +6,7 @@ import numpy as np
 
 from cfsolve.backends.genetic import state
 from cfsolve.backends.genetic.genes import copy_plan, pair_print
-from cfsolve.backends.genetic.state import MARKS, NICHES, NURSERY, POOL
+from cfsolve.backends.genetic.state import MARKS, NICHES, NURSERY, POOL, SHELVES
 from cfsolve.kernel import Array, Record, entry_point, kernel
 
 
@@ -89,7 +89,7 @@ def _niche(row: Record, ladders: Array, plan: Record, genes: Array) -> int:
             else gene.rung
         )
         key += pair_print(gene.ladder, size)
-    return 1 + np.int64(key % np.uint64(NICHES))
+    return 1 + int(np.int64(key % np.uint64(NICHES)))
 
 
 @kernel
@@ -109,7 +109,7 @@ def _credit(row: Record, ladders: Array, child: Record, genes: Array, pool: Arra
                 if ladders[gene.ladder].ordered
                 else gene.rung
             )
-            key = pair_print(gene.ladder, size) % np.uint64(len(shelves))
+            key = pair_print(gene.ladder, size) % np.uint64(SHELVES)
             place = shelves[key]
             if place < 0 and row.pooled < POOL:
                 place = shelves[key] = row.pooled

@@ -13,13 +13,14 @@ SEEN = 1 << 15  # places for the fingerprints of plans that were tried
 MOST_GENES = 256
 MARKS = 64  # on a ladder's curve
 POOL = 512  # places for genes that did well
+SHELVES = 2048  # entries of the table that finds a similar gene's place in the pool
 
 # Ranking parents: a plan's cost, as a share of the best answer's, plus these for each unit
 SHORTFALL_WEIGHT = 5
 WEIGHT_SPREAD = 4  # a generation weighs shortfall up to this many times more, or less
 USE_WEIGHT = 0.01
 SIZE_WEIGHT = 0.02
-PARENTS = 96
+PARENTS = 80
 
 # Where a child comes from, as chances taken in turn
 SCAN = 0.22
@@ -56,7 +57,7 @@ LADDER_DRAWS = 5
 PROMISE_KEPT = 0.95  # after each try
 
 # The pool
-POOL_DRAWS = 120
+POOL_DRAWS = 56
 SHELVES_PER_DOUBLING = 5  # of the rung
 POOL_LEARNING = 0.3
 POOL_PRICE = 0.5  # the gain that the best answer's cost is worth

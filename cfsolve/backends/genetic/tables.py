@@ -6,6 +6,7 @@ from cfsolve.backends.genetic.state import LADDER, Prices
 from cfsolve.backends.ladders import Ladders
 from cfsolve.backends.scorer import Floats
 from cfsolve.problem import Space
+from cfsolve.schema.features import Numeric
 
 _PERCENTILES = 101
 
@@ -28,8 +29,9 @@ def ladder_table(ladders: Ladders) -> tuple[Prices, np.ndarray]:
     table["most"] = ladders.rung_costs(rows, np.maximum(ladders.length - 1, 0))
     order = np.argsort(ladders.length == 0, axis=1, kind="stable")
     percentiles = np.zeros((len(sizes), _PERCENTILES))
-    for f, grid in problems.space.grids.items():
-        percentiles[f] = np.divide(problems.layout.features[f].percentiles, float(grid.step))
+    for f, feature in enumerate(problems.layout.features):
+        if isinstance(feature, Numeric):
+            percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
     prices = Prices(ladders.code_costs, np.concatenate(indices), np.concatenate(positions), percentiles)
     return prices, np.take_along_axis(table, order, axis=1)
 

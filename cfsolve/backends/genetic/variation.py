@@ -33,14 +33,14 @@ def refill(row: Record, ladders: Array, child: Record, genes: Array, pool: Array
     while child.size and (child.size == row.k or chance(row) < state.DROP_MORE):
         drop_gene(child, genes, pick(row, child.size))
     for left in range(min(row.k - child.size, 3), 0, -1):
-        chosen, most = -1, 0.0
+        chosen, most, left_to_spend = -1, 0.0, row.best - child.cost
         price = state.POOL_PRICE / row.best if left > 1 else 0.0
         place = pick(row, row.pooled)
         for _ in range(2 + pick(row, state.POOL_DRAWS)):
             place = place + 1 if place + 1 < row.pooled else 0
             gene = pool[place]
             worth = gene.gain - price * gene.cost
-            if worth > most and child.cost + gene.cost < row.best:
+            if (worth > most) & (gene.cost < left_to_spend):
                 clash = False
                 for g in range(child.size):
                     clash |= ladders[genes[g].ladder].feature == ladders[gene.ladder].feature
