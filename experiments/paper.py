@@ -5,6 +5,7 @@ perceptron and its cost, and then on larger sets, with cost against k. Fails if 
 """
 
 import argparse
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,9 +104,11 @@ def cap_text(k: int | None) -> str:
     return "none" if k is None else str(k)
 
 
-def print_means(runs: dict[int | None, Run], study: Study) -> None:
+def print_means(run_at: Callable[[int | None], Run], study: Study) -> dict[int | None, Run]:
     report.start_table("k", "Method", "Answers", "Valid", "Over k", "Mean changes", "Mean cost", "Optimal")
-    for k, run in runs.items():
+    runs = {}
+    for k in dict.fromkeys([*study.mean_changes, *study.must_prove]):
+        run = runs[k] = run_at(k)
         if k in study.mean_changes:
             report.line(cap_text(k), PRINTED, "", "", "", study.mean_changes[k], "", "")
         for method, lines in run.grades.items():
@@ -119,6 +122,7 @@ def print_means(runs: dict[int | None, Run], study: Study) -> None:
     print()
     for k, run in runs.items():
         print(f"k={cap_text(k)}: {models.count_proved(run.proofs)} rows proved; {run.n_hard} took the larger budget.")
+    return runs
 
 
 def print_example(model: Any, row: pd.DataFrame, runs: dict[int | None, Run]) -> None:
@@ -148,8 +152,7 @@ def reproduce(name: str, rows: pd.DataFrame, outcome: pd.Series, options: argpar
         return run_all(explainer, rows, k, given | found, options)
 
     print(f"\n## {name}: {len(rows):,} rows, training accuracy {model.score(rows, outcome):.1%}\n", flush=True)
-    runs = {k: run(rows, k, {}) for k in dict.fromkeys([*study.mean_changes, *study.must_prove])}
-    print_means(runs, study)
+    runs = print_means(lambda k: run(rows, k, {}), study)
     print()
     row = pd.DataFrame([study.example], columns=rows.columns)
     printed = {k: pd.DataFrame([answer], columns=rows.columns) for k, answer in study.answers.items()}
