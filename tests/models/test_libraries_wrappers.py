@@ -94,7 +94,7 @@ def test_calibration_that_reverses_the_model():
 
 
 def plateau_at_one_half():
-    forest = fit(INNER["forest"], DATA, 0)
+    forest = fit(INNER["forest"], DATA.drop_duplicates(), 0)  # pure leaves, so the plateau ends on a whole vote
     rows = numeric_data(1, 600)
     votes = forest.predict_proba(rows)[:, 1]
     torn = rows[(votes > 0.25) & (votes < 0.75)]
