@@ -5,10 +5,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
+from sklearn import config_context, get_config
 
 from cfsolve.answers import Watch
 from cfsolve.errors import CfsolveError
@@ -28,19 +30,27 @@ def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, w
     size = max(math.ceil(len(table) / count), 1)
     rows = getattr(table, "iloc", table)
     chunks = (rows[start : start + size] for start in range(0, len(table), size))
+    settings = get_config()
     try:
-        with _progress_bar(watch, len(table), progress):
+        with progress_bar(watch, len(table), progress):
             if workers == 1 or len(table) == 1:
                 done = list(map(work, chunks))
             else:
-                done = Parallel(n_jobs, prefer="threads", batch_size=1)(delayed(work)(chunk) for chunk in chunks)
+                tasks = (delayed(partial(_configured, settings, work, chunk))() for chunk in chunks)
+                done = Parallel(n_jobs, prefer="threads", batch_size=1)(tasks)
     finally:
         watch.cancelled = True  # after Ctrl-C or an error, this stops the other threads
     return [item for items in done for item in items]
 
 
+def _configured(settings: dict[str, Any], work: Callable[[Any], list[T]], chunk: Any) -> list[T]:
+    """scikit-learn's settings, such as pandas output, belong to the caller's thread."""
+    with config_context(**settings):
+        return work(chunk)
+
+
 @contextmanager
-def _progress_bar(watch: Watch, total: int, wanted: bool) -> Iterator[None]:
+def progress_bar(watch: Watch, total: int, wanted: bool) -> Iterator[None]:
     if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         yield
         return

@@ -39,7 +39,7 @@ class Grid:
     def floor(self, values: ArrayLike) -> NDArray[np.int64]:
         """The largest index whose value is at most each of `values`."""
         numerator, denominator = self.ratio
-        reach = LARGEST_INDEX * numerator / denominator
+        reach = min(LARGEST_INDEX * numerator / denominator, float(np.nextafter(np.finfo(self.precision).max, 0)))
         limit = np.clip(values, -reach, reach)
         # Everything up to the midpoint between two floats of this precision is cast to the lower one.
         below = round_down(limit, self.precision)
@@ -58,9 +58,7 @@ def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.fl
     exact = np.asarray(values, dtype=np.float64)
     with np.errstate(over="ignore"):
         nearest = exact.astype(precision)
-        return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(
-            np.float64
-        )
+        return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(np.float64)
 
 
 def cast(value: SupportsFloat, precision: type[np.floating]) -> float:

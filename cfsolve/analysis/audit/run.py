@@ -15,7 +15,7 @@ from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.groups import group_rows
 from cfsolve.analysis.audit.result import Audit
 from cfsolve.answers import Watch
-from cfsolve.batches import _progress_bar
+from cfsolve.batches import progress_bar
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explainer import Explainer
 from cfsolve.layout import Layout
@@ -118,7 +118,7 @@ def _solve_all(
 ) -> None:
     first, count = _first_copies(record.table), len(record.table)
     watch, size, workers = Watch(rows_done=journal.done if journal else 0), _LEAST_BATCH, effective_n_jobs(n_jobs)
-    with _progress_bar(watch, count, progress):
+    with progress_bar(watch, count, progress):
         while watch.rows_done < count:
             batch, began = np.arange(watch.rows_done, min(watch.rows_done + size * workers, count)), time.perf_counter()
             _solve_batch(record, passes, batch[first[batch] == batch], n_jobs)

@@ -1,9 +1,12 @@
 """The hand-over: a search answers all rows, the model confirms them in one call, and CP-SAT takes what is left."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.answers import Answers, Clock, Watch, is_settled
+from cfsolve.answers import Answers, Clock, Watch
+from cfsolve.backends.exact.close_calls import is_close, settle_close_calls
 from cfsolve.backends.exact.found import Found, Offer, nothing_found
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.rule_search import search_with_rules
@@ -11,13 +14,12 @@ from cfsolve.backends.exact.searches import Seconds, search_lines, search_trees
 from cfsolve.backends.exact.tables import Tables
 from cfsolve.backends.exact.tree_search.run import Task
 from cfsolve.judge import Judge, Readings
-from cfsolve.layout import Points
+from cfsolve.layout import Layout, Points
 from cfsolve.models.stages import Floats
 from cfsolve.problem import Problems
 
 _SEARCH_SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
 _SEARCH_SHARE_WITH_RULES = 0.7
-_SPARE_ERRORS = (1.0, 1.3, 4.0)  # one takes back the benefit of the doubt, and the last leaves no doubt
 
 
 class Run:
@@ -68,6 +70,9 @@ class Run:
     def _goals(self, avoided: int) -> Goals:
         return self._tables.goals(self._judge.aims(avoided))
 
+    def _accepts(self, layout: Layout, avoided: int, points: Points) -> NDArray[np.bool_]:
+        return self._judge.meets(self._judge.read(layout, points), avoided)
+
     def _show_scores(self, readings: Readings, scores: Floats, avoided: NDArray[np.intp]) -> None:
         """The form's scores stand in for a second call of the model."""
         head, columns = self._form.heads[0]
@@ -99,8 +104,7 @@ class Run:
 
     def _search_trees(self, problems: Problems, avoided: int, task: Task, limits: Seconds) -> tuple[Found, Seconds]:
         def accepts(row: int, indices: NDArray[np.int64]) -> bool:
-            point = problems.points(indices[None], [row])
-            return bool(self._judge.meets(self._judge.read(problems.layout, point), avoided)[0])
+            return bool(self._accepts(problems.layout, avoided, problems.points(indices[None], [row]))[0])
 
         goals = self._goals(avoided)
         if task.careful:
@@ -111,10 +115,7 @@ class Run:
         """Whether a batch's verdict holds for each point alone. Linear models round differently in a batch."""
         clear = np.ones(len(scores), dtype=np.bool_)
         for label in set(avoided.tolist()):
-            goals = self._goals(label)
-            spare = (scores - self._form.base) @ goals.weights.T - goals.need
-            close = np.abs(spare) <= goals.doubt + 2 * errors @ np.abs(goals.weights.T)
-            clear &= (avoided != label) | ~close.any(axis=1)
+            clear &= (avoided != label) | ~is_close(self._form, self._goals(label), scores, errors)
         return clear
 
     def _settle(self, problem: Problems, answer: Answers, avoided: int, misled: bool, clock: Clock) -> None:
@@ -168,24 +169,5 @@ class Run:
     def _search_lines_again(
         self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock
     ) -> float:
-        """Put close calls to the model, cheapest first, until one is accepted. Returns a lower bound."""
-        goals = self._goals(avoided)
-        rejected: list[NDArray[np.int64]] = []
-        while True:
-            found = search_lines(self._tables, goals, problem, self._watch, rejected)
-            indices, lower_bound = found.indices[0], found.lower_bound[0]
-            if found.cost[0] == np.inf or is_settled(answer.cost[0], lower_bound) or offer(indices):
-                return lower_bound
-            point = problem.points(found.indices)
-            scores, errors = self._form.scores_and_errors(point)
-            is_close = not self._is_clear(scores, errors, np.array([avoided]))[0] and problem.obey_rules(point)[0]
-            if not is_close or clock.left <= 0:
-                return lower_bound
-            # There may be too many to reject one by one, and an answer with more to spare is often close enough.
-            for spare in () if rejected else _SPARE_ERRORS:
-                stricter = goals._replace(
-                    need=goals.need + spare * (goals.doubt / 2 + np.abs(goals.weights) @ errors[0])
-                )
-                if offer(search_lines(self._tables, stricter, problem, self._watch).indices[0]):
-                    break
-            rejected.append(indices)
+        accepts = partial(self._accepts, problem.layout, avoided)
+        return settle_close_calls(self._tables, self._goals(avoided), problem, answer, accepts, offer, clock)

@@ -108,8 +108,9 @@ def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, in
         if work > _WORK_PER_INEQUALITY or open_boxes == _DEPTH:
             return max(root_bound, 0.0), work
         open_boxes -= 1
+        size = _size(segments, plans.boxes[open_boxes])
         bound, passes = _bound(segments, i, k, plans.boxes[open_boxes], plans)
-        work += passes * segments.start[-1]
+        work += passes * size
         root_bound = bound if root_bound < 0 else root_bound
         if bound < _cutoff(plans):
             for f in range(plans.boxes.shape[1]):
@@ -149,7 +150,10 @@ def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tupl
             value = latest.cost + price * (deficit - latest.gain)
             bound = max(bound, value)
             converged = passes > 2 and value >= (short.cost + price * (deficit - short.gain)) * (1 - 1e-12)
-            if converged or bound >= _cutoff(plans):
+            if bound >= _cutoff(plans):
+                return bound, passes
+            if converged:
+                _trim(segments, i, box, price, _cutoff(plans) - value, plans)
                 return bound, passes
         _keep_latest(plans, COVERING if covers else SHORT)
         if passes > 1:
@@ -158,13 +162,58 @@ def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tupl
 
 
 @kernel
+def _segment_at(segments: Segments, f: int, rank: int) -> int:
+    low, high = segments.start[f], segments.start[f + 1] - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        if segments.segments[middle].rank <= rank:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+@kernel
+def _size(segments: Segments, box: Array) -> int:
+    size = 0
+    for f in range(len(box)):
+        size += _segment_at(segments, f, box[f].high) - _segment_at(segments, f, box[f].low) + 1
+    return size
+
+
+@kernel
+def _trim(segments: Segments, i: int, box: Array, price: float, room: float, plans: Plans) -> None:
+    """Drop the outer segments that alone would raise the bound at this price by more than `room`."""
+    for f in range(len(box)):
+        short, covering = plans.picks[SHORT, f].segment, plans.picks[COVERING, f].segment
+        first, last = _segment_at(segments, f, box[f].low), _segment_at(segments, f, box[f].high)
+        least = plans.savings[f] if plans.keeps[f] < 0 else max(plans.savings[f], 0.0)
+        while first < min(short, covering) and _saving(segments, i, first, price) < least - room:
+            first += 1
+            box[f].low = segments.segments[first].rank
+        while last > max(short, covering) and _saving(segments, i, last, price) < least - room:
+            box[f].high = segments.segments[last].rank - 1
+            last -= 1
+
+
+@kernel
+def _saving(segments: Segments, i: int, s: int, price: float) -> float:
+    """The most that a move in the segment saves. Keeping frees a change, whose worth is not known here."""
+    segment = segments.segments[s]
+    if segment.first == KEEP:
+        return np.inf
+    rise = price * segments.gain_slopes[s, i] - segment.cost_slope
+    return price * segments.gains[s, i] - segment.cost + max(rise * (segment.count - 1), 0.0)
+
+
+@kernel
 def _is_rejected(segments: Segments, plans: Plans) -> bool:
     for rejected in plans.rejected:
-        same = True
         for f in range(len(rejected)):
             pick = plans.picks[LATEST, f]
-            same &= segments.segments[pick.segment].first + pick.offset == rejected[f]
-        if same:
+            if segments.segments[pick.segment].first + pick.offset != rejected[f]:
+                break
+        else:
             return True
     return False
 
@@ -212,11 +261,9 @@ def _best_change(
     """Pick the feature's best change, which is at an end of a segment, and return what it saves over keeping."""
     pick, saving = plans.picks[LATEST, f], -np.inf
     plans.keeps[f] = -1
-    for s in range(segments.start[f], segments.start[f + 1]):
+    for s in range(_segment_at(segments, f, box[f].low), _segment_at(segments, f, box[f].high) + 1):
         segment = segments.segments[s]
         low, high = max(box[f].low - segment.rank, 0), min(box[f].high - segment.rank, segment.count - 1)
-        if low > high:
-            continue
         if segment.first == KEEP:
             plans.keeps[f] = s
             continue

@@ -1,7 +1,7 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ def _go_to(space: _TreeSpace, row: int) -> None:
 
 
 def search_lines(
-    tables: Tables, goals: Goals, problems: Problems, watch: Watch, rejected: Sequence[NDArray[np.int64]] = ()
+    tables: Tables, goals: Goals, problems: Problems, watch: Watch, rejected: NDArray[np.int64] | None = None
 ) -> Found:
     """Its work on a row is capped at some milliseconds, so it needs no clock. It skips the `rejected` indices."""
     found = nothing_found(problems)
@@ -85,7 +85,7 @@ def search_lines(
         return segments.allocate(tables.lines, goals.width), linear_search.allocate(len(tables.costs.features))
 
     with tables.linear_spaces.lend(goals.width, allocate) as space:
-        row, plans = 0, space[1]._replace(rejected=np.array(rejected)) if rejected else space[1]
+        row, plans = 0, space[1] if rejected is None else space[1]._replace(rejected=rejected)
         while row < len(problems):
             watch.check()
             row = linear_search.search_rows(
