@@ -10,9 +10,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
-    report.start_table(
-        "Data", "Model", "One core", f"{options.jobs} cores", "Speed-up", "Proved", "Same plans"
-    )
+    report.start_table("Data", "Model", "One core", f"{options.jobs} cores", "Speed-up", "Proved", "Same plans")
     for name, title, _, explainer, rows in models.each_pipeline(options):
         runs = [
             models.timed_batch(explainer, rows, n_jobs, target=1, k=options.k)

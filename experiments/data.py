@@ -42,9 +42,7 @@ class Split(NamedTuple):
 
 def parser(description: str | None, sets: Sequence[str] = BENCHMARK_SETS) -> argparse.ArgumentParser:
     """A command line with `--data`, and with `--sets` unless there are none to choose from."""
-    result = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    result = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     result.add_argument("--data", type=Path, metavar="FOLDER", help="the data files; default: ask OpenML")
     if sets:
         result.add_argument("--sets", nargs="+", choices=SOURCES, default=list(sets))

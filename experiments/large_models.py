@@ -83,9 +83,7 @@ def main() -> None:
     parser.add_argument("--depth", type=int, default=8)
     parser.add_argument("--rows", type=int, default=100)
     parser.add_argument("--cap", type=float, default=10, help="seconds per row")
-    parser.add_argument(
-        "--budget", type=float, default=20, help="start no new row after these seconds; or inf"
-    )
+    parser.add_argument("--budget", type=float, default=20, help="start no new row after these seconds; or inf")
     options = parser.parse_args()
     report.start_table("Case", "Reading the model", "Median", "Mean", "Slowest", "Proved", "Statuses")
     for name in options.cases:

@@ -71,9 +71,7 @@ def title(name: str, size: str) -> str:
 def pipeline(model: Any) -> Pipeline:
     """The model behind the usual scaler and one-hot encoder."""
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    steps = make_column_transformer(
-        (StandardScaler(), make_column_selector(dtype_include="number")), remainder=encoder
-    )
+    steps = make_column_transformer((StandardScaler(), make_column_selector(dtype_include="number")), remainder=encoder)
     return make_pipeline(steps, model)
 
 

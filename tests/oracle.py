@@ -213,9 +213,7 @@ class Oracle:
         ordinal = self._kind(column) == "ordinal"
         position = self._levels(column).index if ordinal else decimal
         low, high = self.bounds.get(column, (None, None))
-        if (low is not None and position(new) < position(low)) or (
-            high is not None and position(new) > position(high)
-        ):
+        if (low is not None and position(new) < position(low)) or (high is not None and position(new) > position(high)):
             return False
         if pd.isna(old):
             return True

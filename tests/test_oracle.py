@@ -78,9 +78,7 @@ def test_default_step(values, step):
 def claim(cost, **new):
     changes = {name: (ROW[name][0], value) for name, value in new.items()}
     answer = ROW.assign(**new)
-    return SimpleNamespace(
-        status="optimal", cost=cost, lower_bound=0.4, changes=changes, counterfactual=answer
-    )
+    return SimpleNamespace(status="optimal", cost=cost, lower_bound=0.4, changes=changes, counterfactual=answer)
 
 
 @pytest.mark.parametrize(

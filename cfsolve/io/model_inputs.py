@@ -18,7 +18,7 @@ from cfsolve.io.expectations import MISSING, Expected, Holds, merged, of_categor
 from cfsolve.io.header import is_blank
 from cfsolve.io.spelling import Spellings, fold
 from cfsolve.models.boosters import as_estimator
-from cfsolve.models.predictor import _dropped_inputs, input_names
+from cfsolve.models.predictor import dropped_inputs, input_names
 
 Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
 Seen = Callable[[Hashable], Collection[Any]]
@@ -47,7 +47,7 @@ def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
     """The columns that the model was fitted on or, with `used`, those of them that it does not drop."""
     estimator = as_estimator(model)
     names = input_names(estimator)
-    dropped = _dropped_inputs(estimator) if used else set()
+    dropped = dropped_inputs(estimator) if used else set()
     return names and [name for position, name in enumerate(names) if position not in dropped]
 
 

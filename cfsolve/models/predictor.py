@@ -1,6 +1,6 @@
 """Calls the user's model on points."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def match_schema(models: Sequence[Any], schema: Any) -> Schema:
         schema = pd.DataFrame(schema, columns=names[0]).infer_objects()
     columns = schema.dtypes if isinstance(schema, Schema) else getattr(schema, "columns", ())
     taken = {str(name) for each in names for name in each or ()}
-    used = [column for column in columns if str(column) in taken] if all(names) else []
+    used = [column for name, column in _by_stored_name(columns).items() if name in taken] if all(names) else []
     if isinstance(schema, Schema):
         return schema.select(used) if 0 < len(used) < len(columns) else schema
     return Schema.infer(schema.loc[:, schema.columns.isin(used)] if used else schema)
@@ -159,11 +159,15 @@ def _first_step(pipeline: Pipeline) -> Any:
     return _first_step(step) if isinstance(step, Pipeline) else step
 
 
+def _by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
+    """XGBoost turns the names that it is given into text, and LightGBM their spaces into underscores."""
+    return {str(column).replace(" ", "_"): column for column in columns} | {str(column): column for column in columns}
+
+
 def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]) -> list[Hashable | None]:
-    # XGBoost turns the names that it is given into text.
-    present = {str(column): column for column in columns}
+    present = _by_stored_name(columns)
     sources = [present.get(str(name)) for name in names or ()]
-    dropped = _dropped_inputs(model)
+    dropped = dropped_inputs(model)
     absent = [name for i, name in enumerate(names or ()) if sources[i] is None and i not in dropped]
     if absent:
         raise CfsolveError(
@@ -173,7 +177,7 @@ def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]
     return sources
 
 
-def _dropped_inputs(model: Any) -> set[int]:
+def dropped_inputs(model: Any) -> set[int]:
     step = _first_step(model) if isinstance(model, Pipeline) else None
     if not isinstance(step, ColumnTransformer):
         return set()

@@ -47,9 +47,7 @@ def as_html(features: Sequence[Feature], rules: Sequence[Rule]) -> str:
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return (
-        "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-    )
+    return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
 
 def _pad(text: str, width: int) -> str:

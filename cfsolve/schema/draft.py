@@ -21,16 +21,12 @@ class Draft:
         self.positions = positions
         self.dtypes = dtypes
 
-    def configure(
-        self, *, steps: Any, bounds: Any, weights: Any, fillable: Any, labels: Any, units: Any
-    ) -> None:
+    def configure(self, *, steps: Any, bounds: Any, weights: Any, fillable: Any, labels: Any, units: Any) -> None:
         step_of, bounds_of = dict(as_items(steps, "steps")), dict(as_items(bounds, "bounds"))
         for name in step_of | bounds_of:
             keyword = "steps" if name in step_of else "bounds"
             column = self._ordered_column(name, keyword)
-            self._edit(
-                name, column, settings.with_grid, self.dtypes[column], step_of.get(name), bounds_of.get(name)
-            )
+            self._edit(name, column, settings.with_grid, self.dtypes[column], step_of.get(name), bounds_of.get(name))
         self._weigh(weights)
         for position in self._named(fillable, "fillable"):
             self.features[position] = settings.made_fillable(self.features[position])
@@ -131,9 +127,7 @@ class Draft:
         combinations = name not in self.dtypes or all(isinstance(value, tuple) for value in values)
         return None if name == feature.name and combinations else name
 
-    def _edit(
-        self, name: Hashable, column: Hashable | None, change: Callable[..., Feature], *how: Any
-    ) -> None:
+    def _edit(self, name: Hashable, column: Hashable | None, change: Callable[..., Feature], *how: Any) -> None:
         """Change one column of the named feature, or the whole feature if `column` is None."""
         position = self.positions[name]
         feature = self.features[position]
@@ -145,6 +139,4 @@ class Draft:
         changed = change(members[index], *how)
         if changed.mutable:
             members[index] = changed
-        self.features[position] = replace(
-            feature, members=tuple(members), mutable=feature.mutable and changed.mutable
-        )
+        self.features[position] = replace(feature, members=tuple(members), mutable=feature.mutable and changed.mutable)

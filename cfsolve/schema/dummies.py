@@ -18,9 +18,7 @@ LONGEST_PREFIX = 8  # words; bounds the passes over the data
 Flags = Mapping[str, NDArray[np.bool_]]
 
 
-def find_dummies(
-    columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]
-) -> dict[Hashable, list[Hashable]]:
+def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]) -> dict[Hashable, list[Hashable]]:
     """Groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
     flags = {
         name: ones

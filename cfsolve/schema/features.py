@@ -179,11 +179,7 @@ class Categorical(Feature):
         return {category: code for code, category in enumerate(self.categories)}
 
     def permits(self, old: Any, new: Any) -> bool:
-        if (
-            not self.mutable
-            or new not in self.codes
-            or (self.choices is not None and new not in self.choices)
-        ):
+        if not self.mutable or new not in self.codes or (self.choices is not None and new not in self.choices):
             return False
         if self.is_missing(old):
             return self.fillable

@@ -68,9 +68,7 @@ def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tupl
     require_few(name, len(rows))
     ranks, values = zip(*(_ranked(column.iloc[rows]) for column in columns), strict=True)
     order = np.lexsort(ranks[::-1])
-    return list(
-        zip(*(held[rank[order]].tolist() for rank, held in zip(ranks, values, strict=True)), strict=True)
-    )
+    return list(zip(*(held[rank[order]].tolist() for rank, held in zip(ranks, values, strict=True)), strict=True))
 
 
 def _ranked(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.object_]]:

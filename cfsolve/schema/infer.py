@@ -82,7 +82,6 @@ def _single_features(
             raise CfsolveError(f"The levels of {name!r} are a set, which has no order. Pass a list.")
         ordinals[name] = declared_ordinal(name, columns[name], as_list(levels, f"The levels of {name!r}"))
     return {
-        name: ordinals.get(name)
-        or describe(name, column, categorical=name in unordered, listed=name in grouped)
+        name: ordinals.get(name) or describe(name, column, categorical=name in unordered, listed=name in grouped)
         for name, column in columns.items()
     }

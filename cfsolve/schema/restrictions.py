@@ -46,9 +46,7 @@ def with_max_change(feature: Feature, given: Any) -> Feature:
     if any(limit.percent or limit.amount != int(limit.amount) for limit in limits):
         raise CfsolveError(f"{what} is {given!r}, but an ordinal moves by levels. Give a whole number.")
     levels = min(len(ordered.categories), *(int(limit.amount) for limit in limits))
-    return replace(
-        ordered, max_change=levels if ordered.max_change is None else min(levels, ordered.max_change)
-    )
+    return replace(ordered, max_change=levels if ordered.max_change is None else min(levels, ordered.max_change))
 
 
 def _read_limit(given: Any, what: str) -> MaxChange:

@@ -67,9 +67,7 @@ class Schema:
         columns = read_columns(data)
         dtypes = {name: column.dtype for name, column in columns.items()}
         draft = cls(dtypes, infer_features(columns, categorical, ordinal, groups))._draft()
-        draft.configure(
-            steps=steps, bounds=bounds, weights=weights, fillable=fillable, labels=labels, units=units
-        )
+        draft.configure(steps=steps, bounds=bounds, weights=weights, fillable=fillable, labels=labels, units=units)
         return cls(dtypes, tuple(draft.features)).restrict(
             immutable=immutable,
             mutable=mutable,

@@ -193,9 +193,7 @@ def slots(node):
 WORDS = "age job low group ordinal numeric categorical str bool uint8 object 5% time up category years"
 SCALARS = st.sampled_from(WORDS.split()) | st.booleans() | st.integers() | st.floats() | st.dates()
 KEYS = st.sampled_from(["from", "to", "left", "right", "name"])
-JUNK = st.recursive(
-    SCALARS, lambda part: st.lists(part, max_size=3) | st.dictionaries(KEYS, part), max_leaves=4
-)
+JUNK = st.recursive(SCALARS, lambda part: st.lists(part, max_size=3) | st.dictionaries(KEYS, part), max_leaves=4)
 
 
 @settings(derandomize=True, deadline=None, max_examples=500)

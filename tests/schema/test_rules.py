@@ -161,9 +161,7 @@ WORDS = """age debt job savings study degree owner `zip`` old changed if then an
 ATOMS = st.sampled_from([word for word in WORDS.split() if word[0].isalnum() or word[0] == "'"])
 FORMS = ["{} < {}", "{} == {}", "{} >= {}", "{} in [{}]", "({} + {})", "{} * {}", "{} or {}", "if {} then {}"]
 FORMS += ["{} // {}", "{} ** {}", "{} << {}", "{}({})", "{}[{}]", "{}, {}", "-{} != {}", "not {} and {}"]
-NESTED = st.recursive(
-    ATOMS, lambda part: st.builds(str.format, st.sampled_from(FORMS), part, part), max_leaves=5
-)
+NESTED = st.recursive(ATOMS, lambda part: st.builds(str.format, st.sampled_from(FORMS), part, part), max_leaves=5)
 
 
 @settings(derandomize=True, deadline=None, max_examples=1200)

@@ -12,6 +12,8 @@ from cfsolve.models.form import Form
 from cfsolve.models.heads import Head, Inequality
 from cfsolve.models.stages import Floats
 
+EXACT_FRACTION = 1024  # sums of multiples of its inverse have no rounding error
+
 
 class Goals(NamedTuple):
     """The target is met only if all inequalities of some one goal hold. Arrays are by inequality.

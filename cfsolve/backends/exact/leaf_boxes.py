@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.goals import EXACT_FRACTION, Goals
 from cfsolve.layout import Points
 from cfsolve.models.cells import locate
 from cfsolve.models.form import Form
 from cfsolve.models.stages import Floats
 
 Integers = NDArray[np.int64]
-_EXACT_FRACTION = 1024  # sums of multiples of its inverse have no rounding error
 
 
 class Paths(NamedTuple):
@@ -98,5 +97,5 @@ class LeafBoxes:
             has = trees["scores"] > score
             weights, value = goals.weights.T[trees["first_score"][has] + score], values[has, score, None]
             gains[has] += weights * value
-            inexact[has] |= (weights != 0) & (value * _EXACT_FRACTION % 1 != 0)
+            inexact[has] |= (weights != 0) & (value * EXACT_FRACTION % 1 != 0)
         return gains + goals.bonus * inexact

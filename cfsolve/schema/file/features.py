@@ -54,9 +54,7 @@ def read_features(tables: list[Any], dtypes: Dtypes, *, members: bool = False) -
 
 
 def _feature(name: Hashable, table: Table, dtypes: Dtypes, *, member: bool) -> Feature:
-    kind = table.word("kind", [kind for kind in KINDS if not (member and kind == "group")]) or table.require(
-        "kind"
-    )
+    kind = table.word("kind", [kind for kind in KINDS if not (member and kind == "group")]) or table.require("kind")
     owner = f"a group's {kind} column" if member else f"this {kind} feature"
     table.allow([*COMMON_KEYS, *KEYS[kind], *(() if member else WHOLE_FEATURE_KEYS)], owner)
     if kind == "group":
@@ -124,18 +122,14 @@ def _group(name: Hashable, table: Table, dtypes: Dtypes) -> Group:
     rows = decode(table.get("ones" if one_hot else "categories", list))
     require_few(name, len(rows))
     require_distinct(name, rows)
-    combinations = (
-        _one_hot(rows, members, dtypes) if one_hot else [_row(row, members, dtypes) for row in rows]
-    )
+    combinations = _one_hot(rows, members, dtypes) if one_hot else [_row(row, members, dtypes) for row in rows]
     require_distinct(name, combinations)
     return make_group(name, members, combinations)
 
 
 def _row(row: Any, members: list[Feature], dtypes: Dtypes) -> tuple[Any, ...]:
     if not isinstance(row, tuple) or len(row) != len(members):
-        raise CfsolveError(
-            f"Each category needs {len(members)} values, one a column, unlike {reprlib.repr(row)}."
-        )
+        raise CfsolveError(f"Each category needs {len(members)} values, one a column, unlike {reprlib.repr(row)}.")
     return tuple(_member_value(member, value, dtypes) for member, value in zip(members, row, strict=True))
 
 
@@ -154,9 +148,7 @@ def _one_hot(rows: tuple[Any, ...], members: list[Feature], dtypes: Dtypes) -> l
         if is_among(row, positions):
             values[positions[row]] = _member_value(members[positions[row]], 1, dtypes)
         elif row != ():
-            raise CfsolveError(
-                f"Each entry of ones lists one of the group's columns or none, unlike {row!r}."
-            )
+            raise CfsolveError(f"Each entry of ones lists one of the group's columns or none, unlike {row!r}.")
         combinations.append(tuple(values))
     return combinations
 

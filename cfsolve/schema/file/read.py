@@ -33,9 +33,7 @@ def _document(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise CfsolveError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
-        raise CfsolveError(
-            f"It is not UTF-8 text (byte {error.start}). Save it with the UTF-8 encoding."
-        ) from None
+        raise CfsolveError(f"It is not UTF-8 text (byte {error.start}). Save it with the UTF-8 encoding.") from None
     except ValueError as error:
         raise CfsolveError(f"It is not valid TOML: {error}. Correct that line.") from None
 
@@ -67,7 +65,5 @@ def _column_order(given: list[Any] | None, columns: list[Hashable]) -> list[Hash
     with place("column_order"):
         require_unique(order)
         if odd := set(order).symmetric_difference(columns):
-            raise CfsolveError(
-                f"It must list exactly the features' columns. Check {listing(sorted(odd, key=str))}."
-            )
+            raise CfsolveError(f"It must list exactly the features' columns. Check {listing(sorted(odd, key=str))}.")
     return order

@@ -29,9 +29,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [encode(part) for part in value]
     if not isinstance(value, str | int | float) or value != value:
-        raise CfsolveError(
-            f"A schema file cannot hold {value!r}. Use text or numbers for names and categories."
-        )
+        raise CfsolveError(f"A schema file cannot hold {value!r}. Use text or numbers for names and categories.")
     return value
 
 
@@ -80,7 +78,5 @@ def _arrow_dictionary(name: str) -> Dtype:
         import pyarrow as pa
 
         values, indices, ordered = match.groups()
-        return pd.ArrowDtype(
-            pa.dictionary(pa.type_for_alias(indices), pa.type_for_alias(values), ordered == "1")
-        )
+        return pd.ArrowDtype(pa.dictionary(pa.type_for_alias(indices), pa.type_for_alias(values), ordered == "1"))
     return None

@@ -23,16 +23,12 @@ from cfsolve.schema.rules.tree import (
 )
 
 
-def among(
-    part: Categorical, old: bool, literals: Sequence[Any], dtypes: Mapping[Hashable, Dtype]
-) -> Condition:
+def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Mapping[Hashable, Dtype]) -> Condition:
     values = [_as_value(literal) for literal in literals]
     if part.locked in (Lock.IDENTIFIER, Lock.MANY):  # its values are not listed, so any may be named
         return Member(part.name, old, frozenset(values))
     if part.locked:
-        raise CfsolveError(
-            f"{part.name!r} {part.locked.reason}, so no rule can test it. {part.locked.remedy}"
-        )
+        raise CfsolveError(f"{part.name!r} {part.locked.reason}, so no rule can test it. {part.locked.remedy}")
     categories = [part.categories[code_of(part, value, "The rule", dtypes)] for value in values]
     if isinstance(part, Group):
         return AnyOf(tuple(_is_combination(part, old, category) for category in categories))
@@ -60,9 +56,7 @@ def ranked(
     _require_ordinal(part)
     level = code_of(part, _as_value(literal), "The rule", dtypes)
     test = OPERATORS[operator]
-    levels = (
-        value for value, code in part.codes.items() if (test(level, code) if flipped else test(code, level))
-    )
+    levels = (value for value, code in part.codes.items() if (test(level, code) if flipped else test(code, level)))
     return Member(part.name, old, frozenset(levels))
 
 
@@ -96,16 +90,13 @@ def _require_comparable(left: Categorical, operator: Operator, right: Categorica
         if operator != "==":
             _require_ordinal(part)
     if operator != "==" and left.categories != right.categories:
-        raise CfsolveError(
-            f"{left.name!r} and {right.name!r} have different levels. Declare the same for both."
-        )
+        raise CfsolveError(f"{left.name!r} and {right.name!r} have different levels. Declare the same for both.")
 
 
 def _require_ordinal(part: Categorical) -> None:
     if not isinstance(part, Ordinal):
         raise CfsolveError(
-            f"The categories of {part.name!r} have no order. "
-            "Use ==, != or in, or list its levels under ordinal."
+            f"The categories of {part.name!r} have no order. Use ==, != or in, or list its levels under ordinal."
         )
 
 

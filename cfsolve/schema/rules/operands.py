@@ -43,9 +43,7 @@ class Reference:
         return isinstance(self.part, Numeric)
 
 
-Sum = dict[
-    tuple[Hashable, bool] | None, Fraction
-]  # coefficients by (column, old); the constant is under None
+Sum = dict[tuple[Hashable, bool] | None, Fraction]  # coefficients by (column, old); the constant is under None
 
 
 class OperandReader:
@@ -85,11 +83,7 @@ class OperandReader:
 
     def literal(self, node: ast.expr) -> Any:
         """The text, boolean or Fraction that a node spells out; None if it is no literal."""
-        if (
-            isinstance(node, ast.UnaryOp)
-            and isinstance(node.op, ast.USub)
-            and isinstance(node.operand, ast.Name)
-        ):
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Name):
             value = self.literal(node.operand)
             return -value if isinstance(value, Fraction) else None
         if not isinstance(node, ast.Name):

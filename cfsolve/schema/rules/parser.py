@@ -72,13 +72,9 @@ class Parser:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return Not(self._condition(operand, depth + 1))
             case ast.Lambda(
-                args=ast.arguments(
-                    args=[_], defaults=[premise], vararg=None, kwarg=None, posonlyargs=[], kwonlyargs=[]
-                )
+                args=ast.arguments(args=[_], defaults=[premise], vararg=None, kwarg=None, posonlyargs=[], kwonlyargs=[])
             ):
-                return AnyOf(
-                    (Not(self._condition(premise, depth + 1)), self._condition(node.body, depth + 1))
-                )
+                return AnyOf((Not(self._condition(premise, depth + 1)), self._condition(node.body, depth + 1)))
             case ast.Compare(left=first, ops=ops, comparators=rest):
                 links = zip(ops, pairwise([first, *rest]), strict=True)
                 parts = tuple(self._compare(left, op, right, depth) for op, (left, right) in links)
@@ -124,9 +120,7 @@ class Parser:
                 right, categories.among, reference.part, reference.old, literals, self.vocabulary.dtypes
             )
         if len(items) > 1 and reference is None:
-            raise self.source.error(
-                left, "'in' needs one feature on its left. Join tests of a sum with 'or'."
-            )
+            raise self.source.error(left, "'in' needs one feature on its left. Join tests of a sum with 'or'.")
         return AnyOf(tuple(self._linear(left, "==", item, depth) for item in items))
 
     def _category_test(self, left: ast.expr, operator: Operator, right: ast.expr) -> Condition | None:
@@ -137,9 +131,7 @@ class Parser:
             if not listed or (_compares_as_number(first) and _compares_as_number(second)):
                 return None
             sides = first.part, first.old, operator, second.part, second.old
-            return self._placed(
-                left, categories.between_columns, *sides, self.vocabulary.owners[first.part.name]
-            )
+            return self._placed(left, categories.between_columns, *sides, self.vocabulary.owners[first.part.name])
         reference, other = (first, right) if first else (second, left)
         literal, dtypes = self.operands.literal(other), self.vocabulary.dtypes
         if reference is None or literal is None or not isinstance(reference.part, Categorical):
@@ -169,9 +161,7 @@ class Parser:
         )
         return Comparison(terms, operator, -total.get(None, Fraction(0)))
 
-    def _placed(
-        self, node: ast.expr, build: Callable[..., Condition], *args: Any, **keywords: Any
-    ) -> Condition:
+    def _placed(self, node: ast.expr, build: Callable[..., Condition], *args: Any, **keywords: Any) -> Condition:
         try:
             return build(*args, **keywords)
         except CfsolveError as error:
@@ -182,6 +172,4 @@ def _compares_as_number(reference: Reference) -> bool:
     """Whether it holds numbers, and no declared order of them says otherwise."""
     if not reference.holds_numbers:
         return False
-    return not isinstance(reference.part, Ordinal) or all(
-        a < b for a, b in pairwise(reference.part.categories)
-    )
+    return not isinstance(reference.part, Ordinal) or all(a < b for a, b in pairwise(reference.part.categories))

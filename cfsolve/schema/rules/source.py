@@ -60,9 +60,7 @@ class Source:
     def __init__(self, text: str, names: Container[str]) -> None:
         self.text = text
         if len(text) > MAX_RULE_LENGTH:
-            raise self.error(
-                0, f"It has {len(text):,} characters; the limit is {MAX_RULE_LENGTH:,}. Split it."
-            )
+            raise self.error(0, f"It has {len(text):,} characters; the limit is {MAX_RULE_LENGTH:,}. Split it.")
         self._tokens: dict[int, Token] = {}  # by offset in the stand-in
         self._stand_in = ""
         for token in self._scan():
@@ -104,17 +102,13 @@ class Source:
 
     def require_shallow(self, depth: int, place: int) -> None:
         if depth > MAX_RULE_DEPTH:
-            raise self.error(
-                place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several rules."
-            )
+            raise self.error(place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several rules.")
 
     def error(self, place: int | ast.expr, advice: str) -> CfsolveError:
         at = place if isinstance(place, int) else self.token(place).start
         before = ("..." if at > CONTEXT else "") + printable(self.text[max(0, at - CONTEXT) : at])
         after = printable(self.text[at : at + CONTEXT]) + ("..." if len(self.text) > at + CONTEXT else "")
-        return CfsolveError(
-            f"Bad rule, at character {at + 1}. {advice}\n    {before}{after}\n    {' ' * len(before)}^"
-        )
+        return CfsolveError(f"Bad rule, at character {at + 1}. {advice}\n    {before}{after}\n    {' ' * len(before)}^")
 
 
 def _stand_in(token: Token, names: Container[str]) -> str:

@@ -47,9 +47,7 @@ class Comparison:
     constant: Fraction
 
     def holds(self, old: Row, new: Row) -> bool:
-        total = sum(
-            term.coefficient * term.exact((old if term.old else new)[term.column]) for term in self.terms
-        )
+        total = sum(term.coefficient * term.exact((old if term.old else new)[term.column]) for term in self.terms)
         return OPERATORS[self.operator](total, self.constant)
 
 

@@ -93,9 +93,7 @@ class _RuleEncoder:
             if term.old:
                 changes = []
             elif grid is None:
-                changes = [
-                    (literal, term.exact(value) - own) for literal, value in self._levels(term.column)[1:]
-                ]
+                changes = [(literal, term.exact(value) - own) for literal, value in self._levels(term.column)[1:]]
             else:
                 step, runs = Fraction(grid.step), self._choice(term.column).runs
                 changes = [(run.taken, run.first * step - own) for run in runs]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cfsolve.backends.exact.goals import Goals
+from cfsolve.backends.exact.goals import EXACT_FRACTION, Goals
 from cfsolve.backends.exact.reach.arrays import Ensemble, Reach, Walk
 from cfsolve.backends.exact.reach.axes import entry_cost, open_axis, place_row
 from cfsolve.backends.exact.reach.numbering import number_cells
@@ -206,6 +206,6 @@ def _add_leaf(trees: Trees, goals: Goals, goal: int, tree: int, leaf: int, reach
                 trees.values[leaf, score],
             )
             gain += weight * value
-            inexact |= weight != 0 and value * 1024 != np.floor(value * 1024)
+            inexact |= weight != 0 and value * EXACT_FRACTION != np.floor(value * EXACT_FRACTION)
         reach.gains[sizes.leaves, inequality - goals.start[goal]] = gain + goals.bonus[inequality] * inexact
     sizes.leaves += 1
