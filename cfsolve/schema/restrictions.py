@@ -95,10 +95,7 @@ def _among(
 
 def code_of(feature: Categorical, value: Any, keyword: str, dtypes: Mapping[Hashable, Dtype]) -> int:
     """The code of a category as a user writes it."""
-    if isinstance(feature, Group):
-        held = _combination(feature, value, dtypes)
-    else:
-        held = _rounded(value, dtypes[feature.name])
+    held = _combination(feature, value, dtypes) if isinstance(feature, Group) else _rounded(value, dtypes[feature.name])
     if isinstance(held, str) and feature.categories and isinstance(feature.categories[0], pd.Interval):
         held = next((interval for interval in feature.categories if str(interval) == held), held)
     if not is_among(held, feature.codes):

@@ -16,7 +16,7 @@ _SHORTEST_AXIS = 2.0
 
 def require_matplotlib() -> None:
     if find_spec("matplotlib") is None:
-        raise CfsolveError("Plots need matplotlib. Install it with: pip install 'cfsolve[plot]'")
+        raise CfsolveError("Plots need matplotlib. Install it with: pip install matplotlib")
 
 
 def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None) -> "Axes":

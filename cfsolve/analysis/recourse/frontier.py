@@ -30,7 +30,7 @@ class Frontier(Results):
         try:
             from matplotlib import pyplot, ticker
         except ImportError:
-            raise CfsolveError("Plots need matplotlib. Install it with: pip install 'cfsolve[plot]'") from None
+            raise CfsolveError("Plots need matplotlib. Install it with: pip install matplotlib") from None
         ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
         table = self.to_frame()
         plans = table[table["status"].isin([Status.OPTIMAL, Status.FEASIBLE])]
