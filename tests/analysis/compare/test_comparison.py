@@ -41,7 +41,7 @@ def test_only_drawing_needs_matplotlib(comparison, monkeypatch):
     script = "import cfsolve, sys; cfsolve.compare; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(cfsolve.CfsolveError, match=r"cfsolve\[plot\]"):
+    with pytest.raises(cfsolve.CfsolveError, match="pip install matplotlib"):
         comparison.plot()
 
 
