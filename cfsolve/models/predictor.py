@@ -1,6 +1,8 @@
 """Calls the user's model on points."""
 
+import threading
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,9 @@ from cfsolve.layout import Layout, Points
 from cfsolve.schema import Schema
 
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "cfsolve")
+# Forests and column transformers empty and refill the process's warning filters as they predict. Two at once lose
+# the filters for good, after which scikit-learn warns for every tree.
+_SKLEARN_LOCK = threading.RLock()
 
 
 class ModelCallError(CfsolveError):
@@ -131,8 +136,10 @@ class Predictor:
     def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
         """The output of the model's `predict`, `predict_proba` or `decision_function`."""
         inputs = self.inputs(layout, points)
+        takes_turns = type(self.model).__module__.startswith(("sklearn.", "imblearn."))
         try:
-            output = np.asarray(getattr(self.model, method)(inputs))
+            with _SKLEARN_LOCK if takes_turns else nullcontext():
+                output = np.asarray(getattr(self.model, method)(inputs))
         except Exception as error:
             raise ModelCallError(f"the model's {method} raised {type(error).__name__}: {error}") from error
         return output[:, 0] if method == "predict" and output.shape[1:] == (1,) else output
