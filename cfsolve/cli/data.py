@@ -27,11 +27,14 @@ def schema_from_data(
     table = read_table(path, wanted, reading.encoding, reading.sheet)
     if not len(table.cells):
         raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
+    spaced = _with_spaces(table, models)
+    wanted = [spaced.get(name, name) for name in wanted]
     dropped = {table.named_column(name, "--drop") for name in _dropped(table, reading)}
     positions = table.locate(wanted)
     spare = _spare_columns(table, {*positions.values(), *dropped, *table.locate([key] if key else []).values()})
     if models and all(names):
-        table.require([name for model in models for name in named_inputs(model, used=True) or ()], "Add it.")
+        used = [name for model in models for name in named_inputs(model, used=True) or ()]
+        table.require([spaced.get(name, name) for name in used], "Add it.")
         spare = _mentioned(spare, restrictions)
     positions |= table.locate(spare)
     # In the models' order where they have one, so that the file's order cannot decide between equally cheap answers.
@@ -50,6 +53,20 @@ def with_declared(expected: Expectations, columns: Iterable[Hashable], restricti
         name for name in declared if name not in expected or expected[name].holds in (Holds.UNKNOWN, Holds.CODES)
     ]
     return {**expected, **{name: expected.get(name, Expected()).as_declared() for name in unknown}}
+
+
+def _with_spaces(table: Table, models: Sequence[Any]) -> dict[Hashable, Hashable]:
+    """LightGBM stores `loan amount` as `loan_amount`. Another model's names, or else the header, show the spaces."""
+    stored: list[Hashable] = []
+    exact: list[Hashable] = []
+    for model in models:
+        (stored if type(model).__module__.startswith("lightgbm.") else exact).extend(named_inputs(model) or ())
+    spaced: dict[Hashable, Hashable] = {}
+    for name, position in table.locate(stored).items():
+        written = tidy(table.header[position])
+        if len(written) == len(name):
+            spaced[name] = "".join(" " if seen == " " else letter for letter, seen in zip(name, written, strict=True))
+    return spaced | {str(name).replace(" ", "_"): name for name in exact if str(name).replace(" ", "_") in stored}
 
 
 def _distinct_cells(table: Table, positions: dict[Hashable, int], name: Hashable) -> list[Any]:

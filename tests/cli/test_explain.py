@@ -125,6 +125,17 @@ def test_native_categories_are_restored(library):
     assert_answers(f"explain {name} --schema schema.toml --rows rows.csv --target 1", results)
 
 
+@pytest.mark.parametrize(("others", "header"), [("", "debt ratio"), ("", "Debt Ratio"), ("tree.skops", "debt_ratio")])
+def test_a_lightgbm_file_keeps_the_spaces_in_names(others, header):
+    frame = X[["income", "debt ratio"]].rename(columns={"income": "net_pay a year"})
+    model = lightgbm.LGBMClassifier(n_estimators=4, learning_rate=0.5, verbose=-1).fit(frame, Y)
+    model.booster_.save_model("model.txt")
+    skops.io.dump(DecisionTreeClassifier(max_depth=2).fit(frame, Y), "tree.skops")
+    frame.rename(columns={"debt ratio": header}).to_csv("train.csv", index=False)
+    run(f"explain model.txt {others} --data train.csv --rows train.csv --target 1 --jobs 1 --changes changes.csv")
+    assert set(pd.read_csv("changes.csv")["feature"]) == set(frame.columns)
+
+
 def test_a_schema_made_without_the_model_gets_its_category_dtypes():
     frame = X[["income", "region"]].astype({"region": "category"})
     model = xgboost.XGBClassifier(n_estimators=4, enable_categorical=True).fit(frame, Y)

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
+from cfsolve.limits import MAX_GROUPS
 from cfsolve.records.record import Grouping
 from cfsolve.schema import Group, Schema
 from cfsolve.schema.dtypes import plain
 
-MAX_GROUPS = 1_000
 MISSING = "(missing)"
 _NO_DUMMY = "(none)"
 
