@@ -46,6 +46,8 @@ class Structure:
     coefficients: Floats | None = None  # one row a score
     precision: type[np.floating] = np.float64  # in which the library adds up
     extra_error: float = 0.0  # of each score, where the library does more than add up
+    # Likewise, for each unit of a column's size, where the library does not simply multiply by `coefficients`.
+    coefficient_errors: Floats | float = 0.0
     # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
     encode: Callable[[Any], Floats] = dense
     # What `encode` does to every numeric column, and before that to particular ones.

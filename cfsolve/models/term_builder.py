@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -27,24 +27,31 @@ def relative_error(part: Part) -> float:
     return (len(part.wires) + _SPARE_ROUNDINGS) * (_FLOAT64_ERROR + single * 2.0**-24)
 
 
+class _Weight(NamedTuple):
+    """One column's coefficients, and their errors for each unit of its size, by score."""
+
+    coefficients: Floats
+    errors: Floats
+
+
 class TermBuilder:
     """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
 
     def __init__(self, layout: Layout, parts: Sequence[Part], first_scores: Sequence[int], score_count: int) -> None:
         self._parts = parts
-        self._coefficients = {
-            part: np.pad(part.structure.coefficients, ((first, score_count - first - len(part.structure.base)), (0, 0)))
+        self._weights = {
+            part: _weights(part.structure.coefficients, part.structure.coefficient_errors, first, score_count)
             for part, first in zip(parts, first_scores, strict=True)
             if part.structure.coefficients is not None
         }
-        cuts = [part.raw_cuts(layout, {}) for part in parts] + [_run_cuts(layout, part) for part in self._coefficients]
+        cuts = [part.raw_cuts(layout, {}) for part in parts] + [_run_cuts(layout, part) for part in self._weights]
         self._ranges = split_ranges(layout, parts, cuts)
         levels = usable_levels(layout, parts)
         self._cells, self._base = number_cells(self._ranges, levels), base_point(layout, self._ranges, levels)
         numeric_cells = sum(len(ranges.upper) + 1 for ranges in self._ranges.values())
         self._straight, self._chords = np.zeros((2, 4, numeric_cells, score_count))
         self._curves: list[Curve] = []
-        for part in self._coefficients:
+        for part in self._weights:
             self._add_numbers(layout, part)
 
     def build(self, layout: Layout) -> Terms:
@@ -53,10 +60,10 @@ class TermBuilder:
         padding = (0, 0), (0, len(cells.upper) - self._straight.shape[1]), (0, 0)
         straight = np.pad(self._straight, padding)
         codes = {f: level_probes(usable, self._base[f]) for f, usable in levels.items()}
-        for part, coefficients in self._coefficients.items():
+        for part, weights in self._weights.items():
             features, summing = part.features(layout), relative_error(part)
             for column, values in part.respond(layout, self._base, codes).items():
-                _add(straight[:, cells.of(features[column])], _constant(values, summing), coefficients[:, column])
+                _add(straight[:, cells.of(features[column])], _constant(values, summing), weights[column])
         terms = Terms(cells, *(straight + np.pad(self._chords, padding)))
         terms.straight, terms.curves = straight, self._curves
         return terms
@@ -69,7 +76,7 @@ class TermBuilder:
             f: np.append(np.nan if part.takes_missing(layout, f) else self._base[f], ends) for f, ends in probes.items()
         }
         for column, response in part.respond(layout, self._base, entries).items():
-            f, wire, coefficients = features[column], part.wires[column], self._coefficients[part][:, column]
+            f, wire, weight = features[column], part.wires[column], self._weights[part][column]
             feature, inputs, outputs = layout.features[f], probes[f], response[1:].reshape(4, -1)
             assert isinstance(feature, Numeric)
             if not np.isfinite(response).all():
@@ -79,15 +86,16 @@ class TermBuilder:
             missing, ranges = slice(block.start, block.start + 1), slice(block.start + 1, block.stop)
             if wire.is_curved:
                 lines, noise = _curved(wire, feature, inputs, outputs, precision, summing)
-                _add(self._chords[:, ranges], lines, coefficients)
+                _add(self._chords[:, ranges], lines, weight)
                 lines = np.zeros_like(lines)
                 lines[_ERROR] = noise
                 own_error = summing + 4 * float(np.finfo(precision).eps)
-                self._curves.append(Curve(f, wire, precision, coefficients, own_error))
+                errors = own_error * np.abs(weight.coefficients) + weight.errors
+                self._curves.append(Curve(f, wire, precision, weight.coefficients, errors))
             else:
                 lines = _straight(wire, feature, inputs[:2], outputs[:2], precision, summing)
-            _add(self._straight[:, ranges], lines, coefficients)
-            _add(self._straight[:, missing], _constant(response[:1], summing), coefficients)
+            _add(self._straight[:, ranges], lines, weight)
+            _add(self._straight[:, missing], _constant(response[:1], summing), weight)
 
     def _probes(self, layout: Layout, f: int) -> Floats:
         """By range: its two ends, then its first and last allowed value, or else its ends again."""
@@ -111,10 +119,20 @@ def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:
     return cuts
 
 
-def _add(block: Floats, lines: Floats, coefficients: Floats) -> None:
-    product = lines[:, :, None] * coefficients
+def _weights(coefficients: Floats, errors: Floats | float, first_score: int, score_count: int) -> list[_Weight]:
+    both = np.zeros((2, score_count, coefficients.shape[1]))
+    own = slice(first_score, first_score + len(coefficients))
+    both[0, own], both[1, own] = coefficients, errors
+    return [_Weight(*column) for column in both.transpose(2, 0, 1)]
+
+
+def _add(block: Floats, lines: Floats, weight: _Weight) -> None:
+    product = lines[:, :, None] * weight.coefficients
     block[:_ERROR] += product[:_ERROR]
     block[_ERROR:] += np.abs(product[_ERROR:])
+    if weight.errors.any():
+        size = np.abs(lines[:_ERROR]) + np.abs(lines[_ERROR:])  # the column is within this line in |value|
+        block[_ERROR:] += size[:, :, None] * weight.errors
 
 
 def _constant(values: Floats, summing: float) -> Floats:

@@ -17,7 +17,7 @@ class Curve(NamedTuple):
     wire: Wire
     precision: Precision
     coefficients: Floats  # by score
-    relative_error: float
+    errors: Floats  # by score, for each unit of the column's size
 
 
 class _Lines(NamedTuple):
@@ -44,12 +44,12 @@ class Terms(_Lines):
         present = ~np.isnan(points)
         values = np.where(present, points, 0.0)[:, :, None]
         terms, errors = intercept + slope * values, error + error_slope * np.abs(values)
-        for f, wire, precision, coefficients, relative_error in self.curves:
+        for f, wire, precision, coefficients, unit_errors in self.curves:
             column = np.asarray(wire.run(points[:, f], precision), dtype=np.float64)
             # A missing value's term is in its cell, and the model refuses a column that is not finite.
-            product = np.where(present[:, f] & np.isfinite(column), column, 0.0)[:, None] * coefficients
-            terms[:, f] += product
-            errors[:, f] += relative_error * np.abs(product)
+            column = np.where(present[:, f] & np.isfinite(column), column, 0.0)[:, None]
+            terms[:, f] += column * coefficients
+            errors[:, f] += np.abs(column) * unit_errors
         return terms, errors
 
     def chord_errors(self, points: Points) -> Floats:

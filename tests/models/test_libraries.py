@@ -7,7 +7,10 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 import xgboost as xgb
-from sklearn import ensemble, linear_model, svm
+from sklearn import ensemble, linear_model, model_selection, svm
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
@@ -92,6 +95,51 @@ def test_regression_objectives(name):
     Case(model, DATA).check_denied(Between(*ends.tolist()), caps=[2])
 
 
+def ranked(ranker, **queries):
+    return ranker.fit(DATA, outcome(DATA, 0), **queries)
+
+
+def time_to_failure():
+    times = amount(DATA, 0)
+    rows = xgb.DMatrix(DATA, label_lower_bound=times, label_upper_bound=times)
+    return xgb.train({"objective": "survival:aft", "max_depth": 3, "nthread": 1}, rows, 6)
+
+
+QUERIES = np.arange(len(DATA)) // 20
+HALVING = {"estimator": linear_model.Ridge(), "cv": 2}
+LESS_COMMON = {
+    "xgboost_ranker": lambda: ranked(xgboost("Ranker"), qid=QUERIES),
+    "xgboost_aft": time_to_failure,
+    "lightgbm_ranker": lambda: ranked(lightgbm("Ranker"), group=np.bincount(QUERIES)),
+    "catboost_ranker": lambda: ranked(catboost("Ranker"), group_id=QUERIES),
+    "halving_grid": model_selection.HalvingGridSearchCV(param_grid={"alpha": [1, 2]}, **HALVING),
+    "halving_random": model_selection.HalvingRandomSearchCV(
+        param_distributions={"alpha": [1, 2]}, n_candidates=2, **HALVING
+    ),
+    **{loss: catboost("Regressor", loss_function=loss) for loss in ["MAE", "LogLinQuantile", "Poisson"]},
+    "lasso": linear_model.LassoCV(),
+    "matching_pursuit": linear_model.OrthogonalMatchingPursuitCV(),
+    "bayesian": linear_model.BayesianRidge(),
+    "quantile": linear_model.QuantileRegressor(alpha=0),
+    "support_vectors": svm.NuSVR(kernel="linear"),
+}
+
+
+@pytest.mark.parametrize("name", LESS_COMMON)
+def test_less_common_models_are_read_and_proved(name):
+    listed = LESS_COMMON[name]
+    model = fit(listed, DATA, 0, None) if hasattr(listed, "fit") else listed()
+
+    def predict(rows):
+        return model.predict(xgb.DMatrix(rows) if isinstance(model, xgb.Booster) else rows)
+
+    target = Between(*np.quantile(predict(DATA), [0.6, 0.8]).astype(float).round(4).tolist())
+    case = Case(predict, DATA)
+    [row] = case.denied(target, 1)
+    result = cfsolve.Explainer(model, DATA).explain(row, cfsolve.Between(*target), k=2, backend="exact")
+    assert_matches(result, case.oracle.solve(row, target, 2))
+
+
 def stopped_early(library):
     y = outcome(DATA, 0)
     train, rest = (DATA[:60], y[:60]), [(DATA[60:], y[60:])]
@@ -163,6 +211,20 @@ def test_a_bare_xgboost_booster_uses_the_trees_past_its_best_iteration():
 def test_linear_kernel(kind):
     data = mixed_data(0)
     Case(fit(kind(kernel="linear"), data, 0, encoding="onehot"), data, groups=GROUPS).check_denied(1)
+
+
+@pytest.mark.parametrize("curve", [None, np.cbrt])
+def test_a_linear_kernels_rounding_is_bounded_far_beyond_its_support_vectors(curve):
+    """A constant column's coefficient cancels to nothing, but the model's own sum over vectors still rounds."""
+    data = DATA.assign(constant=0.3)
+    model = fit(make_pipeline(FunctionTransformer(curve), svm.SVC(kernel="linear")), data, 0)
+    explainer = cfsolve.Explainer(model, data)
+    far = data.assign(constant=1e36)
+    form = explainer._exact.tables(explainer._layout).form
+    scores, errors = form.scores_and_errors(far.to_numpy(dtype=np.float64))
+    misses = np.abs(model.decision_function(far) - scores[:, 0])
+    assert misses.max() > 1e-6
+    assert (misses <= errors[:, 0]).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"max_features": 2, "contamination": 0.3}])

@@ -47,12 +47,13 @@ def _support_vectors(model: Any) -> Structure:
         raise UnsupportedModelError(f"{name} with the kernel {model.kernel!r} cannot be read exactly")
     if len(getattr(model, "classes_", ())) > 2:
         raise UnsupportedModelError(f"{name}'s votes between pairs of three or more classes cannot be read exactly")
-    # The model sums over its support vectors, whose terms mostly cancel. This allows for rows well beyond them.
+    # The model adds up `weight * (vector @ row)`, and these terms mostly cancel. Each product in it is rounded at most
+    # once for each column and each vector, and each one in `coef_` once for each vector. This is twice that bound.
     vectors, weights = np.abs(dense(model.support_vectors_)), np.abs(dense(model.dual_coef_)[0])
-    size = weights @ vectors @ (16 * vectors.max(axis=0, initial=0))
+    errors = (2 * len(vectors) + vectors.shape[1]) * 2.0**-52 * (weights @ vectors)
     # libsvm finds probabilities by iteration, so the head has no link.
     structure = _structure(model, Margin() if hasattr(model, "classes_") else Regression())
-    return replace(structure, extra_error=float(sum(vectors.shape) * 2.0**-53 * size))
+    return replace(structure, coefficient_errors=errors)
 
 
 def _coefficients(model: Any) -> Floats:
@@ -79,8 +80,9 @@ _CLASSIFIERS = (
 )
 _REGRESSORS = (
     *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LarsCV"),
-    *("LassoLars", "LassoLarsCV", "LassoLarsIC", "OrthogonalMatchingPursuit", "BayesianRidge", "ARDRegression"),
-    *("HuberRegressor", "QuantileRegressor", "TheilSenRegressor", "SGDRegressor", "LinearSVR"),
+    *("LassoLars", "LassoLarsCV", "LassoLarsIC", "OrthogonalMatchingPursuit", "OrthogonalMatchingPursuitCV"),
+    *("BayesianRidge", "ARDRegression", "HuberRegressor", "QuantileRegressor", "TheilSenRegressor"),
+    *("SGDRegressor", "LinearSVR"),
 )
 READERS = {
     **dict.fromkeys(_CLASSIFIERS, _classifier),
