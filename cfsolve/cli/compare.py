@@ -79,7 +79,7 @@ def compare(
 
 def _blank_axes(path: Path) -> Any:
     """Made before the comparison, so that a plot that cannot be drawn wastes no work."""
-    from cfsolve.analysis.compare.plot import require_matplotlib
+    from cfsolve.plotting import require_matplotlib
 
     if path.suffix.lower() not in _PLOT_SUFFIXES:
         raise CfsolveError(f"Cannot draw to {str(path)!r}. End the name with one of {', '.join(_PLOT_SUFFIXES)}.")

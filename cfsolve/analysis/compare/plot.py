@@ -1,12 +1,11 @@
 """The plot of the gaps to the optimum."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.errors import CfsolveError
+from cfsolve.plotting import axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,18 +13,11 @@ if TYPE_CHECKING:
 _SHORTEST_AXIS = 2.0
 
 
-def require_matplotlib() -> None:
-    if find_spec("matplotlib") is None:
-        raise CfsolveError("Plots need matplotlib. Install it with: pip install matplotlib")
-
-
 def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None) -> "Axes":
     """A performance profile. A row whose ratio is not finite is never reached, so the curve ends below 100%."""
-    require_matplotlib()
-    from matplotlib import pyplot, ticker
+    ax = axes_or_new(ax)
+    from matplotlib import ticker
 
-    if ax is None:
-        ax = pyplot.subplots(layout="constrained")[1]
     reached = np.sort(ratios[np.isfinite(ratios)])
     end = max(1.1 * reached.max(initial=1.0), _SHORTEST_AXIS, ax.get_xlim()[1] if ax.lines else 0)
     multiples = np.unique(np.r_[1.0, reached, end])

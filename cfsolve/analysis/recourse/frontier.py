@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.analysis.recourse.bounds import restated
-from cfsolve.errors import CfsolveError
 from cfsolve.job import Job
+from cfsolve.plotting import axes_or_new
 from cfsolve.result import Result, Results, Status
 from cfsolve.rows import Rows
 
@@ -27,11 +27,9 @@ class Frontier(Results):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw cost against k with matplotlib, and return the axes. A k with no plan is marked along the top."""
-        try:
-            from matplotlib import pyplot, ticker
-        except ImportError:
-            raise CfsolveError("Plots need matplotlib. Install it with: pip install matplotlib") from None
-        ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+        ax = axes_or_new(ax)
+        from matplotlib import ticker
+
         table = self.to_frame()
         plans = table[table["status"].isin([Status.OPTIMAL, Status.FEASIBLE])]
         ax.plot(plans.index, plans["cost"], color="C0", linewidth=1)
