@@ -26,11 +26,11 @@ from cfsolve.models.boosters import as_estimator
 from cfsolve.models.predictor import check_fitted, match_schema, predictor_for
 from cfsolve.problem import Space
 from cfsolve.result import Origin, Question, Result, Results
-from cfsolve.rows import as_table, one_row
+from cfsolve.rows import as_table, batch_layout, one_row
 from cfsolve.target import Target
 
 BACKENDS = ("auto", "exact", "cpsat", "genetic")
-_SEARCH: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
+SEARCH_DEFAULTS: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
 
 
 class Explainer:
@@ -112,7 +112,8 @@ class Explainer:
         """`explain` for each row of a DataFrame or array, on all cores."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
-        results = map_chunks(partial(job.solve_chunk, self._layout), table, n_jobs, job.effort.watch, progress)
+        solve = partial(job.solve_chunk, batch_layout(table, self._layout))
+        results = map_chunks(solve, table, n_jobs, job.effort.watch, progress)
         for result in results:
             result.question.origin.explainer = self  # it does not come back from another process
         return Results(results, table.index)
@@ -144,12 +145,12 @@ class Explainer:
         exact = self._exact_for(job)
         return safe_ranges(job, result, None if exact is None else partial(form_scanner, exact, job.judge))
 
-    def _tool_job(self, target: Target, k: int | None, search: dict[str, Any]) -> Job:
-        for keyword in search.keys() - _SEARCH.keys():
-            raise CfsolveError(f"There is no option {keyword!r} here. {suggestion(keyword, _SEARCH)}")
-        given = _SEARCH | search
+    def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
+        for keyword in search.keys() - SEARCH_DEFAULTS.keys():
+            raise CfsolveError(f"There is no option {keyword!r} here. {suggestion(keyword, SEARCH_DEFAULTS)}")
+        given = SEARCH_DEFAULTS | search
         backend = given.pop("backend")
-        return self._job(target, k, backend, "cost", _effort(**given))
+        return self._job(target, k, backend, minimize, _effort(**given))
 
     def _job(self, target: Target, k: int | None, backend: str, minimize: str, effort: Effort) -> Job:
         if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or k < 0):

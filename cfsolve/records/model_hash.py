@@ -20,6 +20,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from cfsolve.asking import layout_of, predictors_of
+from cfsolve.explainer import Explainer
 from cfsolve.layout import Layout, Points
 from cfsolve.models.predictor import Predictor
 from cfsolve.schema import Numeric
@@ -29,6 +31,12 @@ _IGNORED = {"n_jobs", "n_threads", "verbose", "memory", "_sklearn_version", "_tr
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 _LIBRARIES = {"catboost", "imblearn", "lightgbm", "numpy", "pandas", "scipy", "sklearn", "xgboost"}
 _PROBES = 512
+
+
+def hash_of(explainer: Explainer) -> str:
+    """Of its models and its plausibility model."""
+    models = list(explainer.model) if isinstance(explainer.model, list | tuple) else [explainer.model]
+    return model_hash([models, explainer.plausibility], predictors_of(explainer), layout_of(explainer))
 
 
 def model_hash(models: Sequence[Any], predictors: Sequence[Predictor], layout: Layout) -> str:

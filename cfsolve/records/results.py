@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfsolve.asking import classes_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.records.asking import classes_of, hash_of
 from cfsolve.records.data_hash import data_hash, labels_hash
 from cfsolve.records.findings import FAILED, Findings
+from cfsolve.records.model_hash import hash_of
 from cfsolve.records.record import MAIN, Header, Record, versions
 from cfsolve.records.write import write_record
 from cfsolve.result import Question, Result

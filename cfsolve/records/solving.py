@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cfsolve.asking import judge_of, layout_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.layout import Layout
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.records.asking import judge_of
 from cfsolve.records.findings import OPTIMAL, UNKNOWN, Findings
 from cfsolve.result import Question
 from cfsolve.rows import Rows, many_rows
@@ -41,7 +40,7 @@ def solve_rows(
 class _Batch:
     def __init__(self, explainer: Explainer, question: Question, table: pd.DataFrame, options: dict[str, Any]) -> None:
         self._explainer, self._question, self._table, self._options = explainer, question, table, options
-        self._layout = Layout(question.schema.features, question.schema.dtypes)
+        self._layout = layout_of(explainer)
         self.findings = Findings.blank(len(table), len(question.schema.features))
         self.errors: dict[int, str] = {}
 

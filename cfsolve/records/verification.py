@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cfsolve.asking import job_of, judge_of, rebuilt
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.records.asking import hash_of, judge_of, question_of, rebuilt
 from cfsolve.records.checks import Checker, Faults, confirmed, refutations
 from cfsolve.records.data_hash import data_hash, labels_hash
+from cfsolve.records.model_hash import hash_of
 from cfsolve.records.read import Reading
 from cfsolve.records.record import DIRECT, MAIN, Record
 from cfsolve.records.solving import solve_rows
@@ -141,7 +142,7 @@ class Verifier:
         explainer = main if name == MAIN else rebuilt(main, question.schema, question.cost, name != DIRECT)
         claims = findings.denied & (findings.lower_bound > 0)
         routes = pd.Series(findings.solved_by).map(_OTHER_ROUTE).fillna("auto").to_numpy()
-        if question_of(explainer, question.target, question.k).fallback:
+        if job_of(explainer, question.target, question.k).question.fallback:
             routes = np.full(len(routes), "auto")
         for route in sorted(set(routes[claims])):
             waiting = np.flatnonzero(claims & (routes == route))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cfsolve.costs import tolerance
 from cfsolve.records.record import MAIN
+from cfsolve.render import count
 from cfsolve.target import describe
 from cfsolve.text import show
 
@@ -77,7 +78,7 @@ def no_recourse(line: Any) -> str:
 
 def question(audit: "Audit") -> str:
     asked = audit.record.header.questions[MAIN]
-    cap = "any number of features" if asked.k is None else f"at most {asked.k} feature{'s' * (asked.k != 1)}"
+    cap = "any number of features" if asked.k is None else f"at most {count(asked.k, 'feature')}"
     return f"The wanted outcome is {describe(asked.target)}, and a plan may change {cap}."
 
 

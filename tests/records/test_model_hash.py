@@ -15,8 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import cfsolve
-from cfsolve.records.asking import hash_of
-from cfsolve.records.model_hash import model_hash
+from cfsolve.records.model_hash import hash_of, model_hash
 from tests import cases
 
 ESTIMATORS = {

@@ -15,13 +15,13 @@ from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.groups import group_rows
 from cfsolve.analysis.audit.result import Audit
 from cfsolve.answers import Watch
+from cfsolve.asking import DEFAULT_OPTIONS, classes_of, job_of, layout_of, rebuilt
 from cfsolve.batches import progress_bar
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explainer import Explainer
-from cfsolve.layout import Layout
-from cfsolve.records.asking import DEFAULT_OPTIONS, classes_of, hash_of, question_of, rebuilt
 from cfsolve.records.data_hash import data_hash, labels_hash, value_codes
 from cfsolve.records.journal import Journal
+from cfsolve.records.model_hash import hash_of
 from cfsolve.records.record import DIRECT, MAIN, Grouping, Header, Record, versions
 from cfsolve.records.solving import solve_rows
 from cfsolve.result import Question
@@ -60,7 +60,7 @@ def audit(
     """
     if not isinstance(explainer, Explainer):
         raise CfsolveError(f"audit takes an Explainer, not a {type(explainer).__name__}. Use Explainer(model, data).")
-    layout = Layout(explainer.schema.features, explainer.schema.dtypes)
+    layout = layout_of(explainer)
     given = as_table(rows, layout)
     if not len(given):
         raise CfsolveError("There are no rows to audit. Give at least one.")
@@ -100,7 +100,7 @@ def _passes(
     explainer: Explainer, grouping: Grouping, target: Target, k: int | None, costs: Any, options: dict[str, Any]
 ) -> dict[str, _Pass]:
     frozen = explainer.restrict(immutable=grouping.frozen)
-    question = question_of(frozen, target, k, **options)
+    question = job_of(frozen, target, k, **options).question
     effort = {name: value for name, value in options.items() if name != "minimize"}
     passes = {MAIN: _Pass(frozen, question, effort)}
     for cost in [costs] if isinstance(costs, str) else costs or ():
@@ -109,7 +109,7 @@ def _passes(
     if grouping.frozen:
         # The count is to be exact, so it is not held to the limits of the search for recourse.
         direct = rebuilt(explainer, only_sensitive(explainer.schema, grouping.frozen), "range", plausibility=False)
-        passes[DIRECT] = _Pass(direct, question_of(direct, target, None), {})
+        passes[DIRECT] = _Pass(direct, job_of(direct, target, None).question, {})
     return passes
 
 

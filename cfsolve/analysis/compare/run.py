@@ -12,9 +12,9 @@ from cfsolve.analysis.compare.candidates import from_results, from_table
 from cfsolve.analysis.compare.comparison import Comparison
 from cfsolve.analysis.compare.grading import grade
 from cfsolve.analysis.compare.referee import Referee
+from cfsolve.asking import job_of, layout_of, predictors_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.judge import Judge
 from cfsolve.result import Results, Status
 from cfsolve.rows import as_table, many_rows
 from cfsolve.target import Target
@@ -43,10 +43,10 @@ def compare(
         raise CfsolveError(
             f"compare takes an Explainer, not this {type(explainer).__name__}. Pass cfsolve.Explainer(model, schema)."
         )
-    table = as_table(rows, explainer._layout)
+    table = as_table(rows, layout_of(explainer))
     if not len(table):
         raise CfsolveError("There are no rows to compare on. Give at least one.")
-    encoded = many_rows(table, explainer._layout)
+    encoded = many_rows(table, layout_of(explainer))
     answers = None if candidates is None else from_table(candidates, table, encoded)
     solve = partial(
         _timed, explainer, table, target=target, k=k, time_limit=time_limit, seed=seed, n_jobs=n_jobs, progress=progress
@@ -60,8 +60,8 @@ def compare(
         # Rows share each call of the model, so they share the time, by how much they had scored.
         work = by_row["evaluations"].clip(lower=1)
         by_row["seconds"] = seconds * work / work.sum()
-    judge = Judge(explainer._predictors, target, *explainer._detectors)
-    referee = Referee(explainer._space, judge, len(explainer._predictors), encoded, answers)
+    job, deciding = job_of(explainer, target, k), len(predictors_of(explainer, plausibility=False))
+    referee = Referee(job.space, job.judge, deciding, encoded, answers)
     grades = grade(referee, answers.points, k, by_row.iloc[answers.owners])
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 
@@ -76,10 +76,9 @@ def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[
 
 
 def _proved(proofs: Results) -> pd.DataFrame:
-    settled = (Status.OPTIMAL, Status.INFEASIBLE)
     return pd.DataFrame(
         {
-            "optimum": [proof.cost if proof.status in settled else np.nan for proof in proofs],
+            "optimum": [proof.cost if proof.is_proved else np.nan for proof in proofs],
             "best_cost": [proof.cost for proof in proofs],
             "lower_bound": [proof.lower_bound for proof in proofs],
             "optimum_n_changes": [proof.n_changes if proof.status is Status.OPTIMAL else np.nan for proof in proofs],

@@ -1,23 +1,26 @@
-"""What records and audits need from an explainer beyond its public methods."""
+"""What comparisons, audits and records need from an explainer. No other module reaches past its public methods."""
 
 from typing import Any
 
 import numpy as np
 
-from cfsolve.explainer import Explainer, _effort
+from cfsolve.explainer import SEARCH_DEFAULTS, Explainer
+from cfsolve.job import Job
 from cfsolve.judge import Judge
-from cfsolve.records.model_hash import model_hash
-from cfsolve.result import Question
+from cfsolve.layout import Layout
+from cfsolve.models.predictor import Predictor
 from cfsolve.schema import Schema
 from cfsolve.target import Target
 
-DEFAULT_OPTIONS: dict[str, Any] = {
-    "backend": "auto",
-    "minimize": "cost",
-    "time_limit": 10,
-    "seed": 0,
-    "max_evaluations": None,
-}
+DEFAULT_OPTIONS: dict[str, Any] = SEARCH_DEFAULTS | {"minimize": "cost"}
+
+
+def layout_of(explainer: Explainer) -> Layout:
+    return explainer._layout
+
+
+def predictors_of(explainer: Explainer, plausibility: bool = True) -> list[Predictor]:
+    return explainer._predictors + (explainer._detectors if plausibility else [])
 
 
 def judge_of(explainer: Explainer, target: Target, plausibility: bool = True) -> Judge:
@@ -33,17 +36,9 @@ def classes_of(explainer: Explainer) -> tuple[Any, ...] | None:
     return None
 
 
-def hash_of(explainer: Explainer) -> str:
-    """Of its models and its plausibility model."""
-    models = list(explainer.model) if isinstance(explainer.model, list | tuple) else [explainer.model]
-    return model_hash([models, explainer.plausibility], explainer._predictors + explainer._detectors, explainer._layout)
-
-
-def question_of(explainer: Explainer, target: Target, k: int | None, **options: Any) -> Question:
+def job_of(explainer: Explainer, target: Target, k: int | None, minimize: str = "cost", **search: Any) -> Job:
     """Refuses what `explain_many` would refuse."""
-    given = DEFAULT_OPTIONS | options
-    effort = _effort(given["time_limit"], given["seed"], given["max_evaluations"])
-    return explainer._job(target, k, given["backend"], given["minimize"], effort).question
+    return explainer._tool_job(target, k, search, minimize)
 
 
 def rebuilt(explainer: Explainer, schema: Schema, cost: str, plausibility: bool = True) -> Explainer:
