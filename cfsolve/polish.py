@@ -11,6 +11,7 @@ from cfsolve.schema.features import Numeric
 
 _FILLS_PER_ROUND = 33
 _FILL_ROUNDS = 4
+FILL_TRIALS = _FILLS_PER_ROUND * _FILL_ROUNDS  # the most rows that are scored to centre one fill
 _ROUNDING = 1e-8  # more than the share by which a solver's exact bound may be off
 
 

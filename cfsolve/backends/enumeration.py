@@ -13,6 +13,7 @@ from cfsolve.costs import tolerance
 _MOST_LISTED = 5_000_000  # plans of one row, at about 100 bytes each
 _LISTED_TOGETHER = 300_000
 _FIRST_STRIDE = 64
+_CHECKING_STRIDE = 4096  # below an answer that was searched for, most plans fail, so all will be scored
 _NARROWINGS = 12
 _BELOW = 1 - 1e-9  # ties with the answer need no scoring
 
@@ -33,7 +34,7 @@ class _Listing:
     ladder: Integers
     rung: Integers
     waiting: Indices  # the plans yet to be scored, cheapest first
-    stride: int = _FIRST_STRIDE
+    stride: int
 
     def moves(self, plans: Indices, first: int) -> Iterator[tuple[Integers, Integers, Integers]]:
         """The moves of these plans, numbered from `first`, as `Ladders.points` takes them."""
@@ -108,7 +109,9 @@ class Enumeration:
             ids, spent, changes = map(np.concatenate, zip(*extendable, strict=True))
         cost, parents, ladders, rungs, depth = map(np.concatenate, zip(*parts, strict=True))
         unknown = np.flatnonzero(depth >= self._least)
-        return _Listing(row, cap, cost, parents, ladders, rungs, unknown[np.argsort(cost[unknown], kind="stable")])
+        waiting = unknown[np.argsort(cost[unknown], kind="stable")]
+        stride = _CHECKING_STRIDE if self._answers.cost[row] < np.inf else _FIRST_STRIDE
+        return _Listing(row, cap, cost, parents, ladders, rungs, waiting, stride)
 
     def _sweep_all(self, listings: Iterator[_Listing | None]) -> None:
         group: list[_Listing] = []

@@ -10,6 +10,7 @@ from cfsolve.answers import Effort
 from cfsolve.judge import Aim, Judge
 from cfsolve.layout import Layout, Points, differs
 from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.polish import FILL_TRIALS
 from cfsolve.problem import Problems
 
 Indices = NDArray[np.intp]
@@ -19,7 +20,6 @@ Floats = NDArray[np.float64]
 MOST_CELLS = 2_000_000  # rows times features in one call of the model
 _UNLIMITED = 2**62
 _LEAST_PROBABILITY = 1e-6
-_FILL_TRIALS = 132  # the most that `polish` scores to centre one fill
 
 
 class Guess(NamedTuple):
@@ -57,7 +57,7 @@ class Scorer:
 
     def closing_cost(self, changes: NDArray[np.integer], fills: NDArray[np.integer] | int) -> NDArray[np.int64]:
         """The most evaluations that it takes to confirm, tidy and show an answer of this size."""
-        trials = changes * (changes + 1) // 2 + _FILL_TRIALS * fills
+        trials = changes * (changes + 1) // 2 + FILL_TRIALS * fills
         return (self.passes * trials + 2 * (self.passes + 1)).astype(np.int64)
 
     def closing_cost_of(self, points: Points, rows: Indices) -> NDArray[np.int64]:

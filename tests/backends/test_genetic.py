@@ -239,3 +239,21 @@ def test_auto_falls_back_and_says_why():
     assert "SVC" in cfsolve.Explainer(model, schema).explain(data.head(1), k=1).question.fallback
     readable = fit(LogisticRegression(), data, 6, encoding="onehot")
     assert cfsolve.Explainer(readable, schema).explain(data.head(1), k=1, backend="genetic").evaluations > 0
+
+
+def test_a_large_budget_does_not_put_off_a_proof():
+    data = pd.DataFrame({name: range(0, 1001, 10) for name in "abc"})
+    explainer = cfsolve.Explainer(
+        lambda rows: rows["a"] >= 20, cfsolve.Schema.infer(data, steps=dict.fromkeys("abc", 1))
+    )
+    result = explainer.explain(data.head(1), True, max_evaluations=2_000_000)
+    assert (result.status, result.cost) == ("optimal", pytest.approx(0.02))
+    assert result.evaluations < 5_000
+
+
+def test_predict_is_asked_only_now_and_then(wide):
+    trees, data, rows = wide
+    model = Counted(trees)
+    found = cfsolve.Explainer(model, data).explain_many(rows, 1, 3, max_evaluations=10_000, n_jobs=1)
+    assert max(result.evaluations for result in found) > 9_000
+    assert len(model.calls) < 100  # 63 of them are generations

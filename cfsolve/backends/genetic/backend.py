@@ -1,5 +1,6 @@
 """The hand-over for black boxes: search for a while, and enumerate as soon as few enough cheaper rows are left."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from cfsolve.problem import Problems
 
 DEFAULT_SEARCH = 10_000  # evaluations
 DEFAULT_PROOF = 100_000
-_PAUSES = (0.1, 0.3, 0.6, 1.0)  # shares of the search after which a proof is tried
+_FIRST_PAUSES = (0.1, 0.3, 0.6)  # shares of the default search, or of a shorter one, after which a proof is tried
+_PAUSE_GROWTH = 3
 _QUICK_PROOF = 3_000  # by default, a larger space is first narrowed by some search
 _USUAL_CHANGES = 6
 
@@ -90,10 +92,15 @@ class _Run:
         shares[rows] = self._search_share(rows, k)
         evolution = Evolution(self._ladders, self._scorer, answers, k, shares, self._effort.seed)
         begun = self._scorer.spent.copy()
-        for pause in _PAUSES:
-            evolution.run(rows, begun + (pause * shares).astype(np.int64))
+        tried = np.full(len(shares), np.inf if capped else np.nan)  # the cost at the last try with full room
+        reached = np.zeros_like(shares)
+        for pause in _pauses(shares):
+            evolution.run(rows[pause[rows] > reached[rows]], begun + pause)
+            reached = pause
             rows = self._open(rows)
-            enumeration.settle(rows, self._room(rows, k))
+            improved = rows[answers.cost[rows] != tried[rows]]
+            tried[improved] = answers.cost[improved]
+            enumeration.settle(improved, self._room(improved, k))
             answers.solved_by[rows[answers.settled[rows]]] = "enumeration"
             rows = self._open(rows)
         if self._scorer.budget > DEFAULT_SEARCH and capped and k == self._problems.k:
@@ -119,3 +126,13 @@ class _Run:
         room = self._room(rows, k)
         share = np.minimum(room, (room + DEFAULT_SEARCH) // 2)
         return share if k == self._problems.k else share // 2
+
+
+def _pauses(shares: Integers) -> Iterator[Integers]:
+    """The evaluations of search after which each row tries for a proof. A large budget does not put them off."""
+    pause = np.minimum(shares, DEFAULT_SEARCH)
+    yield from ((share * pause).astype(np.int64) for share in _FIRST_PAUSES)
+    yield pause
+    while (pause < shares).any():
+        pause = np.minimum(_PAUSE_GROWTH * pause, shares)
+        yield pause

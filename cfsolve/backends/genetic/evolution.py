@@ -1,6 +1,10 @@
-"""Runs generations for a block of rows: breed, ask the model once for all of them, confirm the winners, select."""
+"""Runs generations for a block of rows: breed, ask the model once for all of them, select.
+
+Where scores only guess at `predict`, a row's *leader* becomes its answer at the next review, which asks `predict`.
+"""
 
 import hashlib
+import itertools
 
 import numpy as np
 from scipy.special import expit
@@ -33,7 +37,8 @@ _MOST_GENE_BYTES = 50_000_000
 _LEAST_GENERATIONS = 30
 _PROBES_PER_LADDER = 6
 _PROBING_SHARE = 0.12
-_AUDIT_EVERY = 8  # generations between checks that `predict` rejects what the scores reject
+_REVIEW_EVERY = 8  # generations; a call of a pipeline costs as much as thousands of rows
+_REVIEW_COST = 2  # the leader and the nearest miss
 _BROKEN_RULE = 0.5  # the shortfall of a plan that meets the target but breaks a rule
 _LEAST_SHORTFALL = 1e-3
 
@@ -64,7 +69,9 @@ class Evolution:
         self._costs, self._moves = np.empty(count * BROOD), np.empty((3, count * BROOD * width), np.int64)
         self._ranking = np.empty(NURSERY + 1, np.int64), np.empty(NURSERY + 1)
         self._broods = np.clip(shares // _LEAST_GENERATIONS, 8, BROOD)
-        self._generations = np.zeros(count, dtype=np.int64)
+        self._unborn = np.zeros(count, dtype=np.int64)  # wanted children for which no new plan was found
+        self._leaders, self._unconfirmed = answers.points.copy(), np.zeros(count, dtype=np.bool_)
+        self._guesses = scorer.guesses
         self._doubted = np.zeros(count, dtype=np.bool_)  # `predict` was seen to disagree with the scores
         self._own_gaps = np.zeros((len(scorer.judge.predictors), count))
         self._breed(np.empty(0, np.intp))
@@ -76,16 +83,23 @@ class Evolution:
 
     def run(self, rows: Indices, until: Integers) -> None:
         """Evolve these rows until each has spent `until` evaluations in all, its time, or its ideas."""
-        scorer, answers = self._scorer, self._answers
-        while len(rows):
-            left = scorer.left(rows) - scorer.closing_cost_of(answers.points[rows], rows)
-            room = np.minimum(until[rows] - scorer.spent[rows], left)
-            if scorer.guesses:
-                room = np.where(self._doubted[rows], room // 2, room - 2)
+        for generation in itertools.count(1):
+            room = self._room(rows, until)
             self._rows["wanted"][rows] = np.minimum(room, self._broods[rows])
-            rows = rows[(room > 0) & ~is_finished(answers)[rows]]
-            self._generation(rows)
+            rows = rows[(room > 0) & ~is_finished(self._answers)[rows]]
+            if not len(rows):
+                break
+            self._generation(rows, review=generation % _REVIEW_EVERY == 2)
+            self._unborn[rows] += self._rows["wanted"][rows] - self._rows["born"][rows]
             rows = rows[self._rows["born"][rows] > 0]
+        self._review(np.flatnonzero(self._unconfirmed), self._leaders[:0], rows)
+
+    def _room(self, rows: Indices, until: Integers) -> Integers:
+        """How many more children each row may have. Unborn ones count, or a row short of ideas would make many calls."""
+        scorer = self._scorer
+        left = scorer.left(rows) - scorer.closing_cost_of(self._leaders[rows], rows)
+        room = np.minimum(until[rows] - scorer.spent[rows] - self._unborn[rows], left)
+        return np.where(self._doubted[rows], room // 2, room - _REVIEW_COST) if self._guesses else room
 
     def _breed(self, rows: Indices) -> int:
         state = self._rows, self._table, self._plans, self._genes, self._curves, self._pool, self._seen
@@ -96,10 +110,9 @@ class Evolution:
             rows, self._rows, self._table, self._plans, self._genes, self._curves, self._pool, self._shelves, shortfalls
         )
 
-    def _generation(self, active: Indices) -> None:
+    def _generation(self, active: Indices, review: bool) -> None:
         moves = self._moves[:, : self._breed(active)]
         rows = np.repeat(active, self._rows["born"][active])
-        self._generations[active] += 1
         if not len(rows):
             return
         points, costs = self._ladders.points(rows, *moves), self._costs[: len(rows)]
@@ -111,25 +124,25 @@ class Evolution:
         hopeful = np.flatnonzero(met & cheaper)
         obeying = self._scorer.obey_rules(points[hopeful], rows[hopeful])
         winners = _least_of_each_row(hopeful[obeying], rows, costs)
-        if self._scorer.guesses:
-            winners = self._confirmed(winners, points, rows, guess, met)
         shortfalls = self._shortfalls(guess, met, rows)
         shortfalls[hopeful[~obeying]] = _BROKEN_RULE
         self._crown(winners, points, rows, costs)
         self._select(active, shortfalls)
+        if review and self._guesses:
+            misses = _least_of_each_row(np.flatnonzero(~self._doubted[rows] & ~met), rows, guess.gaps.max(axis=0))
+            self._review(active[self._unconfirmed[active]], points[misses], rows[misses])
 
-    def _confirmed(self, winners: Indices, points: Points, rows: Indices, guess: Guess, met: Flags) -> Indices:
-        """Put the winners to `predict`, and now and then the nearest misses. Corrects `met`."""
-        trusted = ~self._doubted[rows]
-        due = np.flatnonzero((self._generations % _AUDIT_EVERY == 2)[rows] & trusted & ~met)
-        misses = _least_of_each_row(due, rows, guess.gaps.max(axis=0))
-        asked = np.concatenate([winners[trusted[winners]], misses])
-        met[asked] = self._scorer.accepts(points[asked], rows[asked])
-        surprises = asked[met[asked] != guess.met[asked]]
-        misled = rows[surprises]
+    def _review(self, led: Indices, misses: Points, missing: Indices) -> None:
+        """Check that `predict` accepts the leaders of the rows `led`, and rejects the misses of the rows `missing`."""
+        rows = np.concatenate([led, missing])
+        accepted = self._scorer.accepts(np.concatenate([self._leaders[led], misses]), rows)
+        confirmed, refuted = led[accepted[: len(led)]], led[~accepted[: len(led)]]
+        self._adopt(confirmed)
+        self._leaders[refuted], self._rows["best"][refuted] = self._answers.points[refuted], self._answers.cost[refuted]
+        self._unconfirmed[led], self._plans["size"][refuted, 0] = False, 0
+        misled = np.concatenate([refuted, missing[accepted[len(led) :]]])
         self._doubted[misled] = True
         self._seen[misled] = self._plans["size"][misled, 1:NURSERY] = 0  # what they learnt was judged wrongly
-        return winners[met[winners]]
 
     def _shortfalls(self, guess: Guess, met: Flags, rows: Indices) -> Floats:
         """How far each child is from the target, as a share of how far its row is."""
@@ -145,14 +158,20 @@ class Evolution:
         return np.where(met, 0.0, shortfalls).astype(np.float64)
 
     def _crown(self, winners: Indices, points: Points, rows: Indices, costs: Floats) -> None:
-        scorer, answers = self._scorer, self._answers
-        closing = scorer.closing_cost_of(points[winners], rows[winners])
+        scorer = self._scorer
+        unsure = ~self._doubted & self._guesses
+        closing = scorer.closing_cost_of(points[winners], rows[winners]) + _REVIEW_COST * unsure[rows[winners]]
         winners = winners[scorer.spent[rows[winners]] + closing <= scorer.budget]
         won = rows[winners]
         self._rows["winner"] = -1
         self._rows["winner"][won], self._rows["best"][won] = winners - np.searchsorted(rows, won), costs[winners]
-        answers.points[won] = points[winners]
-        answers.cost[won] = scorer.problems.change_costs(points[winners], won).sum(axis=1)
+        self._leaders[won], self._unconfirmed[won] = points[winners], unsure[won]
+        self._adopt(won[~unsure[won]])
+
+    def _adopt(self, rows: Indices) -> None:
+        if len(rows):
+            self._answers.points[rows] = self._leaders[rows]
+            self._answers.cost[rows] = self._scorer.problems.change_costs(self._leaders[rows], rows).sum(axis=1)
 
 
 def _least_of_each_row(children: Indices, rows: Indices, keys: Floats) -> Indices:
