@@ -82,7 +82,8 @@ def _split(branches: dict[Features, _Branch], plans: list[Result]) -> None:
             repeated = [features for features in earlier if features <= Features(result.changed_positions)]
             if repeated:
                 del branches[fixed]
-                for f in sorted(min(repeated, key=len)):
+                shortest = min(repeated, key=len)
+                for f in sorted(shortest):
                     if not any(other <= fixed | {f} for other in branches):
                         branches[fixed | {f}] = _Branch(bound)
 

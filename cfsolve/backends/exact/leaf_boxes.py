@@ -25,7 +25,7 @@ class Paths(NamedTuple):
     levels: NDArray[np.bool_]  # by path, the levels that lead here, one other axis after another
 
     def take(self, which: NDArray[np.integer] | NDArray[np.bool_]) -> "Paths":
-        return Paths(*(values[which] for values in self))
+        return Paths._make(values[which] for values in self)
 
 
 class LeafBoxes:
@@ -82,7 +82,7 @@ class LeafBoxes:
                 for side, goes, mask in ((left, go_left, sent), (right, go_right, ~sent)):
                     side.levels[here, columns] &= mask
                     goes[here] = side.levels[here, columns].any(axis=1)
-        return Paths(*map(np.concatenate, zip(left.take(go_left), right.take(go_right), strict=True)))
+        return Paths._make(map(np.concatenate, zip(left.take(go_left), right.take(go_right), strict=True)))
 
     def _sent_left(self, f: Integers, test: Integers, level: Integers) -> NDArray[np.bool_]:
         words = self._trees.masks[self._trees.mask_start[f] + test * self._words[f] + (level >> 6)]
