@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.internals import create_dataframe_from_blocks
 
+from cfsolve.errors import CfsolveError
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 
 Points = NDArray[np.float64]
@@ -47,6 +48,9 @@ class Layout:
             for f, feature in enumerate(features)
             if isinstance(feature, Categorical)
         }
+        for name in (features[f].name for f in self.numeric):
+            if isinstance(dtypes[name], pd.SparseDtype):
+                raise CfsolveError(f"{name!r} is a sparse column. Make it dense first, with .sparse.to_dense().")
 
     @cached_property
     def numeric_blocks(self) -> list[tuple[Any, NDArray[np.intp], NDArray[np.intp]]]:

@@ -32,12 +32,27 @@ class Rows:
 
     def frame(self, points: Points) -> pd.DataFrame:
         """One point for each of these rows, in the user's columns and dtypes."""
-        frame = self.layout.frame(points, self.index)
+        layout, recoded = self._with_own_extras(points)
+        frame = layout.frame(recoded, self.index)
         for column, exact in self.long_integers.items():
             f = self.layout.feature_of[column]
             kept = np.where(points[:, f] == self.points[:, f], exact, frame[column].to_numpy(dtype=object))
             frame[column] = pd.array(kept, dtype=self.layout.dtypes[column])
         return frame
+
+    def _with_own_extras(self, points: Points) -> tuple[Layout, Points]:
+        """An unseen value elsewhere in the batch must not alter these rows' dtypes."""
+        layout = self.layout
+        if not layout.extras or all(array.dtype == layout.dtypes[name] for name, array in layout.level_arrays.items()):
+            return layout, points
+        points, extras = points.copy(), {}
+        for f, values in layout.extras.items():
+            first = len(layout.levels[f]) - len(values)
+            codes = np.union1d(self.points[:, f], points[:, f])
+            codes, is_extra = codes[codes >= first], points[:, f] >= first
+            extras[f] = tuple(layout.levels[f][int(code)] for code in codes)
+            points[is_extra, f] = first + np.searchsorted(codes, points[is_extra, f])
+        return Layout(layout.features, layout.dtypes, extras), points
 
 
 def one_row(row: Any, layout: Layout) -> Rows:
@@ -77,6 +92,21 @@ def as_table(rows: Any, layout: Layout) -> pd.DataFrame:
     return pd.DataFrame(
         rows, columns=layout.columns, dtype=rows.dtype if rows.dtype.kind in "biuf" else object, copy=False
     )
+
+
+def batch_layout(table: pd.DataFrame, layout: Layout) -> Layout:
+    """The numeric dtypes that hold the whole table, so that the model sees the same however it is cut into chunks."""
+    if not len(table):
+        return layout
+    positions, given = np.array(_positions(table.columns, layout)), table.dtypes.tolist()
+    widened: dict[Hashable, Any] = {}
+    for dtype, _, block in layout.numeric_blocks:
+        for one in block[:, None] if storage(dtype) != np.float64 else ():
+            if given[positions[one[0]]] != dtype:
+                values = table.iloc[:, positions[one]].to_numpy(dtype=object)
+                if len(_lossy_columns(_numbers(values, layout.columns, one, table.index), dtype)):
+                    widened[layout.columns[one[0]]] = np.dtype(np.float64)
+    return Layout(layout.features, layout.dtypes | widened) if widened else layout
 
 
 def _check_width(rows: NDArray[Any], layout: Layout) -> None:

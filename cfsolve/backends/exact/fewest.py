@@ -40,7 +40,9 @@ def solve_for_fewest(problems: Problems, seconds: Seconds, solve: Callable[[Prob
         if len(rows):
             latest = solve_rows(rows, k)
             answers.put(rows, latest)
-            undecided[rows] = ~latest.found & ~latest.settled & (k < problems.k)
+            # Under the full cap the bound holds as it is, but a plan that is already in hand is worth more.
+            in_hand = fallback.found[rows] if fallback is not None else False
+            undecided[rows] = ~latest.found & ~latest.settled & ((k < problems.k) | in_hand)
             rows = rows[~latest.found & latest.settled]
     if fallback is not None:
         answers.put(np.flatnonzero(undecided), fallback.take(undecided))

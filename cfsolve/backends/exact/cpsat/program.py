@@ -73,6 +73,7 @@ class Program:
         # CP-SAT's own handler would swallow one Ctrl-C and let the next kill the process.
         parameters.catch_sigint_signal = False
         with ThreadPoolExecutor(1) as pool:
+            pool.submit(int)  # starts the thread: Ctrl-C during that would leave a solve running with no one to stop it
             running = pool.submit(solver.solve, self._model)
             try:
                 while not wait([running], timeout=0.05).done:
