@@ -21,12 +21,14 @@ class Closest(float):
     """The best score. It is a number, and also knows the row that has it and whether it was proved best."""
 
     proved: bool
+    by_lead: bool  # whether the row was chosen for its class's lead over the strongest rival, and not for this score
     changes: dict[Hashable, tuple[Any, Any]]
     counterfactual: pd.DataFrame
 
     @classmethod
-    def of(cls, score: float, result: Result, proved: bool) -> Self:
+    def of(cls, score: float, result: Result, proved: bool, by_lead: bool) -> Self:
         closest = cls(score)
+        closest.by_lead = by_lead
         closest.proved, closest.changes, closest.counterfactual = proved, result.changes, result.counterfactual
         return closest
 
@@ -94,4 +96,4 @@ def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
         assert best.point is not None
         own = job.judge.read(row.layout, row.points)
         score = job.judge.read_with_scores(row.layout, best.point[None], own)["score"][0, 0]
-    return Closest.of(score, best, proved or shortfall == 0)
+    return Closest.of(score, best, proved or shortfall == 0, by_lead=not scale.is_shown)

@@ -65,7 +65,8 @@ class Diagnosis:
         if self.lifted is not None:
             lines.append(f"  with that lifted: {changes_text(self.lifted.changes)}")
         if self.closest is not None:
-            proof = "proved best" if self.closest.proved else "not proved best"
+            best = "to trail the strongest rival least" if self.closest.by_lead else "best"
+            proof = f"proved {best}" if self.closest.proved else f"not proved {best}"
             how = f"by {changes_text(self.closest.changes)}" if self.closest.changes else "with no change"
             lines.append(f"Closest: score {self.closest:.6g} ({proof}), {how}")
         return lines
@@ -80,7 +81,10 @@ class Diagnosis:
         if self.blocking:
             listed = "; ".join(map(str, self.blocking))
             return listed if self.blocking_proved else f"{listed} (lifting less was not ruled out)"
-        return "nothing; lifting every restriction gives no plan" if self.blocking_proved else "undecided"
+        if not self.blocking_proved:
+            return "undecided"
+        cap = "" if self.result.question.k is None else f"k={self.result.question.k} and "
+        return f"nothing; lifting every restriction gives no plan within {cap}the data's range"
 
 
 def diagnose(

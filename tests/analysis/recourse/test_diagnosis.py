@@ -101,9 +101,12 @@ def test_diagnosis_equals_brute_force(name):
         if case.oracle.plausibility is not None:
             scores[1:][case.oracle.plausibility.predict(truth.rows)[1:] != 1] = -np.inf
         assert closest.proved
+        assert ("(proved best)" in repr(diagnosis)) != closest.by_lead
         assert scores[truth.line_of(closest.counterfactual)] == pytest.approx(scores.max(), abs=1e-5)
         if name in ("forest", "linear", "mixed_models", "no_probabilities", "black_box"):
             assert closest == closest.score == pytest.approx(scores.max(), abs=1e-5)
+        if name == "no_probabilities":
+            assert closest.by_lead
 
 
 DATA = pd.DataFrame([(a, b) for a in range(10) for b in range(10)], columns=["savings", "income"])
