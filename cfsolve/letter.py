@@ -77,7 +77,7 @@ def _leeway(feature: Feature, span: Any) -> str:
     low, high = span
     if low == high:
         return ""
-    step = _value(feature, float(feature.grid.step))
+    step = "1" if feature.grid.step == 1 else _value(feature, float(feature.grid.step))  # not "1 months"
     return f" Any value from {_value(feature, low)} to {_value(feature, high)} works, in steps of {step}."
 
 

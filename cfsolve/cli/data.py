@@ -17,6 +17,7 @@ from cfsolve.io.table import Table
 from cfsolve.io.values import read_columns
 from cfsolve.models.boosters import as_estimator
 from cfsolve.schema import Schema
+from cfsolve.schema.infer import require_narrow
 
 
 def schema_from_data(
@@ -36,6 +37,7 @@ def schema_from_data(
         used = [name for model in models for name in named_inputs(model, used=True) or ()]
         table.require([spaced.get(name, name) for name in used], "Add it.")
         spare = _mentioned(spare, restrictions)
+    require_narrow(len(positions) + len(spare))
     positions |= table.locate(spare)
     # In the models' order where they have one, so that the file's order cannot decide between equally cheap answers.
     order = [*wanted, *spare] if all(names) else sorted(positions, key=positions.__getitem__)

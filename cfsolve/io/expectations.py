@@ -52,8 +52,11 @@ Expectations = Mapping[Hashable, Expected]
 
 
 def of_categories(categories: Iterable[Any], *, native: bool = False, ordered: bool = False) -> Expected:
+    dtype: Any = getattr(categories, "dtype", np.dtype(float))
+    if dtype.kind == "M":
+        return Expected(Holds.TIMES)
     listed = tuple(value for value in map(plain, categories) if not pd.isna(value))
-    return Expected(Holds.CODES, listed, native, ordered, precision_of(getattr(categories, "dtype", np.dtype(float))))
+    return Expected(Holds.CODES, listed, native, ordered, precision_of(dtype))
 
 
 def merged(found: Iterable[tuple[Hashable, Expected]]) -> dict[Hashable, Expected]:
@@ -114,6 +117,8 @@ def _of_feature(feature: Feature, dtype: Any) -> Expected:
 
 def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
     """An encoder may take a respelt category for an unknown one without complaint, and so answer another question."""
+    if model.holds is Holds.TIMES and schema.holds is not Holds.TIMES:
+        return "no dates", "dates"
     only_text = bool(model.categories) and all(isinstance(value, str) for value in model.categories)
     if schema.range and (model.native or only_text):
         return "amounts", f"the categories {listing(model.categories, 3)}".strip()

@@ -27,7 +27,9 @@ def load_model(path: Path, allow_pickle: bool = False) -> Any:
         with path.open("rb") as file:
             start = file.read(4096).removeprefix(codecs.BOM_UTF8)
     except OSError as error:
-        raise CfsolveError(f"Cannot read {str(path)!r}: {error.strerror}. Check the path.") from None
+        # A word that belongs to no option, as in `--immutable age sex`, is taken for a model.
+        advice = "Check the path." if path.suffix else "Check the path, or put commas between an option's names."
+        raise CfsolveError(f"Cannot read the model {str(path)!r}: {error.strerror}. {advice}") from None
     kind, loader = _format(path, start)
     if loader is _pickle and not allow_pickle:
         raise CfsolveError(

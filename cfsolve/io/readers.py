@@ -20,6 +20,7 @@ from cfsolve.io.table import Table
 
 _DELIMITERS = ",;\t|"
 _LINES_AT_ONCE = 20_000  # held as Python strings, before pandas packs them
+_LONGEST_CELL = 2**31 - 1  # under a wrong delimiter a whole line is one cell, and a wide one passes csv's default
 
 
 def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-8", sheet: str | None = None) -> Table:
@@ -27,6 +28,8 @@ def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-
     suffix, known = path.suffix.lower(), Spellings(map(str, names))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip"):
         raise CfsolveError(f"Cannot read {str(path)!r}. Save the table as .csv, .xlsx or .parquet.")
+    if suffix == ".toml":
+        raise CfsolveError(f"{str(path)!r} is a schema file, where a table is needed. A schema goes after --schema.")
     try:
         if suffix in (".parquet", ".pq"):
             return _parquet(path)
@@ -37,6 +40,7 @@ def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-
 
 
 def _text(path: Path, names: Spellings, encoding: str) -> Table:
+    csv.field_size_limit(_LONGEST_CELL)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding, newline="") as file:

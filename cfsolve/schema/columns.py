@@ -1,5 +1,6 @@
 """One column of data, described as an unrestricted feature."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import date, time, timedelta
@@ -23,6 +24,10 @@ IDENTIFIER_SHARE = 0.95
 FREE_TEXT_SHARE = 0.5
 FREE_TEXT_LENGTH = 60
 RANGE_DIGITS = 4  # the default step is no finer than the power of ten at or below range / 10**4
+# 2024-12-31, 31.12.2024 or 12/31/2024, and any time of day after it.
+_WRITTEN_DATE = re.compile(
+    r"((19|20)\d\d[-/.][01]?\d[-/.][0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
+)
 
 
 def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bool) -> Feature:
@@ -103,6 +108,8 @@ def _lock(column: pd.Series, seen: list[Any], *, listed: bool) -> Lock | None:
     if not seen:
         return Lock.EMPTY
     if isinstance(seen[0], date | time | timedelta | pd.Period):
+        return Lock.TIME
+    if not listed and all(isinstance(value, str) and _WRITTEN_DATE.fullmatch(value) for value in seen):
         return Lock.TIME
     if not listed and _is_identifier(seen, column.count()):
         return Lock.IDENTIFIER

@@ -50,7 +50,10 @@ _LOCK_WORDING = {
     ),
     Lock.MANY: (f"has more than {MAX_CATEGORIES:,} categories", "Merge the rare ones."),
     Lock.MAGNITUDE: ("has values too large or too small for exact steps", "Rescale the column."),
-    Lock.TIME: ("holds dates or times", "Give the model a number instead, such as an age in days."),
+    Lock.TIME: (
+        "holds dates or times",
+        "Give the model a number instead, such as an age in days. Dates that are text can be declared categorical.",
+    ),
     Lock.OPAQUE: ("holds values other than text, numbers and booleans", "Convert it with astype."),
 }
 

@@ -136,6 +136,31 @@ def test_a_lightgbm_file_keeps_the_spaces_in_names(others, header):
     assert set(pd.read_csv("changes.csv")["feature"]) == set(frame.columns)
 
 
+def test_dates_reach_an_encoder_as_dates():
+    frame = X[["income"]].assign(day=pd.to_datetime(np.where(X["owner"], "2024-01-31", "2024-02-29")))
+    encoder = make_column_transformer((OneHotEncoder(), ["day"]), remainder="passthrough")
+    model = make_pipeline(encoder, DecisionTreeClassifier(max_depth=4, random_state=0)).fit(frame, Y)
+    skops.io.dump(model, "model.skops")
+    frame.to_csv("train.csv", index=False)
+    frame[:8].to_excel("rows.xlsx", index=False)
+    results = Explainer(model, frame).explain_many(frame[:8], 1)
+    assert_answers("explain model.skops --data train.csv --rows rows.xlsx --target 1", results)
+    run("schema train.csv -o schema.toml")
+    assert "the model has dates" in run("explain model.skops --schema schema.toml --rows rows.xlsx", 2)
+
+
+def test_long_lines_are_read_and_too_many_columns_refused():
+    Path("long.csv").write_text(f"amount,note\n1,{'x' * 200_000}\n2,short\n")
+    assert "1 to 2" in run("schema long.csv")
+    Path("wide.csv").write_text(",".join(f"column number {i}" for i in range(10_001)) + "\n" + "1," * 10_000 + "1\n")
+    assert "the limit is 10,000" in run("schema wide.csv", 2)
+
+
+def test_misplaced_arguments_are_named():
+    assert "goes after --schema" in run("explain model.skops --data schema.toml --rows rows.csv", 2)
+    assert "commas" in run(f"{EXPLAIN} --immutable income region", 2)
+
+
 def test_a_schema_made_without_the_model_gets_its_category_dtypes():
     frame = X[["income", "region"]].astype({"region": "category"})
     model = xgboost.XGBClassifier(n_estimators=4, enable_categorical=True).fit(frame, Y)

@@ -212,3 +212,10 @@ def test_any_edit_loads_whole_or_is_refused(path, random, junk):
         return
     assert str(reloaded(schema, path)) == str(schema)
     assert Schema.load(path).features == schema.features
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("cfsolve.schema.file.read.MAX_SCHEMA_BYTES", 10)
+    (tmp_path / "schema.toml").write_text("not TOML at all")
+    with pytest.raises(CfsolveError, match=r"toml': It has 15 bytes, and the limit is 10\. Merge"):
+        Schema.load(tmp_path / "schema.toml")

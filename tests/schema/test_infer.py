@@ -80,6 +80,8 @@ def test_arrays_have_numbered_columns():
         ([-1e308, 1e308], Lock.MAGNITUDE),
         (pd.to_datetime(["2020-01-01"]), Lock.TIME),
         (pd.to_datetime(["2020-01-01"]).date, Lock.TIME),
+        (["2020-01-01", "2021-12-31T08:30:00Z", None], Lock.TIME),
+        (["31.12.2020", "1/2/1999 8:30"], Lock.TIME),
         ([[1], [2]], Lock.OPAQUE),
         ([f"C{n}" for n in range(200)], Lock.IDENTIFIER),
         ([f"{'long remark ' * 9}{n % 120}" for n in range(200)], Lock.IDENTIFIER),
@@ -98,6 +100,8 @@ def test_small_data_and_honest_codes_are_not_identifiers():
     assert len(feature_of([f"v{n % 10}" for n in range(12)]).categories) == 10
     assert len(feature_of([f"{n % 800:05}" for n in range(1000)]).categories) == 800
     assert len(feature_of([f"C{n}" for n in range(200)], categorical=["x"]).categories) == 200
+    assert len(feature_of(["2020-01-01", "2021-01-01"], categorical=["x"]).categories) == 2
+    assert len(feature_of(["2020-01-01", "never"]).categories) == len(feature_of(["1.2.3", "1.2.10"]).categories) == 2
 
 
 @pytest.mark.parametrize("dtype", [bool, int, float])

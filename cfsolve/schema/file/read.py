@@ -27,15 +27,15 @@ def read_schema(path: str | PathLike[str]) -> tuple[Dtypes, tuple[Feature, ...],
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        if (size := path.stat().st_size) > MAX_SCHEMA_BYTES:
-            raise OSError(0, f"it has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if (size := path.stat().st_size) <= MAX_SCHEMA_BYTES:
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise CfsolveError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
         raise CfsolveError(f"It is not UTF-8 text (byte {error.start}). Save it with the UTF-8 encoding.") from None
     except ValueError as error:
         raise CfsolveError(f"It is not valid TOML: {error}. Correct that line.") from None
+    raise CfsolveError(f"It has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. Merge rare categories.")
 
 
 def _contents(table: Table) -> tuple[Dtypes, tuple[Feature, ...], tuple[Rule, ...]]:
