@@ -1,6 +1,7 @@
 """The genetic backend, given only a function, against the proved optimum.
 
-The search was tuned on credit_default and spambase, and looked at on adult and german. The other sets are held out.
+The search was tuned on credit_default, spambase and generated data, and looked at on adult and german.
+The other sets are held out.
 """
 
 import time
@@ -18,6 +19,7 @@ import cfsolve
 from experiments import data, models, report
 
 REGRESSORS = {"forest": RandomForestRegressor, "xgboost": XGBRegressor}
+PERCEPTRON_CAPS = {"car": None, "drug200": 2}
 
 
 class Timed:
@@ -77,9 +79,10 @@ def prove_perceptron(name: str, features: pd.DataFrame, outcome: pd.Series, k: i
 def main() -> None:
     parser = data.parser(__doc__, sorted(data.SOURCES))
     parser.add_argument("--families", nargs="+", choices=REGRESSORS, default=list(REGRESSORS))
-    parser.add_argument("--rows", type=int, default=40, help="rows per model")
+    parser.add_argument("--rows", type=int, default=30, help="rows per model")
     parser.add_argument("--evaluations", type=int, default=10_000)
     parser.add_argument("--given", nargs="+", choices=["scores", "labels"], default=["scores", "labels"])
+    parser.add_argument("--proof-budget", type=int, help="for the perceptron, such as 3000000, which takes minutes")
     parser.add_argument("-k", type=int, default=3)
     options = parser.parse_args()
     sets = list(data.each_set(options.sets, options.data))
@@ -99,8 +102,8 @@ def main() -> None:
     print("\nA perceptron of 25 hidden units, every row, any other class:\n")
     report.start_table("Data", "k", "Budget", "Proved", "Most evaluations")
     for name, features, outcome in sets:
-        for k, budget in {"car": [(None, None)], "drug200": [(2, None), (2, 3_000_000)]}.get(name, ()):
-            prove_perceptron(name, features, outcome, k, budget)
+        if name in PERCEPTRON_CAPS:
+            prove_perceptron(name, features, outcome, PERCEPTRON_CAPS[name], options.proof_budget)
     report.print_setting(models.libraries(options.families))
 
 

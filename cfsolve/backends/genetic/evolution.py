@@ -95,7 +95,7 @@ class Evolution:
         self._review(np.flatnonzero(self._unconfirmed), self._leaders[:0], rows)
 
     def _room(self, rows: Indices, until: Integers) -> Integers:
-        """How many more children each row may have. Unborn ones count, or a row short of ideas would make many calls."""
+        """How many more children each row may have. Unborn ones count, so that rows short of ideas stop early."""
         scorer = self._scorer
         left = scorer.left(rows) - scorer.closing_cost_of(self._leaders[rows], rows)
         room = np.minimum(until[rows] - scorer.spent[rows] - self._unborn[rows], left)
