@@ -48,7 +48,7 @@ class Layout:
             for f, feature in enumerate(features)
             if isinstance(feature, Categorical)
         }
-        for name in (features[f].name for f in self.numeric):
+        for name in (features[f].name for f in self.numeric.tolist()):
             if isinstance(dtypes[name], pd.SparseDtype):
                 raise CfsolveError(f"{name!r} is a sparse column. Make it dense first, with .sparse.to_dense().")
 

@@ -79,11 +79,18 @@ def many_rows(rows: pd.DataFrame, layout: Layout) -> Rows:
 def as_table(rows: Any, layout: Layout) -> pd.DataFrame:
     """A DataFrame, from that, a 2-D array or a list of rows."""
     if isinstance(rows, list | tuple):
-        named = not rows or isinstance(rows[0], Mapping | pd.Series)
+        named = all(isinstance(row, Mapping | pd.Series) for row in rows)
+        for names in dict.fromkeys(tuple(row.keys()) for row in rows) if named else ():
+            _positions(pd.Index(names, dtype=object, tupleize_cols=False), layout)  # pandas would fill a gap with NaN
         rows = pd.DataFrame(rows, dtype=object) if named else np.array(rows, dtype=object)
     if isinstance(rows, pd.DataFrame):
         return rows
-    if not isinstance(rows, np.ndarray) or rows.ndim != 2:
+    if isinstance(rows, np.ndarray) and rows.ndim != 2:
+        raise CfsolveError(
+            f"The rows have the shape {rows.shape}, which is not a table. Give every row in the same form, "
+            "with one value for each column. For a single row, use explain."
+        )
+    if not isinstance(rows, np.ndarray):
         raise CfsolveError(
             f"The rows must be a DataFrame, a 2-D array or a list of rows, not this {type(rows).__name__}. "
             "For a single row, use explain."

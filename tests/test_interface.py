@@ -76,7 +76,7 @@ def test_bad_rows(plain, name, method, count):
 
 
 def test_bad_models_and_schemas(plain):
-    model, data = plain.model, plain.data
+    model, data, row = plain.model, plain.data, plain.data.iloc[0].to_dict()
     for attempt, message in [
         (lambda: Explainer(RandomForestClassifier(), data), "not fitted"),
         (lambda: Explainer(model, data.drop(columns="age")), "needs 'age'"),
@@ -85,6 +85,8 @@ def test_bad_models_and_schemas(plain):
         (lambda: Explainer(model, data, cost="madd"), "'madd'.*'mad'"),
         (lambda: plain.explainer.restrict(immutable=["incom"]), "'incom'.*'income'"),
         (lambda: Schema.infer(data, increase_only=["age"], decrease_only=["age"]), "'age'"),
+        (lambda: plain.explainer.explain_many([row, {"age": 20}]), "no column 'income'"),
+        (lambda: plain.explainer.explain_many([row, [20, 1]]), "same form"),
         (lambda: plain.explainer.explain(data), "explain_many"),
         (lambda: plain.explainer.explain_many(data, n_jobs=0), "n_jobs is 0"),
     ]:
