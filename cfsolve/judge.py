@@ -128,7 +128,7 @@ def _aim(predictor: Predictor, target: Target) -> Aim:
 
 
 def _position(label: object, classes: list[Hashable]) -> int:
-    if not isinstance(label, Hashable) or label not in classes:
+    if not isinstance(label, Hashable) or label not in set(classes):
         raise CfsolveError(
             f"The target {label!r} is not one of the model's classes ({listing(classes)}). {suggestion(label, classes)}"
         )

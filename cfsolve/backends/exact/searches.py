@@ -19,8 +19,8 @@ from cfsolve.problem import Problems
 Accepts = Callable[[int, NDArray[np.int64]], bool]  # whether the model accepts these indices for this row
 Seconds = NDArray[np.float64]
 
-_WORK_PER_SECOND = 5e7  # roughly; it only spaces out the looks at the clock
-_LONGEST_SLICE = 0.01
+_WORK_PER_SECOND = 1.5e7  # roughly; it only spaces out the looks at the clock
+_LONGEST_SLICE = 0.03
 
 
 class _TreeSpace:
@@ -40,7 +40,7 @@ def search_trees(
 ) -> tuple[Found, Seconds]:
     """Also returns the time spent on each row, as far as it was noticed."""
     found, spent = nothing_found(problems), np.zeros(len(problems))
-    work = int(_WORK_PER_SECOND * min(max(limits.min() / 4, 1e-4), _LONGEST_SLICE))
+    work = int(_WORK_PER_SECOND * min(max(limits.min() / 10, 3e-4), _LONGEST_SLICE))
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
         _go_to(space, 0)
         arguments = tables.ensemble, goals, problems.moves, task
