@@ -1,7 +1,7 @@
 """One of the user's models, read: its estimator's structure, and the way there from each raw column."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout, Points, storage
+from cfsolve.limits import MAX_ENCODED_VALUES
 from cfsolve.memo import Memo
 from cfsolve.models.admission import Admission
 from cfsolve.models.predictor import Predictor
@@ -85,13 +86,21 @@ class Part:
         holds_missing = not (isinstance(dtype, np.dtype) and dtype.kind in "iu")
         return holds_missing and bool(self.takes(layout, f, np.array([np.nan]))[0])
 
-    def respond(self, layout: Layout, base: Points, entries: Mapping[int, Floats]) -> dict[int, Floats]:
-        """By estimator column, the values that it takes as its feature runs through `entries`.
+    def respond(
+        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: Container[int] | None = None
+    ) -> dict[int, Floats]:
+        """By estimator column, or `only` some, the values that it takes as its feature runs through `entries`.
 
         Every step is column-wise, so one call of the real pipeline varies all features at once.
         """
         features = self.features(layout)
-        responses = {j: np.empty(len(entries[f])) for j, f in enumerate(features.tolist()) if f in entries}
+        wanted = {j: f for j, f in enumerate(features.tolist()) if f in entries and (only is None or j in only)}
+        if (size := sum(len(entries[f]) for f in wanted.values())) > MAX_ENCODED_VALUES:
+            raise UnsupportedModelError(
+                f"its encoded columns times their categories make {size:,} values, and the limit is "
+                f"{MAX_ENCODED_VALUES:,} (merge rare categories)"
+            )
+        responses = {j: np.empty(len(entries[f])) for j, f in wanted.items()}
         longest = max(map(len, responses.values()), default=0)
         rows = max(_VALUES_PER_CALL // (len(features) + len(base)), 1)
         for start in range(0, longest, rows):

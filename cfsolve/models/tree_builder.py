@@ -57,7 +57,12 @@ class TreeBuilder:
         levels = usable_levels(layout, self._parts)
         base = base_point(layout, self.ranges, levels)
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
-        responses = {part: part.respond(layout, base, entries) for part in self._parts if part.structure.trees}
+        # Only the tested columns: all of a one-hot encoding would take the square of its categories.
+        tested = [each for all_tests in self._level_tests.values() for each in all_tests]
+        responses = {
+            part: part.respond(layout, base, entries, {each.column for each in tested if each.part is part})
+            for part in self._parts
+        }
         masks = [np.zeros(0, dtype=np.int64)]
         mask_start = np.zeros(len(layout.features), dtype=np.int64)
         size = 0
