@@ -17,6 +17,7 @@ from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.io.header import LINES_SEARCHED, Header, Line, find_header, holds_values, is_blank
 from cfsolve.io.spelling import Spellings
 from cfsolve.io.table import Table
+from cfsolve.limits import MAX_TABLE_COLUMNS
 
 _DELIMITERS = ",;\t|"
 _LINES_AT_ONCE = 20_000  # held as Python strings, before pandas packs them
@@ -108,6 +109,11 @@ def _best_headers(path: Path, tops: dict[str, list[Any]], names: Spellings) -> l
         raise CfsolveError(f"{str(path)!r} is empty. It needs a header and rows.")
     found.sort(key=lambda each: each[1].merit, reverse=True)
     key, header = found[0]
+    if header.width > MAX_TABLE_COLUMNS:
+        raise CfsolveError(
+            f"{str(path)!r} has {header.width:,} columns, and the limit is {MAX_TABLE_COLUMNS:,}. "
+            "Keep only the model's raw columns."
+        )
     if holds_values(header, tops[key]):
         raise CfsolveError(
             f"{str(path)!r} has no header: its first full line holds {listing(tops[key][header.position], 4)}. "

@@ -215,3 +215,9 @@ def test_a_workbook_that_is_unclear_is_refused(tmp_path):
     with pytest.raises(CfsolveError, match="cell A2 holds a formula without a value"):
         read(path, {"x": NUMBERS}, sheet="new")
     assert read(path, {"x": NUMBERS}, sheet="OLD")["x"].tolist() == [1]
+
+
+def test_a_table_past_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr("cfsolve.io.readers.MAX_TABLE_COLUMNS", 3)
+    with pytest.raises(CfsolveError, match="has 4 columns, and the limit is 3"):
+        read(saved(CLEAN))
