@@ -9,7 +9,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from sklearn import config_context, get_config
 
 from cfsolve.answers import Watch
@@ -45,7 +45,9 @@ def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, w
 
 def _configured(settings: dict[str, Any], work: Callable[[Any], list[T]], chunk: Any) -> list[T]:
     """scikit-learn's settings, such as pandas output, belong to the caller's thread."""
-    with config_context(**settings):
+    # A Dask worker would hand the model's own joblib calls back to the cluster, where they wait behind chunks that
+    # wait for their turn with the model.
+    with config_context(**settings), parallel_config(backend="threading", n_jobs=1):
         return work(chunk)
 
 
