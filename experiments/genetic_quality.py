@@ -57,7 +57,7 @@ def pose(name: str, family: str, split: data.Split, count: int) -> tuple[Any, An
 def grade(method: Any, schema: Any, rows: pd.DataFrame, optima: np.ndarray, **question: Any) -> list[str]:
     function = Timed(method)
     explainer = cfsolve.Explainer(function, schema)
-    explainer.explain(rows.head(1), **question | {"max_evaluations": 100})  # compiles
+    explainer.explain(rows.head(1), question["target"], question["k"], max_evaluations=100)  # compiles
     function.seconds, start = 0.0, time.process_time()
     results = explainer.explain_many(rows, n_jobs=1, time_limit=None, **question)
     own = time.process_time() - start - function.seconds
