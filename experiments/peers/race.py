@@ -65,17 +65,20 @@ def ask(peer: Peer, python: str, job: Job) -> tuple[str, list[Answer]]:
         return pickle.loads(answer_file.read_bytes())
 
 
-def verdict(answer: Answer, row: np.ndarray, ours: Any, job: Job, tolerance: float) -> str | None:
+def verdict(answer: Answer, row: np.ndarray, ours: Any, job: Job, peer: Peer) -> str | None:
     """How the peer's answer, priced here and judged by the model, stands to ours; None if it says nothing."""
-    cost = math.inf
+    cost, off_grid = math.inf, False
     if answer.row is not None:
-        if job.model.predict(pd.DataFrame([answer.row], columns=job.train.columns))[0] != 1:
-            return "peer invalid"
-        cost = float(np.sum(np.abs(answer.row - row) / job.scales))
-    if cost < ours.lower_bound - tolerance:
+        # treecf can stop between two whole numbers, which would undercut any answer on the grid.
+        moved = np.where(answer.row > row, np.ceil(answer.row), np.floor(answer.row)) if peer.step == 1 else answer.row
+        off_grid = not np.array_equal(moved, answer.row)
+        if job.model.predict(pd.DataFrame([moved], columns=job.train.columns))[0] != 1:
+            return "peer off the grid" if off_grid else "peer invalid"
+        cost = float(np.sum(np.abs(moved - row) / job.scales))
+    if cost < ours.lower_bound - peer.tolerance:
         return "PEER CHEAPER"
-    if answer.proved and ours.cost < cost - tolerance:
-        return "peer dearer"
+    if answer.proved and ours.cost < cost - peer.tolerance:
+        return "peer off the grid" if off_grid else "peer dearer"
     return "equal" if answer.proved and ours.status in models.PROVED else None
 
 
@@ -111,7 +114,7 @@ def race(peer: Peer, options: argparse.Namespace) -> None:
         n_proved = sum(answer.proved for answer in answers)
         mark = "" if n_proved == len(answers) else "≥ "
         verdicts = pd.Series(
-            verdict(answer, row, ours, job, peer.tolerance)
+            verdict(answer, row, ours, job, peer)
             for answer, row, ours in zip(answers, job.rows, results, strict=False)
         ).value_counts()
         ratios.append(peer_seconds / our_seconds)
