@@ -54,7 +54,7 @@ def against_treecf(features, outcome, options):
     version, answers = race.ask(TREECF, options.peer_python, job)
     peer, ours = statistics.mean(answer.seconds for answer in answers), (solving + reporting) / denied
     verdicts = Counter(
-        race.verdict(answer, row, audit.results[position], job, TREECF.tolerance) or "not compared"
+        race.verdict(answer, row, audit.results[position], job, TREECF) or "not compared"
         for answer, row, position in zip(answers, job.rows, sample, strict=False)
     )
     proved = f"{sum(answer.proved for answer in answers)} of {len(answers)} proved"

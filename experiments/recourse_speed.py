@@ -72,7 +72,7 @@ def race_treecf(options: argparse.Namespace) -> None:
         theirs, proved = mean(answer.seconds for answer in answers), sum(answer.proved for answer in answers)
         mark = "" if proved == len(answers) else "≥ "
         verdicts = pd.Series(
-            race.verdict(answer, row, result, job, peer.tolerance)
+            race.verdict(answer, row, result, job, peer)
             for answer, row, result in zip(answers, job.rows, results, strict=False)
         ).value_counts()
         report.line(
