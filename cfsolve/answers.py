@@ -22,6 +22,7 @@ class Watch:
 
     cancelled: bool = False
     rows_done: int = 0  # in finished chunks
+    rows_shared: int = 0  # searched so far, where threads share one chunk
     rows_searched: dict[int, int] = field(default_factory=dict)  # by thread, in the chunk at hand
 
     def note_searched(self, rows: int) -> None:
@@ -38,6 +39,7 @@ class Effort:
     seed: int = 0
     max_evaluations: int | None = None
     watch: Watch = field(default_factory=Watch)
+    threads: int = 1  # that the exact backend may use on one batch
 
 
 @dataclass

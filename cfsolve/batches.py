@@ -3,13 +3,15 @@
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from cfsolve.answers import Watch
@@ -21,21 +23,25 @@ _CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
 _SECONDS_BEFORE_BAR = 2.0
 
 
+def sharing_threads(rows: int, n_jobs: int | None) -> int:
+    """How many threads can share these rows as one chunk, and so one call of the model; 1 if they need chunks."""
+    workers, is_local = _workers(n_jobs), getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+    return workers if is_local and rows <= _LARGEST_CHUNK else 1
+
+
 def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool) -> list[T]:
     """`work` on slices of the table's rows, joined in order. `joblib.parallel_config` can send them elsewhere."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
-    workers = effective_n_jobs(n_jobs)
+    workers = _workers(n_jobs)
     count = max(math.ceil(len(table) / _LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
     size = max(math.ceil(len(table) / count), 1)
     rows = getattr(table, "iloc", table)
     chunks = (rows[start : start + size] for start in range(0, len(table), size))
-    settings = get_config()
     try:
         with progress_bar(watch, len(table), progress):
             if workers == 1 or len(table) == 1:
                 done = list(map(work, chunks))
             else:
+                settings = get_config()
                 tasks = (delayed(partial(_configured, settings, work, chunk))() for chunk in chunks)
                 done = Parallel(n_jobs, prefer="threads", batch_size=1)(tasks)
     finally:
@@ -43,7 +49,29 @@ def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, w
     return [item for items in done for item in items]
 
 
-def _configured(settings: dict[str, Any], work: Callable[[Any], list[T]], chunk: Any) -> list[T]:
+def share(work: Callable[[Any], None], items: Sequence[Any], threads: int, watch: Watch) -> None:
+    """Do `work` on each item, in threads that take the next one as they come free."""
+    if threads == 1 or len(items) <= 1:
+        for item in items:
+            work(item)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for done in as_completed([pool.submit(_configured, get_config(), work, item) for item in items]):
+                done.result()
+        except BaseException:
+            watch.cancelled = True
+            pool.shutdown(cancel_futures=True)
+            raise
+
+
+def _workers(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
+    return effective_n_jobs(n_jobs)
+
+
+def _configured(settings: dict[str, Any], work: Callable[[Any], T], chunk: Any) -> T:
     """scikit-learn's settings, such as pandas output, belong to the caller's thread."""
     # A Dask worker would hand the model's own joblib calls back to the cluster, where they wait behind chunks that
     # wait for their turn with the model.
@@ -75,5 +103,5 @@ def _draw(watch: Watch, total: int, finished: threading.Event) -> None:
     with Progress(console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True) as bar:
         task, shown = bar.add_task("Explaining", total=total), 0
         while not finished.wait(0.1):
-            shown = max(shown, watch.rows_done + sum(watch.rows_searched.copy().values()))
+            shown = max(shown, watch.rows_done + sum(watch.rows_searched.copy().values()), watch.rows_shared)
             bar.update(task, completed=min(shown, total))

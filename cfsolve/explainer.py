@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -14,7 +15,7 @@ from cfsolve.analysis.recourse.lifting import with_data_bounds
 from cfsolve.analysis.recourse.ranges import SafeRanges, check_plan, safe_ranges
 from cfsolve.answers import Backend, Effort
 from cfsolve.backends.exact.backend import ExactBackend, ExactModels
-from cfsolve.batches import map_chunks
+from cfsolve.batches import map_chunks, sharing_threads
 from cfsolve.costs import Costs
 from cfsolve.errors import CfsolveError, UnsupportedModelError, suggestion
 from cfsolve.exact_tools import form_scanner, score_scale
@@ -112,6 +113,9 @@ class Explainer:
         """`explain` for each row of a DataFrame or array, on all cores."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
+        threads = sharing_threads(len(table), n_jobs) if self._exact_for(job) else 1
+        if threads > 1:
+            job, n_jobs = replace(job, effort=replace(job.effort, threads=threads)), 1
         solve = partial(job.solve_chunk, batch_layout(table, self._layout))
         results = map_chunks(solve, table, n_jobs, job.effort.watch, progress)
         for result in results:

@@ -26,7 +26,7 @@ def polish(problems: Problems, judge: Judge, answers: Answers) -> NDArray[np.int
     if len(rows):
         for f in np.flatnonzero(filled.any(axis=0)).tolist():
             _centre_fills(problems, judge, answers, np.flatnonzero(filled[:, f]), f)
-        _undo_changes(problems, judge, answers, rows)
+        _undo_changes(problems, judge, answers, np.flatnonzero(suspect))
     return rows
 
 

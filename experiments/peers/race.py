@@ -114,8 +114,7 @@ def race(peer: Peer, options: argparse.Namespace) -> None:
         n_proved = sum(answer.proved for answer in answers)
         mark = "" if n_proved == len(answers) else "≥ "
         verdicts = pd.Series(
-            verdict(answer, row, ours, job, peer)
-            for answer, row, ours in zip(answers, job.rows, results, strict=False)
+            verdict(answer, row, ours, job, peer) for answer, row, ours in zip(answers, job.rows, results, strict=False)
         ).value_counts()
         ratios.append(peer_seconds / our_seconds)
         versions.add(version)

@@ -41,7 +41,7 @@ class ExactBackend:
         self._only_cpsat = only_cpsat
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
-        run = Run(self._models.tables(problems.layout), judge, effort.watch, self._only_cpsat)
+        run = Run(self._models.tables(problems.layout), judge, effort, self._only_cpsat)
         seconds = np.full(len(problems), effort.time_limit)
         if problems.fewest_changes:
             return solve_for_fewest(problems, seconds, run.solve)

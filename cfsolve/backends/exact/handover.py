@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.answers import Answers, Clock, Watch
+from cfsolve.answers import Answers, Clock, Effort
 from cfsolve.backends.exact.close_calls import is_close, settle_close_calls
 from cfsolve.backends.exact.found import Found, Offer, nothing_found
 from cfsolve.backends.exact.goals import Goals
@@ -13,19 +13,21 @@ from cfsolve.backends.exact.rule_search import search_with_rules
 from cfsolve.backends.exact.searches import Seconds, search_lines, search_trees
 from cfsolve.backends.exact.tables import Tables
 from cfsolve.backends.exact.tree_search.run import Task
+from cfsolve.batches import share
 from cfsolve.judge import Judge, Readings
 from cfsolve.layout import Layout, Points
 from cfsolve.models.stages import Floats
 from cfsolve.problem import Problems
 
 _SEARCH_SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
+_BLOCKS_PER_THREAD = 16
 _SEARCH_SHARE_WITH_RULES = 0.7
 
 
 class Run:
-    def __init__(self, tables: Tables, judge: Judge, watch: Watch, only_cpsat: bool) -> None:
-        self._tables, self._form, self._judge, self._watch = tables, tables.form, judge, watch
-        self._only_cpsat = only_cpsat
+    def __init__(self, tables: Tables, judge: Judge, effort: Effort, only_cpsat: bool) -> None:
+        self._tables, self._form, self._judge, self._watch = tables, tables.form, judge, effort.watch
+        self._threads, self._only_cpsat = effort.threads, only_cpsat
 
     def solve(self, problems: Problems, seconds: Seconds) -> Answers:
         """Takes the time that it uses off each row's `seconds`."""
@@ -51,13 +53,15 @@ class Run:
             answers.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
         answers.keep_rows(problems, judge.already_meets(answers.before))
 
-        for row in (~answers.settled).nonzero()[0]:
+        def settle(row: int) -> None:
             one = np.array([row])
             misled = guess[row] != avoided[row] or (found.cost[row] < np.inf and row not in moved[accepted])
             answer, clock = answers.take(one), Clock(seconds[row], self._watch)
             self._settle(problems.take(one), answer, int(avoided[row]), misled, clock)
             answers.put(one, answer)
             seconds[row] = clock.left
+
+        share(settle, (~answers.settled).nonzero()[0].tolist(), self._threads, self._watch)
         return answers
 
     def _guess_avoided(self, own: Points) -> NDArray[np.intp]:
@@ -80,15 +84,21 @@ class Run:
 
     def _search_all(self, problems: Problems, avoided: NDArray[np.intp], seconds: Seconds) -> Found:
         labels = set(avoided.tolist())
-        if len(labels) == 1:
+        if len(labels) == 1 and self._threads == 1:
             return self._search(problems, labels.pop(), seconds)
         found = nothing_found(problems)
-        for label in labels:
-            rows = np.flatnonzero(avoided == label)
+
+        def search_block(rows: NDArray[np.intp]) -> None:
             left = seconds[rows]
-            for whole, part in zip(found, self._search(problems.take(rows), label, left), strict=True):
+            for whole, part in zip(found, self._search(problems.take(rows), int(avoided[rows[0]]), left), strict=True):
                 whole[rows] = part
             seconds[rows] = left
+            self._watch.rows_shared += len(rows) * (self._threads > 1 and not problems.fewest_changes)
+
+        # The linear search is too quick to gain from threads.
+        parts = 1 if self._threads == 1 or self._form.has_terms else _BLOCKS_PER_THREAD * self._threads
+        blocks = [rows for label in labels for rows in np.array_split(np.flatnonzero(avoided == label), parts)]
+        share(search_block, [rows for rows in blocks if len(rows)], self._threads, self._watch)
         return found
 
     def _search(self, problems: Problems, avoided: int, seconds: Seconds, careful: bool = False) -> Found:
@@ -158,8 +168,8 @@ class Run:
         return found.lower_bound[0]
 
     def _search_with_rules(self, problem: Problems, avoided: int, answer: Answers, offer: Offer, clock: Clock) -> float:
-        share = _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else _SEARCH_SHARE_WITH_RULES
-        own_clock = Clock(share * clock.left, self._watch)
+        part = _SEARCH_SHARE_BEFORE_CPSAT if self._only_cpsat else _SEARCH_SHARE_WITH_RULES
+        own_clock = Clock(part * clock.left, self._watch)
 
         def search(narrowed: Problems, task: Task) -> Found:
             return self._search_trees(narrowed, avoided, task, np.array([own_clock.left]))[0]
