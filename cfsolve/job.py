@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from cfsolve.answers import Backend, Effort
+from cfsolve.answers import Answers, Backend, Effort
+from cfsolve.backends.exact.backend import ExactBackend
 from cfsolve.check import confirm
 from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.judge import Judge
@@ -47,13 +48,21 @@ class Job:
         except (ModelCallError, UnsupportedModelError):
             _blame_a_row(judge, rows)
             raise
-        polished = polish(problems, judge, answers)
-        if len(polished):
-            answers.after[polished] = judge.read_with_scores(
-                rows.layout, answers.points[polished], answers.before[polished]
-            )
+        self._polish(problems, answers)
         confirm(problems, answers)
         return build_results(self.question, rows, answers, judge.predictors[0].classes)
+
+    def _polish(self, problems: Problems, answers: Answers) -> None:
+        judge, layout, confirmed = self.judge, problems.layout, answers.points.copy()
+        rows = polish(problems, judge, answers)
+        if not len(rows):
+            return
+        if isinstance(self.backend, ExactBackend):
+            # A fill ends up at the very edge of the target, where a batch's verdict may not be the row's own.
+            for row in rows[self.backend.close_calls(layout, judge, answers.take(rows))]:
+                if not judge.meets(judge.read(layout, answers.points[[row]]), judge.avoided(answers.before[[row]]))[0]:
+                    answers.points[row] = confirmed[row]
+        answers.after[rows] = judge.read_with_scores(layout, answers.points[rows], answers.before[rows])
 
     def solve_chunk(self, layout: Layout, table: pd.DataFrame) -> list[Result]:
         results = self.solve(many_rows(table, layout))

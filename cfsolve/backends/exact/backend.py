@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfsolve.answers import Answers, Effort
+from cfsolve.backends.exact.close_calls import close_calls
 from cfsolve.backends.exact.fewest import solve_for_fewest
 from cfsolve.backends.exact.handover import Run
 from cfsolve.backends.exact.tables import Tables
@@ -46,3 +48,10 @@ class ExactBackend:
         if problems.fewest_changes:
             return solve_for_fewest(problems, seconds, run.solve)
         return run.solve(problems, seconds)
+
+    def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
+        """The answers that the model must confirm one at a time."""
+        tables = self._models.tables(layout)
+        if not tables.form.has_terms:
+            return np.zeros(len(answers.points), dtype=np.bool_)
+        return close_calls(tables, judge, *tables.form.scores_and_errors(answers.points), judge.avoided(answers.before))

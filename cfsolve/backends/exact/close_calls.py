@@ -10,6 +10,7 @@ from cfsolve.backends.exact.found import Offer
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.searches import search_lines
 from cfsolve.backends.exact.tables import Tables
+from cfsolve.judge import Judge
 from cfsolve.layout import Points
 from cfsolve.models.form import Form
 from cfsolve.models.stages import Floats
@@ -18,7 +19,17 @@ from cfsolve.problem import Problems
 _SPARE_ERRORS = (1.0, 1.1, 4.0)  # 1 takes back the benefit of the doubt, and 4 leaves no doubt
 
 
-def is_close(form: Form, goals: Goals, scores: Floats, errors: Floats) -> NDArray[np.bool_]:
+def close_calls(
+    tables: Tables, judge: Judge, scores: Floats, errors: Floats, avoided: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """The points for which a batch's verdict may not hold alone, as linear models round differently in a batch."""
+    close = np.zeros(len(scores), dtype=np.bool_)
+    for label in set(avoided.tolist()):
+        close |= (avoided == label) & _is_close(tables.form, tables.goals(judge.aims(label)), scores, errors)
+    return close
+
+
+def _is_close(form: Form, goals: Goals, scores: Floats, errors: Floats) -> NDArray[np.bool_]:
     spare = (scores - form.base) @ goals.weights.T - goals.need
     return (np.abs(spare) <= goals.doubt + 2 * errors @ np.abs(goals.weights.T)).any(axis=1)
 
@@ -40,7 +51,7 @@ def settle_close_calls(
         point = problem.points(found.indices)
         scores, errors = tables.form.scores_and_errors(point)
         goes_on = found.cost[0] < np.inf and not is_settled(answer.cost[0], found.lower_bound[0]) and clock.left > 0
-        goes_on = goes_on and is_close(tables.form, goals, scores, errors)[0] and problem.obey_rules(point)[0]
+        goes_on = goes_on and _is_close(tables.form, goals, scores, errors)[0] and problem.obey_rules(point)[0]
         listed = np.concatenate([listed, found.indices])
         unasked.append(found.lower_bound[0])
         # In float32 there can be thousands, so the model is asked about ever more at a time.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.answers import Answers, Clock, Effort
-from cfsolve.backends.exact.close_calls import is_close, settle_close_calls
+from cfsolve.backends.exact.close_calls import close_calls, settle_close_calls
 from cfsolve.backends.exact.found import Found, Offer, nothing_found
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.rule_search import search_with_rules
@@ -43,7 +43,7 @@ class Run:
 
         accepted = judge.meets(readings[count:], avoided[moved])
         if self._form.has_terms:
-            accepted &= self._is_clear(scores[count:], errors[count:], avoided[moved])
+            accepted &= ~close_calls(self._tables, judge, scores[count:], errors[count:], avoided[moved])
         (valid,) = (accepted & problems.obey_rules(points[count:], moved)).nonzero()
         answers = Answers.empty(problems, readings[:count], "cpsat" if self._only_cpsat else "search")
         rows = moved[valid]
@@ -120,13 +120,6 @@ class Run:
         if task.careful:
             goals = goals._replace(doubt=np.full_like(goals.doubt, np.inf))
         return search_trees(self._tables, goals, problems, task, limits, self._watch, accepts)
-
-    def _is_clear(self, scores: Floats, errors: Floats, avoided: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Whether a batch's verdict holds for each point alone. Linear models round differently in a batch."""
-        clear = np.ones(len(scores), dtype=np.bool_)
-        for label in set(avoided.tolist()):
-            clear &= (avoided != label) | ~is_close(self._form, self._goals(label), scores, errors)
-        return clear
 
     def _settle(self, problem: Problems, answer: Answers, avoided: int, misled: bool, clock: Clock) -> None:
         """Finish one row. It was `misled` if the model did not bear out the first search."""
