@@ -44,8 +44,10 @@ def frontier(
     """Find the cheapest plan for each cap on changes."""
     from cfsolve.cli.loading import load
     from cfsolve.cli.output import check_output, note
+    from cfsolve.plotting import require_matplotlib
 
     if plot is not None:
+        require_matplotlib()
         check_output(plot, inputs.paths)
         if plot.suffix.lower() not in _PLOT_FORMATS:
             raise CfsolveError(f"Cannot draw to {str(plot)!r}. End the name in {' or '.join(_PLOT_FORMATS)}.")
