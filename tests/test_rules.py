@@ -103,3 +103,14 @@ def test_flags_coded_categories_and_columns_that_the_model_ignores(family):
     case = Case(model, data, categorical=["code"], rules=rules)
     for row in case.denied(None, 4):
         case.check(row, None, 3)
+
+
+def test_cpsat_goes_on_from_a_rule_search_that_stopped_early(fitted, monkeypatch):
+    monkeypatch.setattr("cfsolve.backends.exact.rule_search._MOST_STEPS", 3)
+    data, models = fitted
+    case = Case(models["forest"], data, groups=GROUPS, rules=[RULES[name] for name in ("equal", "together", "level")])
+    solvers = set()
+    for row in case.denied(1, 4):
+        case.check(row, 1, 2)
+        solvers.add(case.explainer.explain(row, 1, 2, backend="exact").solved_by)
+    assert "cpsat" in solvers

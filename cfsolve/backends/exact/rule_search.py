@@ -15,6 +15,7 @@ from cfsolve.backends.exact.tree_search.run import Task
 from cfsolve.problem import KEEP, Problems
 
 _GROWTH = 1.3  # a branch is searched only this far beyond the best bound, since most never matter
+_MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-SAT's linear relaxation does better
 
 
 @dataclass(order=True)
@@ -39,7 +40,9 @@ def search_with_rules(
     if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.space.grids):
         return bound  # a narrowed range might begin at a value that the model cannot take
     branches = [_Branch(bound, True, cuts.whole)]
-    while branches and clock.left > 0:
+    for _ in range(_MOST_STEPS):
+        if not branches or clock.left <= 0:
+            break
         branch = heapq.heappop(branches)
         if branch.indices is None:
             children = [_searched(branch, problem, tables.first_cap, search)]
