@@ -29,6 +29,10 @@ class Moves(NamedTuple):
     level_costs: NDArray[np.float64]  # by category, infinite if not allowed; keeping is free, whatever stands here
     categories: NDArray[np.int64]  # by feature, how many it has
 
+    def category_costs(self, row: int, f: int) -> NDArray[np.float64]:
+        """One row's part of `level_costs` for a feature that is not numeric."""
+        return self.level_costs[self.level_start[row, f] :][: self.categories[f]]
+
 
 class Space:
     """A schema and a cost, arranged for work on whole batches."""
@@ -151,7 +155,7 @@ class Problems:
         dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
         dearest = np.where(np.isnan(own), self.space.costs.weights, dearest) * (moves.first[row] <= moves.last[row])
         for f in self.layout.levels:
-            costs = moves.level_costs[moves.level_start[row, f] :][: moves.categories[f]]
+            costs = moves.category_costs(row, f)
             dearest[f] = costs.max(initial=0.0, where=costs < np.inf)
         return float(np.sort(dearest)[::-1][: self.k].sum())
 

@@ -44,7 +44,7 @@ class Ladders:
         codes, costs, size = [np.zeros(1, dtype=np.int64)], [np.zeros(1)], 1
         for f in self.problems.layout.levels:
             for own, row in zip(*np.unique(moves.own[:, f], return_index=True), strict=True):
-                prices = moves.level_costs[moves.level_start[row, f] :][: moves.categories[f]]
+                prices = moves.category_costs(row, f)
                 order = np.argsort(prices, kind="stable")
                 order = order[(prices[order] < np.inf) & (order != own)]
                 rows = moves.own[:, f] == own

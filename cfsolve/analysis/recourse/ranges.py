@@ -97,7 +97,7 @@ def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
     all_moves = [problems.moves for problems in limits]
     own, grid = all_moves[0].own[0, f], limits[0].space.grids.get(f)
     if grid is None:
-        costs = sum(moves.level_costs[moves.level_start[0, f] :][: moves.categories[f]] for moves in all_moves)
+        costs = sum(moves.category_costs(0, f) for moves in all_moves)
         return [code for code in np.flatnonzero(np.isfinite(costs)).tolist() if code != own]
     first, last = max(int(each.first[0, f]) for each in all_moves), min(int(each.last[0, f]) for each in all_moves)
     if grid.values(entry) > own:

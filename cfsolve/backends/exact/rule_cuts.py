@@ -44,7 +44,7 @@ class RuleCuts:
             if f in self._grids:
                 self.whole[f] = Domain(True, int(moves.first[0, f]), int(moves.last[0, f]))
             else:
-                costs = moves.level_costs[moves.level_start[0, f] :][: moves.categories[f]]
+                costs = moves.category_costs(0, f)
                 codes = np.flatnonzero((costs < np.inf) & usable[f][: len(costs)]).tolist()
                 self.whole[f] = Domain(True, codes=frozenset(codes) - {int(self._own_point[f])})
 

@@ -88,7 +88,7 @@ def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np
                 start[0, f] = domain.first if above else domain.last
         else:
             codes, costs = list(domain.codes), np.full(moves.categories[f], np.inf)
-            costs[codes] = moves.level_costs[moves.level_start[0, f] :][codes]
+            costs[codes] = moves.category_costs(0, f)[codes]
             if not domain.keep:
                 start[0, f] = costs.argmin()
                 costs -= costs.min()
