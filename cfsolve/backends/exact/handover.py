@@ -53,9 +53,12 @@ class Run:
             answers.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
         answers.keep_rows(problems, judge.already_meets(answers.before))
 
+        unconfirmed = found.cost < np.inf
+        unconfirmed[moved[accepted]] = False
+
         def settle(row: int) -> None:
             one = np.array([row])
-            misled = guess[row] != avoided[row] or (found.cost[row] < np.inf and row not in moved[accepted])
+            misled = guess[row] != avoided[row] or unconfirmed[row]
             answer, clock = answers.take(one), Clock(seconds[row], self._watch)
             self._settle(problems.take(one), answer, int(avoided[row]), misled, clock)
             answers.put(one, answer)
