@@ -58,7 +58,7 @@ class Program:
         self._proto.objective.vars.extend(list(objective))
         self._proto.objective.coeffs.extend(list(objective.values()))
 
-    def solve(self, clock: Clock, gap: float, linearization: int) -> Outcome:
+    def solve(self, clock: Clock, gap: float) -> Outcome:
         solver = cp_model.CpSolver()
         parameters = solver.parameters
         parameters.num_workers = 1
@@ -67,7 +67,7 @@ class Program:
         parameters.presolve_inclusion_work_limit = 0
         parameters.cp_model_probing_level = 0
         parameters.symmetry_level = 0
-        parameters.linearization_level = linearization
+        parameters.linearization_level = 2
         parameters.absolute_gap_limit = gap
         parameters.max_time_in_seconds = max(clock.left, 0.0)
         # CP-SAT's own handler would swallow one Ctrl-C and let the next kill the process.

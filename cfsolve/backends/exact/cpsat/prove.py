@@ -49,7 +49,7 @@ def _prove_goal(
     gap = _SHARE_OF_TOLERANCE * tolerance(answer.lower_bound[0]) * encoding.scale
     bound = 0.0
     while clock.left > 0 and not is_settled(answer.cost[0], bound):
-        values, proved, finished = encoding.program.solve(clock, gap, linearization=2)
+        values, proved, finished = encoding.program.solve(clock, gap)
         bound = max(bound, min(proved / encoding.scale, cap))
         if values is None:
             break
