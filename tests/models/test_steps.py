@@ -1,7 +1,6 @@
 """Every kind of pipeline step and of awkward data, against brute force on both exact routes."""
 
 import pickle
-import zlib
 
 import numpy as np
 import pandas as pd
@@ -35,7 +34,7 @@ from sklearn.preprocessing import (
 from xgboost import XGBClassifier
 
 import cfsolve
-from tests.cases import JOBS, Case, outcome, with_missing
+from tests.cases import JOBS, Case, outcome, seed_of, with_missing
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
@@ -51,7 +50,7 @@ all_kinds = pytest.mark.parametrize("kind", ESTIMATORS)
 
 @pytest.fixture
 def seed(request):
-    return zlib.crc32(request.node.name.encode()) % 2**16
+    return seed_of(request)
 
 
 def loans(seed, n=150):
