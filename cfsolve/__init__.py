@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cfsolve.version import VERSION
+
 if TYPE_CHECKING:
     from cfsolve.analysis.audit import Audit as Audit
     from cfsolve.analysis.audit import audit as audit
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
     from cfsolve.explainer import Explainer as Explainer
     from cfsolve.result import Result as Result
     from cfsolve.result import Results as Results
-    from cfsolve.result import Status as Status
     from cfsolve.schema import Schema as Schema
+    from cfsolve.solution import Status as Status
     from cfsolve.target import Between as Between
     from cfsolve.target import Probability as Probability
 
@@ -31,7 +33,7 @@ _HOMES = {
     "Result": "result",
     "Results": "result",
     "Schema": "schema",
-    "Status": "result",
+    "Status": "solution",
     "UnsupportedModelError": "errors",
     "audit": "analysis.audit",
     "compare": "analysis.compare",
@@ -40,7 +42,7 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def __getattr__(name: str) -> Any:

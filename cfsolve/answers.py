@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.costs import tolerance
 from cfsolve.judge import Judge, Readings
-from cfsolve.layout import Points
+from cfsolve.layout import Layout, Points
 from cfsolve.problem import Problems
 
 
@@ -21,12 +21,15 @@ class Watch:
     """Shared by the threads of one call: they report progress here, and learn that the caller has given up."""
 
     cancelled: bool = False
-    rows_done: int = 0  # in finished chunks
-    rows_shared: int = 0  # searched so far, where threads share one chunk
-    rows_searched: dict[int, int] = field(default_factory=dict)  # by thread, in the chunk at hand
+    rows_done: int = 0
+    _rows_searched: dict[int, int] = field(default_factory=dict)  # by thread, in the batch at hand
+
+    @property
+    def progress(self) -> int:
+        return self.rows_done + sum(self._rows_searched.copy().values())
 
     def note_searched(self, rows: int) -> None:
-        self.rows_searched[threading.get_ident()] = rows
+        self._rows_searched[threading.get_ident()] = rows
 
     def check(self) -> None:
         if self.cancelled:
@@ -90,6 +93,14 @@ def is_settled(cost: Any, lower_bound: Any) -> Any:
 
 class Backend(Protocol):
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers: ...
+
+
+@runtime_checkable
+class Prover(Backend, Protocol):
+    """A backend that has read the models, and so knows how they round."""
+
+    def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
+        """The answers that the model must confirm one at a time."""
 
 
 class Clock:

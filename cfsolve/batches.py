@@ -18,24 +18,23 @@ from cfsolve.answers import Watch
 from cfsolve.errors import CfsolveError
 
 T = TypeVar("T")
-_LARGEST_CHUNK = 1024
+LARGEST_CHUNK = 1024
 _CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
 _SECONDS_BEFORE_BAR = 2.0
 
 
-def sharing_threads(rows: int, n_jobs: int | None) -> int:
-    """How many threads can share these rows as one chunk, and so one call of the model; 1 if they need chunks."""
-    workers, is_local = _workers(n_jobs), getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    return workers if is_local and rows <= _LARGEST_CHUNK else 1
+def local_threads(n_jobs: int | None) -> int:
+    """How many threads of this process `n_jobs` stands for; 0 if `joblib.parallel_config` sends work elsewhere."""
+    workers = _workers(n_jobs)
+    return workers if getattr(get_active_backend(prefer="threads")[0], "uses_threads", False) else 0
 
 
 def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool) -> list[T]:
     """`work` on slices of the table's rows, joined in order. `joblib.parallel_config` can send them elsewhere."""
     workers = _workers(n_jobs)
-    count = max(math.ceil(len(table) / _LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
+    count = max(math.ceil(len(table) / LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
     size = max(math.ceil(len(table) / count), 1)
-    rows = getattr(table, "iloc", table)
-    chunks = (rows[start : start + size] for start in range(0, len(table), size))
+    chunks = (table.iloc[start : start + size] for start in range(0, len(table), size))
     try:
         with progress_bar(watch, len(table), progress):
             if workers == 1 or len(table) == 1:
@@ -103,5 +102,5 @@ def _draw(watch: Watch, total: int, finished: threading.Event) -> None:
     with Progress(console=Console(stderr=True, force_jupyter=False, force_terminal=True), transient=True) as bar:
         task, shown = bar.add_task("Explaining", total=total), 0
         while not finished.wait(0.1):
-            shown = max(shown, watch.rows_done + sum(watch.rows_searched.copy().values()), watch.rows_shared)
+            shown = max(shown, watch.progress)
             bar.update(task, completed=min(shown, total))

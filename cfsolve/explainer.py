@@ -6,29 +6,28 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from cfsolve.analysis.recourse.alternatives import Alternatives, alternatives
-from cfsolve.analysis.recourse.diagnosis import Diagnosis, diagnose
-from cfsolve.analysis.recourse.frontier import Frontier, frontier
-from cfsolve.analysis.recourse.lifting import with_data_bounds
-from cfsolve.analysis.recourse.ranges import SafeRanges, check_plan, safe_ranges
-from cfsolve.answers import Backend, Effort
-from cfsolve.backends.exact.backend import ExactBackend, ExactModels
-from cfsolve.batches import map_chunks, sharing_threads
+from cfsolve.answers import Effort, Prover
+from cfsolve.batches import LARGEST_CHUNK, local_threads, map_chunks
 from cfsolve.costs import Costs
-from cfsolve.errors import CfsolveError, UnsupportedModelError, suggestion
-from cfsolve.exact_tools import form_scanner, score_scale
+from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.job import Job
-from cfsolve.judge import INLIER, OUTLIER, Judge
-from cfsolve.layout import Layout
 from cfsolve.limits import MAX_FEATURES
-from cfsolve.models.boosters import as_estimator
-from cfsolve.models.predictor import check_fitted, match_schema, predictor_for
+from cfsolve.panel import Panel
 from cfsolve.problem import Space
-from cfsolve.result import Origin, Question, Result, Results
+from cfsolve.recourse.alternatives import Alternatives, alternatives
+from cfsolve.recourse.diagnosis import Diagnosis, diagnose
+from cfsolve.recourse.frontier import Frontier, frontier
+from cfsolve.recourse.lifting import with_data_bounds
+from cfsolve.recourse.ranges import SafeRanges, check_plan, safe_ranges
+from cfsolve.result import Result, Results
 from cfsolve.rows import as_table, batch_layout, one_row
+from cfsolve.solution import Origin, Question
 from cfsolve.target import Target
+
+if TYPE_CHECKING:  # the backends bring in numba, so they load only once there is a model to read
+    from cfsolve.solvers import ExactModels, Solvers
 
 BACKENDS = ("auto", "exact", "cpsat", "genetic")
 SEARCH_DEFAULTS: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
@@ -47,31 +46,12 @@ class Explainer:
         plausibility: Any = None,
     ) -> None:
         """`schema` is a `Schema`, or a DataFrame or array to infer one from."""
-        self.model = model
-        models = [as_estimator(each) for each in (model if isinstance(model, list | tuple) else [model])]
-        if not models:
-            raise CfsolveError("The list of models is empty. Give at least one fitted model.")
-        detectors = [] if plausibility is None else [plausibility]
-        for each in models + detectors:
-            check_fitted(each)
-        self.schema = match_schema(models + detectors, schema)
-        self.plausibility = plausibility
-        self.cost = cost
-        self._layout = Layout(self.schema.features, self.schema.dtypes)
-        columns = list(self.schema.dtypes)
-        self._predictors = [predictor_for(each, columns, classes) for each in models]
-        self._detectors = [predictor_for(each, columns, (OUTLIER, INLIER)) for each in detectors]
+        self._panel = Panel(model, schema, classes, plausibility)
+        self.model, self.schema, self.cost, self.plausibility = model, self._panel.schema, cost, plausibility
+        self._layout = self._panel.layout
         # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.
         self._space = Space(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
-        self._read_models()
-
-    def _read_models(self) -> None:
-        self._exact: ExactModels | None = None
-        self._refusal = ""
-        try:
-            self._exact = ExactModels(self._predictors + self._detectors, self._layout, self._space.costs)
-        except UnsupportedModelError as error:
-            self._refusal = str(error)
+        self._solvers = _read(self._panel, self._space.costs)
 
     def restrict(self, **restrictions: Any) -> Self:
         """A narrower explainer, without reading the model again. It takes the schema's restriction keywords."""
@@ -113,13 +93,16 @@ class Explainer:
         """`explain` for each row of a DataFrame or array, on all cores."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
-        threads = sharing_threads(len(table), n_jobs) if self._exact_for(job) else 1
-        if threads > 1:
+        threads = local_threads(n_jobs)
+        if threads > 1 and isinstance(job.backend, Prover) and len(table) <= LARGEST_CHUNK:
+            # The threads share the rows as one chunk, and so one call of the model.
             job, n_jobs = replace(job, effort=replace(job.effort, threads=threads)), 1
+        elif threads and not self._panel.is_from_libraries:
+            n_jobs = 1  # the user's code may hold a connection or a setting that belongs to the caller's thread
         solve = partial(job.solve_chunk, batch_layout(table, self._layout))
         results = map_chunks(solve, table, n_jobs, job.effort.watch, progress)
         for result in results:
-            result.question.origin.explainer = self  # it does not come back from another process
+            result.question.origin.panel = self._panel  # it does not come back from another process
         return Results(results, table.index)
 
     def frontier(self, row: Any, target: Target = None, max_k: int = 5, **search: Any) -> Frontier:
@@ -137,13 +120,17 @@ class Explainer:
 
     def diagnose(self, row: Any, target: Target = None, k: int | None = None, **search: Any) -> Diagnosis:
         """Why a row has no plan: the smallest k that works, the restrictions in the way and the best score."""
+        from cfsolve.recourse.exact_tools import score_scale
+
         job = self._tool_job(target, k, search)
-        implausible = cache(lambda: self._implausible()._tool_job(target, k, search)) if self._detectors else None
-        scale_of = partial(score_scale, job, self._exact_for(job), len(self._predictors))
-        return diagnose(job, one_row(row, self._layout), implausible, scale_of)
+        implausible = cache(lambda: self._implausible()._tool_job(target, k, search))
+        scale_of = partial(score_scale, job, self._exact_for(job), len(self._panel.deciding))
+        return diagnose(job, one_row(row, self._layout), None if self.plausibility is None else implausible, scale_of)
 
     def safe_ranges(self, result: Result, **search: Any) -> SafeRanges:
         """For each changed feature, `(low, high)` or a list of categories, in which every combination works."""
+        from cfsolve.recourse.exact_tools import form_scanner
+
         check_plan(result, self._layout)
         job = self._tool_job(result.question.target, result.question.k, search)
         exact = self._exact_for(job)
@@ -159,46 +146,35 @@ class Explainer:
     def _job(self, target: Target, k: int | None, backend: str, minimize: str, effort: Effort) -> Job:
         if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or k < 0):
             raise CfsolveError(f"k is {k!r}. Give the most features that may change, 0 or more, or None for no cap.")
-        for name, value, known in (
-            ("backend", backend, BACKENDS),
-            ("minimize", minimize, ("cost", "changes")),
-        ):
+        for name, value, known in (("backend", backend, BACKENDS), ("minimize", minimize, ("cost", "changes"))):
             if value not in known:
                 raise CfsolveError(f"{name} cannot be {value!r}. {suggestion(value, known)}")
-        judge = Judge(self._predictors, target, *self._detectors)
-        solver, fallback = self._backend(backend, judge)
-        columns = tuple(self._predictors[0].columns)
+        judge = self._panel.judge(target)
+        solver, fallback = self._solvers.choose(backend, judge)
+        columns = tuple(self._panel.deciding[0].columns)
         cap = None if k is None else int(k)
-        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self))
+        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self._panel))
         return Job(question, judge, solver, effort, self._space)
-
-    def _backend(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
-        """The backend to use, and why "auto" fell back, if it did."""
-        refusal = self._refusal
-        if self._exact is not None and name != "genetic":
-            try:
-                self._exact.check_target(judge)
-                return ExactBackend(self._exact, only_cpsat=name == "cpsat"), None
-            except UnsupportedModelError as error:
-                refusal = str(error)
-        if name in ("exact", "cpsat"):
-            raise UnsupportedModelError(
-                f"backend={name!r} cannot prove anything here, because {refusal}. "
-                "Use backend='auto' to search the model as a black box."
-            )
-        from cfsolve.backends.genetic import GeneticBackend
-
-        return GeneticBackend(), refusal if name == "auto" else None
 
     def _implausible(self) -> Self:
         """This explainer without its plausibility model."""
         other = copy.copy(self)
-        other.plausibility, other._detectors = None, []
-        other._read_models()
+        other._panel = self._panel.without_plausibility()
+        other._solvers = _read(other._panel, self._space.costs)
         return other
 
-    def _exact_for(self, job: Job) -> ExactModels | None:
-        return self._exact if isinstance(job.backend, ExactBackend) else None
+    @property
+    def _exact(self) -> "ExactModels | None":
+        return self._solvers.exact
+
+    def _exact_for(self, job: Job) -> "ExactModels | None":
+        return self._exact if isinstance(job.backend, Prover) else None
+
+
+def _read(panel: Panel, costs: Costs) -> "Solvers":
+    from cfsolve.solvers import Solvers
+
+    return Solvers(panel, costs)
 
 
 def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) -> Effort:

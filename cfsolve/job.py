@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from cfsolve.answers import Answers, Backend, Effort
-from cfsolve.backends.exact.backend import ExactBackend
+from cfsolve.answers import Answers, Backend, Effort, Prover
 from cfsolve.check import confirm
 from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.judge import Judge
@@ -14,8 +13,9 @@ from cfsolve.layout import Layout
 from cfsolve.models.predictor import ModelCallError
 from cfsolve.polish import polish
 from cfsolve.problem import Problems, Space
-from cfsolve.result import Question, Result, build_results
+from cfsolve.result import Result, build_results
 from cfsolve.rows import Rows, many_rows
+from cfsolve.solution import Question
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Job:
         rows = polish(problems, judge, answers)
         if not len(rows):
             return
-        if isinstance(self.backend, ExactBackend):
+        if isinstance(self.backend, Prover):
             # A fill ends up at the very edge of the target, where a batch's verdict may not be the row's own.
             for row in rows[self.backend.close_calls(layout, judge, answers.take(rows))]:
                 if not judge.meets(judge.read(layout, answers.points[[row]]), judge.avoided(answers.before[[row]]))[0]:

@@ -1,7 +1,7 @@
 """A result in plain sentences, for the person whose row it is. It says only what was proved or confirmed."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,14 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.render import count
 from cfsolve.schema.features import Feature, Group, Numeric, Ordinal
+from cfsolve.solution import Solution
 from cfsolve.text import printable, show
-
-if TYPE_CHECKING:
-    from cfsolve.result import Result
 
 _SMALLEST_GROUPED = 10_000  # of numbers without a unit, so that a year has no comma
 _OLD_DIGITS = 6
 
 
-def letter(result: "Result", ranges: Mapping[Hashable, Any] | None) -> str:
+def letter(result: Solution, ranges: Mapping[Hashable, Any] | None) -> str:
     changes, schema = result.changes, result.question.schema
     if result.point is None:
         return _no_plan(result)
@@ -37,7 +35,7 @@ def letter(result: "Result", ranges: Mapping[Hashable, Any] | None) -> str:
     return "\n".join(lines)
 
 
-def _no_plan(result: "Result") -> str:
+def _no_plan(result: Solution) -> str:
     k = result.question.k
     cap = "" if k is None else f" to at most {count(k, 'detail')}"
     if result.status == "infeasible":

@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from cfsolve.solution import Outcome, Solution
 from cfsolve.target import describe
 from cfsolve.text import show
-
-if TYPE_CHECKING:
-    from cfsolve.result import Outcome, Result, Results
 
 _ROWS_SHOWN = 10
 
@@ -19,42 +19,63 @@ def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
     return "; ".join(f"{show(name)}: {show(old)} -> {show(new)}" for name, (old, new) in changes.items())
 
 
-def result_text(result: "Result") -> str:
+def result_text(result: Solution) -> str:
     changes = _change_cells(result)
     widths = [max((len(cells[i]) for cells in changes), default=0) for i in range(2)]
     lines = [f"  {name:<{widths[0]}}  {old:>{widths[1]}} -> {new}" for name, old, new in changes]
     return "\n".join([headline(result), *lines, *_notes(result)])
 
 
-def result_html(result: "Result") -> str:
+def result_html(result: Solution) -> str:
     changes = _change_cells(result)
     table = _table(("feature", "from", "to"), changes) if changes else ""
-    notes = "".join(f"<p>{escape(note)}</p>" for note in _notes(result))
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>{table}{notes}</div>'
+    return lines_html(_notes(result), above=_heading(headline(result)) + table)
 
 
-def results_text(results: "Results") -> str:
-    cells = _summary_cells(results)
-    widths = [max((len(line[i]) for line in cells), default=0) for i in range(3)]
-    lines = [
-        f"  {row:>{widths[0]}}  {status:<{widths[1]}}  {cost:>{widths[2]}}  {changes}".rstrip()
-        for row, status, cost, changes in cells
-    ]
-    return "\n".join([_tally(results), *lines, *_rest(results)])
+class Summary(NamedTuple):
+    """The first few of many results."""
+
+    results: Sequence[Solution]
+    labels: pd.Index
+    counted: str  # what each result stands for
+    remarks: list[str]
+
+    def text(self) -> str:
+        cells = self._cells()
+        widths = [max((len(line[i]) for line in cells), default=0) for i in range(3)]
+        lines = [
+            f"  {row:>{widths[0]}}  {status:<{widths[1]}}  {cost:>{widths[2]}}  {changes}".rstrip()
+            for row, status, cost, changes in cells
+        ]
+        return "\n".join([self._tally(), *lines, *self._rest()])
+
+    def html(self) -> str:
+        table = _table((self.counted, "status", "cost", "changes"), self._cells())
+        return lines_html(self._rest(), above=_heading(self._tally()) + table)
+
+    def _cells(self) -> list[tuple[str, ...]]:
+        return [
+            (show(label), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
+            for label, result in zip(self.labels[:_ROWS_SHOWN], self.results, strict=False)
+        ]
+
+    def _tally(self) -> str:
+        counts = Counter(str(result.status) for result in self.results)
+        tally = ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
+        return count(len(self.results), self.counted) + (f": {tally}" if tally else "")
+
+    def _rest(self) -> list[str]:
+        hidden = len(self.results) - _ROWS_SHOWN
+        return [f"... and {hidden:,} more; to_frame() has them all"] * (hidden > 0) + self.remarks
 
 
-def results_html(results: "Results") -> str:
-    table = _table((results.counted, "status", "cost", "changes"), _summary_cells(results))
-    rest = "".join(f"<p>{line}</p>" for line in _rest(results))
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_tally(results)}</b></p>{table}{rest}</div>'
-
-
-def lines_html(lines: list[str]) -> str:
+def lines_html(lines: list[str], above: str = "") -> str:
+    """The lines as paragraphs, below some markup."""
     paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
-    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{above}{paragraphs}</div>'
 
 
-def headline(result: "Result") -> str:
+def headline(result: Solution) -> str:
     target, k = describe(result.question.target), result.question.k
     changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
     bound = f"no answer costs less than {result.lower_bound:.4g}"
@@ -71,7 +92,7 @@ def headline(result: "Result") -> str:
     return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
 
 
-def _notes(result: "Result") -> list[str]:
+def _notes(result: Solution) -> list[str]:
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
     notes = [f"Model: {_outcome(result.before)}{after}"]
     if result.question.earlier_plans:
@@ -83,36 +104,22 @@ def _notes(result: "Result") -> list[str]:
     return notes
 
 
-def _outcome(outcome: "Outcome") -> str:
+def _outcome(outcome: Outcome) -> str:
     if isinstance(outcome.prediction, float) and outcome.prediction == outcome.score:
         return f"{outcome.score:.6g}"
     return show(outcome.prediction) + ("" if math.isnan(outcome.score) else f" (score {outcome.score:.4g})")
 
 
-def _change_cells(result: "Result") -> list[tuple[str, ...]]:
+def _change_cells(result: Solution) -> list[tuple[str, ...]]:
     return [(show(name), show(old), show(new)) for name, (old, new) in result.changes.items()]
-
-
-def _summary_cells(results: "Results") -> list[tuple[str, ...]]:
-    return [
-        (show(label), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
-        for label, result in zip(results.labels[:_ROWS_SHOWN], results, strict=False)
-    ]
-
-
-def _tally(results: "Results") -> str:
-    counts = Counter(str(result.status) for result in results)
-    tally = ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
-    return count(len(results), results.counted) + (f": {tally}" if tally else "")
-
-
-def _rest(results: "Results") -> list[str]:
-    hidden = len(results) - _ROWS_SHOWN
-    return [f"... and {hidden:,} more; to_frame() has them all"] * (hidden > 0) + results.remarks
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _heading(text: str) -> str:
+    return f"<p><b>{escape(text)}</b></p>"
 
 
 def _table(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:

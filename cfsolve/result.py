@@ -1,123 +1,25 @@
 """What an explanation returns."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import StrEnum
 from os import PathLike
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from cfsolve.answers import Answers
 from cfsolve.judge import Readings
-from cfsolve.layout import Points, differs
 from cfsolve.letter import letter
-from cfsolve.render import changes_text, result_html, result_text, results_html, results_text
+from cfsolve.records.results import save_results
+from cfsolve.render import Summary, changes_text, result_html, result_text
 from cfsolve.rows import Rows
-from cfsolve.schema import Schema
-from cfsolve.target import Target
+from cfsolve.solution import STATUS, Outcome, Question, Solution
 
 
-class Status(StrEnum):
-    OPTIMAL = "optimal"  # valid, and proved cheapest
-    FEASIBLE = "feasible"  # valid
-    INFEASIBLE = "infeasible"  # proved to have no answer
-    UNKNOWN = "unknown"  # nothing found, nothing proved
+class Result(Solution):
+    """What `explain` returns for a row."""
 
-
-class Outcome(NamedTuple):
-    """What the model says of a row.
-
-    The score is the probability of the target's class (with no target, of the row's own class), or its decision
-    value if the model has no probabilities, or the predicted number. It is NaN if the model gives only labels.
-    """
-
-    prediction: Any
-    score: float
-
-
-class Origin:
-    """The explainer that gave a result, for the hash of its models in a saved record. It pickles as empty."""
-
-    def __init__(self, explainer: Any = None) -> None:
-        self.explainer = explainer
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Origin, ()
-
-
-@dataclass(frozen=True)
-class Question:
-    """What was asked of a row."""
-
-    schema: Schema
-    target: Target
-    k: int | None
-    cost: str
-    minimize: str
-    model_columns: tuple[Hashable, ...]
-    fallback: str | None = None  # why `backend="auto"` could not use the exact backend
-    origin: Origin = field(default_factory=Origin, compare=False, repr=False)
-    earlier_plans: int = field(default=0, compare=False)  # of `alternatives`; the schema has a rule against each
-
-
-@dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Result:
-    status: Status
-    cost: float
-    lower_bound: float
-    before: Outcome
-    after: Outcome | None
-    solved_by: str
-    evaluations: int  # rows that a black-box search had the model score
-    question: Question
-    # The row is one of a batch, so that no frame is built until someone asks for it.
-    rows: Rows
-    position: int
-    point: Points | None
-
-    @property
-    def index(self) -> Hashable:
-        """The row's label in the input."""
-        return self.rows.index[self.position]
-
-    @property
-    def is_proved(self) -> bool:
-        """Optimal or infeasible."""
-        return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
-
-    @property
-    def changed_positions(self) -> list[int]:
-        """Where the changed features stand among the schema's."""
-        if self.point is None:
-            return []
-        return np.flatnonzero(differs(self.rows.points[self.position], self.point)).tolist()
-
-    @property
-    def changes(self) -> dict[Hashable, tuple[Any, Any]]:
-        """`{feature: (old, new)}`; a group's values are tuples."""
-        if self.point is None:
-            return {}
-        own, layout = self.rows.points[self.position], self.rows.layout
-        return {
-            layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self.point[f]))
-            for f in self.changed_positions
-        }
-
-    @property
-    def n_changes(self) -> int:
-        return len(self.changed_positions)
-
-    @property
-    def row(self) -> pd.DataFrame:
-        """The row that was explained."""
-        return self._frame(self.rows.points[self.position])
-
-    @property
-    def counterfactual(self) -> pd.DataFrame | None:
-        """The changed row, as the model takes it."""
-        return None if self.point is None else self._frame(self.point)
+    __slots__ = ()
 
     def to_text(self, ranges: Mapping[Hashable, Any] | None = None) -> str:
         """The plan in plain sentences, with the schema's labels and units, and the leeway from `safe_ranges`."""
@@ -125,28 +27,7 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
-        _save([self], path)
-
-    def _frame(self, point: Points) -> pd.DataFrame:
-        frame = self.rows.take([self.position]).frame(point[None])
-        columns = list(self.question.model_columns)
-        return frame if frame.columns.tolist() == columns else frame[columns]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Result) and self._content() == other._content()
-
-    def __hash__(self) -> int:
-        return hash(self._content())
-
-    def _content(self) -> tuple[Any, ...]:
-        # As text, so that NaN equals NaN.
-        return (
-            self.status,
-            self.cost,
-            self.lower_bound,
-            self.solved_by,
-            repr((self.changes, self.before, self.after)),
-        )
+        save_results([self], path)
 
     def __repr__(self) -> str:
         return result_text(self)
@@ -163,11 +44,6 @@ class Results(Sequence[Result]):
     def __init__(self, results: Sequence[Result], index: pd.Index) -> None:
         self._results = tuple(results)
         self._index = index
-
-    @property
-    def labels(self) -> pd.Index:
-        """The index of `to_frame`."""
-        return self._index
 
     @property
     def remarks(self) -> list[str]:
@@ -218,19 +94,16 @@ class Results(Sequence[Result]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
-        _save(self, path)
+        save_results(self, path)
 
     def __repr__(self) -> str:
-        return results_text(self)
+        return self._summary().text()
 
     def _repr_html_(self) -> str:
-        return results_html(self)
+        return self._summary().html()
 
-
-def _save(results: Sequence[Result], path: str | PathLike[str]) -> None:
-    from cfsolve.records import save_results  # records are built on results, and few callers need them
-
-    save_results(results, path, results[0].question.origin.explainer if results else None)
+    def _summary(self) -> Summary:
+        return Summary(self, self._index, self.counted, self.remarks)
 
 
 def build_results(question: Question, rows: Rows, answers: Answers, classes: Sequence[Hashable] | None) -> list[Result]:
@@ -264,13 +137,6 @@ def build_results(question: Question, rows: Rows, answers: Answers, classes: Seq
     ]
 
 
-# By whether a plan was found, and whether the bounds meet.
-STATUS = {
-    (True, True): Status.OPTIMAL,
-    (True, False): Status.FEASIBLE,
-    (False, True): Status.INFEASIBLE,
-    (False, False): Status.UNKNOWN,
-}
 _COLUMNS = {
     "status": "str",
     "cost": float,

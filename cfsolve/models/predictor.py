@@ -1,38 +1,41 @@
 """Calls the user's model on points."""
 
 import threading
-from collections.abc import Hashable, Iterable, Sequence
-from contextlib import nullcontext
+import warnings
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.compose import ColumnTransformer
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.layout import Layout, Points
-from cfsolve.schema import Schema
 
-_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "cfsolve")
-# Forests and column transformers empty and refill the process's warning filters as they predict. Two at once lose
-# the filters for good, after which scikit-learn warns for every tree.
-_SKLEARN_LOCK = threading.RLock()
+_TURN = threading.RLock()
 
 
 class ModelCallError(CfsolveError):
     """The user's model raised an exception."""
 
 
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Around every call of a model, since none is known to be safe in two threads at once.
+
+    scikit-learn empties and refills the process's warning filters as it predicts. Two calls at once lose them for
+    good, and so do the threads of one forest with `n_jobs` above 1. From then on it warns for every tree.
+    """
+    with _TURN, warnings.catch_warnings():
+        yield
+
+
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that the model was fitted on, in order, or None if it was fitted on an array."""
-    if isinstance(model, Pipeline):
-        return input_names(_first_step(model))
-    names = getattr(model, "feature_names_in_", None)
+    names = getattr(_first_step(model), "feature_names_in_", None)
     return None if names is None else np.asarray(names).tolist()
 
 
@@ -46,19 +49,6 @@ def check_fitted(model: Any) -> None:
             check_is_fitted(model)
     except NotFittedError:
         raise CfsolveError(f"This {type(model).__name__} is not fitted. Call its fit method first.") from None
-
-
-def match_schema(models: Sequence[Any], schema: Any) -> Schema:
-    """The schema, inferred if it is data, without the columns that no model takes."""
-    names = [input_names(model) for model in models]
-    if isinstance(schema, np.ndarray) and names[0] is not None and schema.shape[1:] == (len(names[0]),):
-        schema = pd.DataFrame(schema, columns=names[0]).infer_objects()
-    columns = schema.dtypes if isinstance(schema, Schema) else getattr(schema, "columns", ())
-    taken = {str(name) for each in names for name in each or ()}
-    used = [column for name, column in _by_stored_name(columns).items() if name in taken] if all(names) else []
-    if isinstance(schema, Schema):
-        return schema.select(used) if 0 < len(used) < len(columns) else schema
-    return Schema.infer(schema.loc[:, schema.columns.isin(used)] if used else schema)
 
 
 class Predictor:
@@ -136,43 +126,30 @@ class Predictor:
     def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
         """The output of the model's `predict`, `predict_proba` or `decision_function`."""
         inputs = self.inputs(layout, points)
-        takes_turns = type(self.model).__module__.startswith(("sklearn.", "imblearn."))
         try:
-            with _SKLEARN_LOCK if takes_turns else nullcontext():
+            with taking_turns():
                 output = np.asarray(getattr(self.model, method)(inputs))
         except Exception as error:
             raise ModelCallError(f"the model's {method} raised {type(error).__name__}: {error}") from error
         return output[:, 0] if method == "predict" and output.shape[1:] == (1,) else output
 
 
-def predictor_for(model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> Predictor:
-    if _describes_itself(model) or (classes is not None and hasattr(model, "predict_proba")):
-        return Predictor(model, columns, classes)
-    from cfsolve.models.functions import FunctionPredictor
+def _first_step(model: Any) -> Any:
+    """What takes the raw columns: the model itself, unless it is a pipeline."""
+    from sklearn.pipeline import Pipeline  # it brings in scipy.stats, which takes half a second
 
-    return FunctionPredictor(model, columns, classes)
-
-
-def _describes_itself(model: Any) -> bool:
-    """Whether it is known, before any call, if the model predicts classes or numbers."""
-    from_library = type(model).__module__.partition(".")[0] in _LIBRARIES
-    return hasattr(model, "predict") and (
-        from_library or hasattr(model, "classes_") or (isinstance(model, BaseEstimator) and is_regressor(model))
-    )
+    while isinstance(model, Pipeline):
+        model = next(step for _, step in model.steps if step is not None and not isinstance(step, str))
+    return model
 
 
-def _first_step(pipeline: Pipeline) -> Any:
-    step = next(step for _, step in pipeline.steps if step is not None and not isinstance(step, str))
-    return _first_step(step) if isinstance(step, Pipeline) else step
-
-
-def _by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
+def by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
     """XGBoost turns the names that it is given into text, and LightGBM their spaces into underscores."""
     return {str(column).replace(" ", "_"): column for column in columns} | {str(column): column for column in columns}
 
 
 def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]) -> list[Hashable | None]:
-    present = _by_stored_name(columns)
+    present = by_stored_name(columns)
     sources = [present.get(str(name)) for name in names or ()]
     dropped = dropped_inputs(model)
     absent = [name for i, name in enumerate(names or ()) if sources[i] is None and i not in dropped]
@@ -185,7 +162,9 @@ def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]
 
 
 def dropped_inputs(model: Any) -> set[int]:
-    step = _first_step(model) if isinstance(model, Pipeline) else None
+    from sklearn.compose import ColumnTransformer
+
+    step = _first_step(model)
     if not isinstance(step, ColumnTransformer):
         return set()
     used = (step._transformer_to_input_indices[name] for name, part, _ in step.transformers_ if part != "drop")

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.layout import Points, differs
-from cfsolve.result import Outcome, Question, Result, Status
-from cfsolve.rows import Rows
+from cfsolve.solution import Outcome, Solution, Status
 
 STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.UNKNOWN)
 OPTIMAL, FEASIBLE, INFEASIBLE, UNKNOWN = range(4)
@@ -43,7 +42,7 @@ class Findings:
         )
 
     @classmethod
-    def of(cls, results: Sequence[Result], features: int) -> Self:
+    def of(cls, results: Sequence[Solution], features: int) -> Self:
         findings = cls.blank(len(results), features)
         findings.status[:] = [_CODES[result.status] for result in results]
         for name in ("cost", "lower_bound", "solved_by", "evaluations"):
@@ -89,27 +88,3 @@ class Findings:
 
     def points(self, own: Points) -> Points:
         return np.where(self.changed, self.new, own)
-
-    def results(self, question: Question, rows: Rows) -> list[Result]:
-        """A row that was not asked about is `unknown`."""
-        points = self.points(rows.points)
-        points.flags.writeable = rows.points.flags.writeable = False
-        statuses = np.where(self.asked, self.status, UNKNOWN).tolist()
-        costs, bounds, evaluations = self.cost.tolist(), self.lower_bound.tolist(), self.evaluations.tolist()
-        predictions, scores = self.predictions.tolist(), self.scores.tolist()
-        return [
-            Result(
-                status=STATUSES[statuses[i]],
-                cost=costs[i],
-                lower_bound=bounds[i],
-                before=Outcome(predictions[i][0], scores[i][0]),
-                after=Outcome(predictions[i][1], scores[i][1]) if answered else None,
-                solved_by=self.solved_by[i],
-                evaluations=evaluations[i],
-                question=question,
-                rows=rows,
-                position=i,
-                point=points[i] if answered else None,
-            )
-            for i, answered in enumerate(self.answered.tolist())
-        ]

@@ -8,8 +8,8 @@ from typing import Any
 from cfsolve.errors import CfsolveError
 from cfsolve.records.record import Grouping, Header
 from cfsolve.records.values import decode, encode
-from cfsolve.result import Question
 from cfsolve.schema import Schema
+from cfsolve.solution import Question
 from cfsolve.target import Between, Probability, Target
 
 FORMAT = "cfsolve record"

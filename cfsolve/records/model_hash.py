@@ -20,10 +20,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from cfsolve.asking import layout_of, predictors_of
-from cfsolve.explainer import Explainer
 from cfsolve.layout import Layout, Points
-from cfsolve.models.predictor import Predictor
+from cfsolve.models.predictor import Predictor, taking_turns
+from cfsolve.panel import Panel
 from cfsolve.schema import Numeric
 
 # How a model runs, or what is left of its training; none bears on a prediction.
@@ -33,10 +32,8 @@ _LIBRARIES = {"catboost", "imblearn", "lightgbm", "numpy", "pandas", "scipy", "s
 _PROBES = 512
 
 
-def hash_of(explainer: Explainer) -> str:
-    """Of its models and its plausibility model."""
-    models = list(explainer.model) if isinstance(explainer.model, list | tuple) else [explainer.model]
-    return model_hash([models, explainer.plausibility], predictors_of(explainer), layout_of(explainer))
+def hash_of(panel: Panel) -> str:
+    return model_hash([panel.models, panel.plausibility], panel.predictors, panel.layout)
 
 
 def model_hash(models: Sequence[Any], predictors: Sequence[Predictor], layout: Layout) -> str:
@@ -185,7 +182,8 @@ def _responses(predictor: Predictor, layout: Layout, points: Points) -> Iterator
     model = predictor.model
     function = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
     try:
-        outputs = np.asarray(function(predictor.inputs(layout, points))).ravel().tolist()
+        with taking_turns():
+            outputs = np.asarray(function(predictor.inputs(layout, points))).ravel().tolist()
     except Exception:  # the probes are no real rows, and a model may refuse some
         for half in np.array_split(points, 2) if len(points) > 1 else ():
             yield from _responses(predictor, layout, half)

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve import __version__
 from cfsolve.errors import CfsolveError
 from cfsolve.layout import Layout
 from cfsolve.records.findings import Findings
-from cfsolve.result import Question, Result, Results
 from cfsolve.rows import Rows, many_rows
 from cfsolve.schema import Schema
+from cfsolve.solution import Question
+from cfsolve.version import VERSION
 
 MAIN = "main"
 DIRECT = "sensitive features alone"  # an audit's question of direct dependence
@@ -88,23 +88,7 @@ class Record:
             rows = many_rows(pd.DataFrame(np.nan, index=part.index, columns=part.columns), self.layout)
         yield positions, rows
 
-    def answers(self, name: str, positions: NDArray[np.intp]) -> list[Result]:
-        question, findings = self.header.questions[name], self.findings[name]
-        return [
-            result for part, rows in self.batches(positions) for result in findings.take(part).results(question, rows)
-        ]
-
-    def results(self) -> Results:
-        """One for each row: the answer to the main question, or to the only other one put about it."""
-        results: dict[int, Result] = {}
-        left = np.ones(len(self.table), dtype=np.bool_)
-        for name, findings in self.findings.items():
-            positions = np.flatnonzero(left if self.header.grouping else findings.asked)
-            results.update(zip(positions.tolist(), self.answers(name, positions), strict=True))
-            left[positions] = False
-        return Results([results[position] for position in range(len(left))], self.table.index)
-
 
 def versions() -> dict[str, str]:
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
-    return {"cfsolve": __version__, "python": platform.python_version(), "ortools": version("ortools"), **loaded}
+    return {"cfsolve": VERSION, "python": platform.python_version(), "ortools": version("ortools"), **loaded}

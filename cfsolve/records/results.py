@@ -8,41 +8,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.asking import classes_of
 from cfsolve.errors import CfsolveError
-from cfsolve.explainer import Explainer
 from cfsolve.records.data_hash import data_hash, labels_hash
 from cfsolve.records.findings import FAILED, Findings
 from cfsolve.records.model_hash import hash_of
 from cfsolve.records.record import MAIN, Header, Record, versions
 from cfsolve.records.write import write_record
-from cfsolve.result import Question, Result
+from cfsolve.solution import Question, Solution
 
 
-def save_results(
-    results: Result | Sequence[Result], path: str | PathLike[str], explainer: Explainer | None = None
-) -> None:
-    """Write a record that `cfsolve.load_record` and `cfsolve.verify` read.
-
-    The model's hash comes from `explainer`. Without one, the record says that the hash is not known.
-    """
-    listed = [results] if isinstance(results, Result) else list(results)
+def save_results(results: Sequence[Solution], path: str | PathLike[str]) -> None:
+    """Where the results have lost their models, as in a pickle, the record says that their hash is not known."""
+    listed = list(results)
     if not listed:
         raise CfsolveError("There are no results to save. Explain at least one row.")
-    origins = {id(each): each for result in listed if (each := result.question.origin.explainer) is not None}
-    if len(origins) > 1 and len(set(map(hash_of, origins.values()))) > 1:
+    hashes = {hash_of(each) for each in {result.question.origin.panel for result in listed} if each}
+    if len(hashes) > 1:
         raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
+    panel = listed[0].question.origin.panel
     questions, asked = _questions(listed)
     table, groups = _table(listed), np.zeros(len(listed), dtype=np.intp)
     schema = questions[MAIN].schema
     header = Header(
         questions=questions,
-        model_hash=hash_of(explainer) if explainer else None,
+        model_hash=hashes.pop() if panel else None,
         data_hash=data_hash(table, schema),
         labels_hash=labels_hash(table.index, groups),
         count=len(table),
         index_names=tuple(table.index.names),
-        classes=classes_of(explainer) if explainer else None,
+        classes=panel.named_classes if panel else None,
         versions=versions(),
     )
     record = Record.unanswered(header, table, groups)
@@ -53,7 +47,7 @@ def save_results(
     write_record(record, path)
 
 
-def _questions(results: list[Result]) -> tuple[dict[str, Question], dict[str, list[int]]]:
+def _questions(results: list[Solution]) -> tuple[dict[str, Question], dict[str, list[int]]]:
     """The distinct questions, and the positions of the results that answer each."""
     questions: dict[str, Question] = {}
     asked: dict[str, list[int]] = {}
@@ -74,7 +68,7 @@ def _coding(question: Question) -> list[Any]:
     return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
 
 
-def _table(results: list[Result]) -> pd.DataFrame:
+def _table(results: list[Solution]) -> pd.DataFrame:
     frames = []
     for _, run in groupby(results, lambda result: id(result.rows)):
         batch = list(run)

@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from cfsolve.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.records.record import MAIN
+from cfsolve.report.audited import Audited
 from cfsolve.report.markup import Html, table, tag
 from cfsolve.report.wording import COUNT, group_names
 from cfsolve.schema.display import as_html
 from cfsolve.target import describe
 from cfsolve.text import show
-
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit.result import Audit
 
 _MOST_ROWS = 20
 _COSTS = {
@@ -40,7 +37,7 @@ def _rows(listed: pd.DataFrame, total: int, heading: str, attribute: str) -> Ite
         yield tag("p", rest, class_="aside")
 
 
-def direct_dependence(audit: "Audit") -> Iterator[Html]:
+def direct_dependence(audit: Audited) -> Iterator[Html]:
     yield tag("h2", "Direct dependence on the sensitive features")
     frozen = ", ".join(map(show, audit.grouping.frozen))
     if not frozen:
@@ -60,13 +57,13 @@ def direct_dependence(audit: "Audit") -> Iterator[Html]:
         yield from _rows(audit.first_direct(_MOST_ROWS), total, "Accepted after", "direct_dependence")
 
 
-def failures(audit: "Audit") -> Iterator[Html]:
+def failures(audit: Audited) -> Iterator[Html]:
     if len(audit.failures):
         yield tag("h2", "Rows that failed")
         yield from _rows(audit.failures.head(_MOST_ROWS), len(audit.failures), "Cause", "failures")
 
 
-def proof(audit: "Audit") -> Iterator[Html]:
+def proof(audit: Audited) -> Iterator[Html]:
     findings = audit.record.findings[MAIN]
     counts = Counter(findings.status[findings.denied].tolist())
     yield tag("h2", "What was proved, and what was not")
@@ -94,7 +91,7 @@ def proof(audit: "Audit") -> Iterator[Html]:
     )
 
 
-def settings(audit: "Audit") -> Iterator[Html]:
+def settings(audit: Audited) -> Iterator[Html]:
     header = audit.record.header
     question, options = header.questions[MAIN], dict(header.options)
     plausible = options.pop("plausibility")

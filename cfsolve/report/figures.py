@@ -1,18 +1,16 @@
 """The report's sections of figures."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cfsolve.records.record import MAIN
+from cfsolve.report.audited import Audited
 from cfsolve.report.markup import Html, join, table, tag
 from cfsolve.report.plots import MOST_CURVES, Curve, bar, curve_plot, round_ticks
 from cfsolve.report.wording import CHANGE, COUNT, NOTHING, NUMBER, POINTS, SHARE, Format, group_names
 from cfsolve.text import show
-
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit.result import Audit
 
 _MOST_FEATURES = 15
 _MOST_COLUMNS = 5  # groups side by side
@@ -40,26 +38,26 @@ def _opposite(line: Any, whole: float, measure: str = "") -> dict[str, float]:
     return {end: whole - line[prefix + other] for end, other in ends.items()}
 
 
-def _by_group(audit: "Audit", frame: Any) -> list[list[Any]]:
+def _by_group(audit: Audited, frame: Any) -> list[list[Any]]:
     """The lines of a table that has equally many for each group."""
     lines, groups = frame.to_dict("records"), len(audit.grouping.labels)
     size = len(lines) // groups
     return [lines[g * size : (g + 1) * size] for g in range(groups)]
 
 
-def _largest(audit: "Audit", most: int) -> list[int]:
+def _largest(audit: Audited, most: int) -> list[int]:
     """The reference and the groups with the most denied, if they have any."""
     denied = audit.by_group["n_denied"].to_numpy()
     ranked = sorted(np.flatnonzero(denied).tolist(), key=lambda g: (g != audit.grouping.reference, -denied[g]))
     return sorted(ranked[:most])
 
 
-def _only(audit: "Audit", shown: list[int]) -> str:
+def _only(audit: Audited, shown: list[int]) -> str:
     left_out = int((audit.by_group["n_denied"] > 0).sum()) - len(shown)
     return f" The {left_out:,} groups with the fewest denied are not shown here." if left_out else ""
 
 
-def curve(audit: "Audit") -> Iterator[Html]:
+def curve(audit: Audited) -> Iterator[Html]:
     shown, names = _largest(audit, MOST_CURVES), group_names(audit)
     if not shown:
         return
@@ -83,7 +81,7 @@ def curve(audit: "Audit") -> Iterator[Html]:
     )
 
 
-def groups(audit: "Audit") -> Iterator[Html]:
+def groups(audit: Audited) -> Iterator[Html]:
     def cells(name: str, line: Any) -> list[str]:
         return [
             join([name, tag("small", line["note"])]),
@@ -106,7 +104,7 @@ def groups(audit: "Audit") -> Iterator[Html]:
     )
 
 
-def gaps(audit: "Audit") -> Iterator[Html]:
+def gaps(audit: Audited) -> Iterator[Html]:
     names, reference = group_names(audit), audit.grouping.reference
     if len(names) < 2:
         return
@@ -129,7 +127,7 @@ def gaps(audit: "Audit") -> Iterator[Html]:
     )
 
 
-def other_costs(audit: "Audit") -> Iterator[Html]:
+def other_costs(audit: Audited) -> Iterator[Html]:
     costs = audit.by_cost.index.get_level_values(-1).unique().tolist()
     names = group_names(audit)
     if len(names) < 2:
@@ -156,7 +154,7 @@ def other_costs(audit: "Audit") -> Iterator[Html]:
     )
 
 
-def plans(audit: "Audit") -> Iterator[Html]:
+def plans(audit: Audited) -> Iterator[Html]:
     shown, names, importance = _largest(audit, _MOST_COLUMNS), group_names(audit), audit.importance
     if not importance["n_plans"].any():
         return
@@ -184,7 +182,7 @@ def _bar(line: Any) -> Html:
     return join([SHARE.bounds(line), bar(line["low"], line["high"]), found])
 
 
-def _sizes(audit: "Audit") -> Html:
+def _sizes(audit: Audited) -> Html:
     counts = audit.plan_sizes.to_numpy()
     header = [f"{size} change{'s' * (size > 1)}" for size in audit.plan_sizes.columns]
     if len(header) > _MOST_SIZES:
@@ -195,7 +193,7 @@ def _sizes(audit: "Audit") -> Html:
     return table(["Plans found", *header, "Fill in a missing value"], lines)
 
 
-def certifai(audit: "Audit") -> Iterator[Html]:
+def certifai(audit: Audited) -> Iterator[Html]:
     scores = audit.certifai
     yield tag("h2", "CERTIFAI's scores")
     cells = [_cell(NUMBER, scores.loc["CERScore"]), _cell(NUMBER, scores.loc["NCERScore"])]

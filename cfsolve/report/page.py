@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from os import PathLike
-from typing import TYPE_CHECKING
 
 from cfsolve.atomic import replacing
 from cfsolve.report import evidence, figures, wording
+from cfsolve.report.audited import Audited
 from cfsolve.report.markup import Html, join, tag
-
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit.result import Audit
 
 _HEAD = Html("""<meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -56,7 +53,7 @@ _SECTIONS = (
 )
 
 
-def _summary(audit: "Audit") -> Iterator[Html]:
+def _summary(audit: Audited) -> Iterator[Html]:
     yield tag("h1", wording.title(audit))
     yield tag("p", wording.question(audit))
     yield tag("ul", *(tag("li", finding) for finding in wording.findings(audit)))
@@ -69,12 +66,12 @@ def _styled(parts: list[Html]) -> Html:
     return tag("div", Html("\n".join(parts)), class_="cfsolve-audit tex2jax_ignore mathjax_ignore")
 
 
-def audit_fragment(audit: "Audit") -> str:
+def audit_fragment(audit: Audited) -> str:
     """The top of the report, for a notebook."""
     return str(join([tag("style", _STYLE), _styled([*_summary(audit)])]))
 
 
-def write_page(audit: "Audit", path: str | PathLike[str]) -> None:
+def write_page(audit: Audited, path: str | PathLike[str]) -> None:
     head = tag("head", _HEAD, tag("title", wording.title(audit)), tag("style", _STYLE))
     parts = [*_summary(audit), *(part for section in _SECTIONS for part in section(audit))]
     page = "<!doctype html>\n" + tag("html", head, tag("body", _styled(parts)), lang="en") + "\n"

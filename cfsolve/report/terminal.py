@@ -1,18 +1,14 @@
 """An audit as plain text."""
 
-from typing import TYPE_CHECKING
-
 from rich.cells import cell_len
 
+from cfsolve.report.audited import Audited
 from cfsolve.report.wording import NUMBER, SHARE, findings, group_names, no_recourse, question, title
-
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit.result import Audit
 
 _HEADER = ("group", "rows", "denied", "no recourse", "mean burden", "median burden", "")
 
 
-def audit_text(audit: "Audit") -> str:
+def audit_text(audit: Audited) -> str:
     lines = [_HEADER] + [
         (
             name,

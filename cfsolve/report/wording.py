@@ -3,18 +3,16 @@
 import math
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from cfsolve.costs import tolerance
 from cfsolve.records.record import MAIN
 from cfsolve.render import count
+from cfsolve.report.audited import Audited
 from cfsolve.target import describe
 from cfsolve.text import show
-
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit.result import Audit
 
 NOTHING = "n/a"
 _MOST_NAMED = 4  # groups in a sentence
@@ -64,11 +62,11 @@ CHANGE = Format(spec="+.3g")
 COUNT = Format(spec=",.0f")
 
 
-def group_names(audit: "Audit") -> list[str]:
+def group_names(audit: Audited) -> list[str]:
     return [", ".join(map(show, label)) for label in audit.grouping.labels]
 
 
-def title(audit: "Audit") -> str:
+def title(audit: Audited) -> str:
     return f"Recourse audit by {' and '.join(map(show, audit.grouping.names))}"
 
 
@@ -76,13 +74,13 @@ def no_recourse(line: Any) -> str:
     return SHARE.span(1 - line["recourse_high"], 1 - line["recourse_low"])
 
 
-def question(audit: "Audit") -> str:
+def question(audit: Audited) -> str:
     asked = audit.record.header.questions[MAIN]
     cap = "any number of features" if asked.k is None else f"at most {count(asked.k, 'feature')}"
     return f"The wanted outcome is {describe(asked.target)}, and a plan may change {cap}."
 
 
-def findings(audit: "Audit") -> Iterator[str]:
+def findings(audit: Audited) -> Iterator[str]:
     """What a reader must not miss, most basic first."""
     total = audit.overall
     yield _coverage(total)
@@ -118,7 +116,7 @@ def _coverage(total: pd.Series) -> str:
     )
 
 
-def _misleading_burdens(audit: "Audit") -> Iterator[str]:
+def _misleading_burdens(audit: Audited) -> Iterator[str]:
     """Mean burden leaves out those with no recourse, so the worse-off group can have the lower one."""
     lines, names, r = audit.by_group.to_dict("records"), group_names(audit), audit.grouping.reference
     pairs = [pair for g in range(len(lines)) for pair in ((g, r), (r, g))]
@@ -137,7 +135,7 @@ def _misleading_burdens(audit: "Audit") -> Iterator[str]:
         yield f"The same holds for {len(misleading) - _MOST_NAMED:,} more pairs of groups."
 
 
-def _named(audit: "Audit", chosen: Any) -> str:
+def _named(audit: Audited, chosen: Any) -> str:
     names = [name for name, is_chosen in zip(group_names(audit), chosen, strict=True) if is_chosen]
     rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return "; ".join(names[:_MOST_NAMED]) + rest

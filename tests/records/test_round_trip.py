@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import cfsolve
 from cfsolve import CfsolveError
-from cfsolve.records import save_results
+from cfsolve.records.results import save_results
 from tests import cases
 from tests.audit_cases import explainer, population, run, threshold_model
 
@@ -77,7 +77,7 @@ def test_indexes(path, index):
 def test_results_of_several_questions(path):
     row = population()[2].iloc[1]
     results = [*explainer().frontier(row, 1, 2), *explainer().alternatives(row, 1, 2, n=2)]
-    save_results(results, path, explainer())
+    save_results(results, path)
     loaded = cfsolve.load_record(path)
     assert list(loaded) == results
     assert [(each.question.k, each.question.earlier_plans) for each in loaded] == [(1, 0), (2, 0), (2, 0), (2, 1)]

@@ -10,7 +10,7 @@ import numpy as np
 from cfsolve.analysis.audit.sampling import Floats, draws, lower_end, upper_end, wilson
 from cfsolve.costs import tolerance
 from cfsolve.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Findings
-from cfsolve.result import Question
+from cfsolve.solution import Question
 
 
 class Figure(NamedTuple):

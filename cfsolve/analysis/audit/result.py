@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cfsolve.analysis.audit.tables import Tables
+from cfsolve.analysis.restoring import all_results, results_at
 from cfsolve.errors import CfsolveError
 from cfsolve.records.record import DIRECT, Record
 from cfsolve.records.write import write_record
@@ -80,7 +81,7 @@ class Audit:
     @cached_property
     def results(self) -> Results:
         """One for each row, in order. A row that failed is `unknown`, and solved by "failed"."""
-        return self.record.results()
+        return all_results(self.record)
 
     @cached_property
     def direct_dependence(self) -> pd.DataFrame:
@@ -91,7 +92,7 @@ class Audit:
         """The first lines of `direct_dependence`."""
         findings = self.record.findings.get(DIRECT)
         positions = np.flatnonzero(findings.answered if findings else [])[:count]
-        results = self.record.answers(DIRECT, positions) if findings else []
+        results = results_at(self.record, DIRECT, positions) if findings else []
         return self._listed(positions, changes=[changes_text(result.changes) for result in results])
 
     @cached_property

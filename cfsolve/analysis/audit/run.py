@@ -11,11 +11,12 @@ import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
+from cfsolve.analysis.asking import DEFAULT_OPTIONS, job_of, panel_of, rebuilt
 from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.groups import group_rows
 from cfsolve.analysis.audit.result import Audit
+from cfsolve.analysis.solving import solve_rows
 from cfsolve.answers import Watch
-from cfsolve.asking import DEFAULT_OPTIONS, classes_of, job_of, layout_of, rebuilt
 from cfsolve.batches import progress_bar
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explainer import Explainer
@@ -23,9 +24,8 @@ from cfsolve.records.data_hash import data_hash, labels_hash, value_codes
 from cfsolve.records.journal import Journal
 from cfsolve.records.model_hash import hash_of
 from cfsolve.records.record import DIRECT, MAIN, Grouping, Header, Record, versions
-from cfsolve.records.solving import solve_rows
-from cfsolve.result import Question
 from cfsolve.rows import as_table, many_rows
+from cfsolve.solution import Question
 from cfsolve.target import Target
 
 _LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # rows for each worker
@@ -60,7 +60,8 @@ def audit(
     """
     if not isinstance(explainer, Explainer):
         raise CfsolveError(f"audit takes an Explainer, not a {type(explainer).__name__}. Use Explainer(model, data).")
-    layout = layout_of(explainer)
+    panel = panel_of(explainer)
+    layout = panel.layout
     given = as_table(rows, layout)
     if not len(given):
         raise CfsolveError("There are no rows to audit. Give at least one.")
@@ -71,12 +72,12 @@ def audit(
     passes = _passes(explainer, grouping, target, k, other_costs, _complete(options))
     header = Header(
         questions={name: each.question for name, each in passes.items()},
-        model_hash=hash_of(explainer),
+        model_hash=hash_of(panel),
         data_hash=data_hash(table, explainer.schema),
         labels_hash=labels_hash(table.index, groups),
         count=len(table),
         index_names=tuple(table.index.names),
-        classes=classes_of(explainer),
+        classes=panel.named_classes,
         versions=versions(),
         options=passes[MAIN].options | {"plausibility": explainer.plausibility is not None},
         grouping=grouping,

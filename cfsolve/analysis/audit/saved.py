@@ -7,17 +7,18 @@ import numpy as np
 
 from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.result import Audit
+from cfsolve.analysis.restoring import all_results
+from cfsolve.analysis.verification.verifier import Fault, Verification, Verifier
 from cfsolve.explainer import Explainer
 from cfsolve.records.read import DamagedRecordError, read_record, read_whole
 from cfsolve.records.record import DIRECT, MAIN
-from cfsolve.records.verification import Fault, Verification, Verifier
 from cfsolve.result import Results
 
 
 def load_record(path: str | PathLike[str]) -> Results | Audit:
     """What `save` wrote. It needs no model, runs no code, and refuses a file that was changed or cut short."""
     record = read_whole(path)
-    return Audit(record) if record.header.grouping else record.results()
+    return Audit(record) if record.header.grouping else all_results(record)
 
 
 def verify(

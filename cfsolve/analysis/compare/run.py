@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba.core.event import install_timer
 
+from cfsolve.analysis.asking import job_of, panel_of
 from cfsolve.analysis.compare.candidates import from_results, from_table
 from cfsolve.analysis.compare.comparison import Comparison
 from cfsolve.analysis.compare.grading import grade
 from cfsolve.analysis.compare.referee import Referee
-from cfsolve.asking import job_of, layout_of, predictors_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.result import Results, Status
+from cfsolve.result import Results
 from cfsolve.rows import as_table, many_rows
+from cfsolve.solution import Status
 from cfsolve.target import Target
 
 
@@ -43,10 +43,11 @@ def compare(
         raise CfsolveError(
             f"compare takes an Explainer, not this {type(explainer).__name__}. Pass cfsolve.Explainer(model, schema)."
         )
-    table = as_table(rows, layout_of(explainer))
+    panel = panel_of(explainer)
+    table = as_table(rows, panel.layout)
     if not len(table):
         raise CfsolveError("There are no rows to compare on. Give at least one.")
-    encoded = many_rows(table, layout_of(explainer))
+    encoded = many_rows(table, panel.layout)
     answers = None if candidates is None else from_table(candidates, table, encoded)
     solve = partial(
         _timed, explainer, table, target=target, k=k, time_limit=time_limit, seed=seed, n_jobs=n_jobs, progress=progress
@@ -60,14 +61,16 @@ def compare(
         # Rows share each call of the model, so they share the time, by how much they had scored.
         work = by_row["evaluations"].clip(lower=1)
         by_row["seconds"] = seconds * work / work.sum()
-    job, deciding = job_of(explainer, target, k), len(predictors_of(explainer, plausibility=False))
-    referee = Referee(job.space, job.judge, deciding, encoded, answers)
+    job = job_of(explainer, target, k)
+    referee = Referee(job.space, job.judge, len(panel.deciding), encoded, answers)
     grades = grade(referee, answers.points, k, by_row.iloc[answers.owners])
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 
 
 def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
     """The results, and the seconds that they took apart from compiling the solver or loading it from the cache."""
+    from numba.core.event import install_timer
+
     compiling: list[float] = []
     start = time.perf_counter()
     with install_timer("numba:compiler_lock", compiling.append):

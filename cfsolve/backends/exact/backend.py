@@ -50,7 +50,6 @@ class ExactBackend:
         return run.solve(problems, seconds)
 
     def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
-        """The answers that the model must confirm one at a time."""
         tables = self._models.tables(layout)
         if not tables.form.has_terms:
             return np.zeros(len(answers.points), dtype=np.bool_)

@@ -96,7 +96,8 @@ class Run:
             for whole, part in zip(found, self._search(problems.take(rows), int(avoided[rows[0]]), left), strict=True):
                 whole[rows] = part
             seconds[rows] = left
-            self._watch.rows_shared += len(rows) * (self._threads > 1 and not problems.fewest_changes)
+            if self._threads > 1 and not problems.fewest_changes:  # the only chunk, and its only search
+                self._watch.rows_done += len(rows)
 
         # The linear search is too quick to gain from threads.
         parts = 1 if self._threads == 1 or self._form.has_terms else _BLOCKS_PER_THREAD * self._threads

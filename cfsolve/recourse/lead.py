@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.analysis.recourse.closest import Scale
 from cfsolve.answers import Backend
 from cfsolve.job import Job
 from cfsolve.judge import Judge, Readings
 from cfsolve.layout import Layout, Points
+from cfsolve.recourse.closest import Scale
 
 
 def lead_scale(job: Job, methods: Sequence[str], own_class: object, backend_for: Callable[[float], Backend]) -> Scale:

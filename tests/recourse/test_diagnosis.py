@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
-from tests.analysis.recourse.situations import NAMES, Situation, situation
 from tests.cases import Case
 from tests.oracle import Between, Oracle, Probability
+from tests.recourse.situations import NAMES, Situation, situation
 
 TIGHT = {"max_change": {"age": 1, "income": 0.2}}
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from cfsolve.analysis.recourse.bounds import restated
 from cfsolve.job import Job
 from cfsolve.plotting import axes_or_new
-from cfsolve.result import Result, Results, Status
+from cfsolve.recourse.bounds import restated
+from cfsolve.result import Result, Results
 from cfsolve.rows import Rows
+from cfsolve.solution import Status
 
 _MARKS = {
     Status.OPTIMAL: ("proved cheapest", {"marker": "o", "color": "C0"}),

@@ -7,8 +7,8 @@ import pytest
 
 import cfsolve
 from cfsolve.job import Job
-from tests.analysis.recourse.situations import NAMES, situation
 from tests.oracle import assert_matches
+from tests.recourse.situations import NAMES, situation
 
 
 def within(truth, k):

@@ -13,8 +13,8 @@ from cfsolve.judge import Judge, Readings
 from cfsolve.layout import differs
 from cfsolve.problem import Problems, Space
 from cfsolve.records.findings import FAILED, INFEASIBLE, OPTIMAL, Findings
-from cfsolve.result import Question
 from cfsolve.rows import Rows
+from cfsolve.solution import Question
 
 Faults = Iterator[tuple[NDArray[np.bool_], str]]  # the rows that have a fault, and what it is
 _SCORE_TOLERANCE = 1e-4  # a recorded score can come from the model's form, which rounds in its own way

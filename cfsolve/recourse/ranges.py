@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.analysis.recourse.point_scan import PointScanner
-from cfsolve.analysis.recourse.rule_scan import RuleScanner
 from cfsolve.answers import Clock
 from cfsolve.boxes import Box, Scan, Scanner, Varied
 from cfsolve.check import is_allowed
@@ -19,6 +17,8 @@ from cfsolve.errors import CfsolveError
 from cfsolve.job import Job
 from cfsolve.layout import Layout, Points
 from cfsolve.problem import Problems
+from cfsolve.recourse.point_scan import PointScanner
+from cfsolve.recourse.rule_scan import RuleScanner
 from cfsolve.result import Result
 
 Accepts = Callable[[Points], NDArray[np.bool_]]

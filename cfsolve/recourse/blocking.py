@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from cfsolve.analysis.recourse.budget import Budget
-from cfsolve.analysis.recourse.lifting import PLAUSIBILITY, Restriction, restrictions_on, without
 from cfsolve.job import Job
+from cfsolve.recourse.budget import Budget
+from cfsolve.recourse.lifting import PLAUSIBILITY, Restriction, restrictions_on, without
 from cfsolve.result import Result
 from cfsolve.rows import Rows
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.asking import judge_of, layout_of
+from cfsolve.analysis.asking import panel_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
 from cfsolve.models.predictor import ModelCallError
 from cfsolve.records.findings import OPTIMAL, UNKNOWN, Findings
-from cfsolve.result import Question
 from cfsolve.rows import Rows, many_rows
+from cfsolve.solution import Question
 
 Positions = NDArray[np.intp]
 
@@ -40,15 +40,15 @@ def solve_rows(
 class _Batch:
     def __init__(self, explainer: Explainer, question: Question, table: pd.DataFrame, options: dict[str, Any]) -> None:
         self._explainer, self._question, self._table, self._options = explainer, question, table, options
-        self._layout = layout_of(explainer)
+        self._panel = panel_of(explainer)
         self.findings = Findings.blank(len(table), len(question.schema.features))
         self.errors: dict[int, str] = {}
 
     def encode(self, positions: Positions) -> Rows:
-        return many_rows(self._table.iloc[positions], self._layout)
+        return many_rows(self._table.iloc[positions], self._panel.layout)
 
     def decide(self, positions: Positions) -> None:
-        rows, judge = self.encode(positions), judge_of(self._explainer, self._question.target)
+        rows, judge = self.encode(positions), self._panel.judge(self._question.target)
         met = judge.already_meets(judge.read(rows.layout, rows.points))
         self.findings.status[positions] = np.where(met, OPTIMAL, UNKNOWN)
         self.findings.cost[positions[met]] = 0.0

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from cfsolve.analysis.recourse.blocking import Blocking, find_blocking
-from cfsolve.analysis.recourse.closest import Closest, Scale, find_closest
-from cfsolve.analysis.recourse.lifting import Restriction
 from cfsolve.job import Job
+from cfsolve.recourse.blocking import Blocking, find_blocking
+from cfsolve.recourse.closest import Closest, Scale, find_closest
+from cfsolve.recourse.lifting import Restriction
 from cfsolve.render import changes_text, count, headline, lines_html
 from cfsolve.result import Result
 from cfsolve.rows import Rows

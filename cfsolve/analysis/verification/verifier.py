@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.asking import job_of, judge_of, rebuilt
+from cfsolve.analysis.asking import job_of, panel_of, rebuilt
+from cfsolve.analysis.solving import solve_rows
+from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
 from cfsolve.errors import CfsolveError
 from cfsolve.explainer import Explainer
-from cfsolve.records.checks import Checker, Faults, confirmed, refutations
 from cfsolve.records.data_hash import data_hash, labels_hash
 from cfsolve.records.model_hash import hash_of
 from cfsolve.records.read import Reading
 from cfsolve.records.record import DIRECT, MAIN, Record
-from cfsolve.records.solving import solve_rows
 from cfsolve.rows import as_table, many_rows
 from cfsolve.text import show
 
@@ -81,13 +81,13 @@ class Verifier:
             main = Explainer(self._model, header.schema, cost, classes=header.classes, plausibility=self._plausibility)
             if main.schema != header.schema:
                 raise CfsolveError("It takes other columns.")
-            judge_of(main, header.questions[MAIN].target)
+            panel_of(main).judge(header.questions[MAIN].target)
         except CfsolveError as error:
             self.fail([f"the model does not fit the record. {error}"])
             return
         if header.model_hash is None:
             self.outcome.notes.append("The record has no hash of its model, so only its answers were compared.")
-        elif hash_of(main) != header.model_hash:
+        elif hash_of(panel_of(main)) != header.model_hash:
             self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
         self._check_failed_rows(main)
         for name in header.questions:
@@ -133,7 +133,8 @@ class Verifier:
 
     def _check(self, name: str, main: Explainer) -> None:
         question, findings = self.record.header.questions[name], self.record.findings[name]
-        checker = Checker(question, judge_of(main, question.target, plausibility=name != DIRECT))
+        panel = panel_of(main).without_plausibility() if name == DIRECT else panel_of(main)
+        checker = Checker(question, panel.judge(question.target))
         for positions, rows in self.record.batches(np.flatnonzero(findings.asked)):
             self.fail_rows(positions, checker.faults(rows, findings.take(positions)), name)
 

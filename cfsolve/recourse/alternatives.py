@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cfsolve.analysis.recourse.bounds import restated
-from cfsolve.analysis.recourse.budget import Budget
 from cfsolve.job import Job
-from cfsolve.result import Question, Result, Results
+from cfsolve.recourse.bounds import restated
+from cfsolve.recourse.budget import Budget
+from cfsolve.result import Result, Results
 from cfsolve.rows import Rows
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Feature
 from cfsolve.schema.restrictions import frozen
 from cfsolve.schema.rules import All, Changed, Not, Rule
+from cfsolve.solution import Question
 
 Features = frozenset[int]
 

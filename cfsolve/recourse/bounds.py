@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cfsolve.answers import is_settled
-from cfsolve.result import STATUS, Question, Result
+from cfsolve.result import Result
+from cfsolve.solution import STATUS, Question
 
 
 def restated(plan: Result, question: Question, lower_bound: float) -> Result:

@@ -1,10 +1,7 @@
-"""What the recourse tools take from the exact backend, which they do not import themselves."""
+"""What the recourse tools take from the backends, which no other module here imports."""
 
 from dataclasses import replace
 
-from cfsolve.analysis.recourse.closest import Scale, target_scale
-from cfsolve.analysis.recourse.lead import lead_scale
-from cfsolve.analysis.recourse.ranges import Accepts
 from cfsolve.backends.exact.backend import ExactBackend, ExactModels
 from cfsolve.backends.exact.box_scan import FormScanner
 from cfsolve.backends.exact.leads import LeadingModels, lead_methods
@@ -13,7 +10,11 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.job import Job
 from cfsolve.judge import Judge
 from cfsolve.layout import Layout
+from cfsolve.recourse.closest import Scale, target_scale
+from cfsolve.recourse.lead import lead_scale
+from cfsolve.recourse.ranges import Accepts
 from cfsolve.result import Result
+from cfsolve.solvers import black_box_backend
 from cfsolve.target import Between
 
 
@@ -38,12 +39,10 @@ def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result)
         return lead_scale(
             job, methods, own_class, lambda lead: ExactBackend(LeadingModels(exact, models, lead), only_cpsat=False)
         )
-    from cfsolve.backends.genetic import GeneticBackend
-
     if scale is not None:
-        return target_scale(replace(job, backend=GeneticBackend()), models, own_class)
+        return target_scale(replace(job, backend=black_box_backend()), models, own_class)
     if all(hasattr(each.model, "decision_function") for each in deciding):
-        return lead_scale(job, ["decision_function"] * models, own_class, lambda lead: GeneticBackend())
+        return lead_scale(job, ["decision_function"] * models, own_class, lambda lead: black_box_backend())
     return None
 
 

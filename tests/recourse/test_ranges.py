@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.backends.exact import box_scan
-from tests.analysis.recourse.situations import NAMES, situation
 from tests.cases import GROUPS, Case, fit, mixed_data, wide_data
+from tests.recourse.situations import NAMES, situation
 from tests.rule_cases import RULES
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cfsolve.analysis.recourse.budget import Budget
 from cfsolve.job import Job
 from cfsolve.judge import Judge
+from cfsolve.recourse.budget import Budget
 from cfsolve.result import Result
 from cfsolve.rows import Rows
 from cfsolve.target import Between, Probability, Target

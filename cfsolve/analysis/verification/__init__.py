@@ -1,0 +1,1 @@
+"""Rechecks a record against a model."""
