@@ -9,5 +9,5 @@ MAX_RULE_DEPTH = 50  # levels of nesting
 MAX_COMPARED_CATEGORIES = 200  # of two features that a rule compares with each other
 MAX_SCHEMA_BYTES = 100_000_000  # of a schema file
 MAX_LEAVES = 20_000_000  # over all trees of a model
-MAX_ENCODED_VALUES = 200_000_000  # over the encoded columns that a model uses, the categories behind each
+MAX_CATEGORY_BITS = 8_000_000_000  # over the distinct splits on categories, the categories of each one's feature
 MAX_GROUPS = 1_000  # that an audit compares

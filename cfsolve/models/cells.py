@@ -71,12 +71,6 @@ def probe_ends(layout: Layout, f: int, ranges: Ranges) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def range_probes(layout: Layout, ranges: Mapping[int, Ranges], base: Points) -> list[dict[int, Floats]]:
-    """The lower ends and the upper ends of the ranges, with a harmless value where the model would raise."""
-    ends = {f: np.where(each.usable, probe_ends(layout, f, each), base[f]) for f, each in ranges.items()}
-    return [{f: both[side] for f, both in ends.items()} for side in (0, 1)]
-
-
 def level_probes(usable: NDArray[np.bool_], harmless: float) -> Floats:
     return np.where(usable, np.arange(len(usable)), harmless)
 

@@ -71,8 +71,7 @@ class _Family:
         """What the estimators see of the extras. Most unseen values look alike, and so share a form."""
         usable, base = usable_levels(layout, self._parts), self._trees.base
         codes = {f: level_probes(usable[f], base[f])[-len(layout.extras[f]) :] for f in features}
-        responses = (part.respond(layout, base, codes) for part in self._parts)
-        seen = [(column, values.tobytes()) for each in responses for column, values in each.items()]
+        seen = [part.respond(layout, base, codes).fingerprint() for part in self._parts]
         return *seen, *(usable[f].tobytes() for f in features)
 
     def _build(self, layout: Layout) -> Form:

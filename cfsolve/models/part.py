@@ -1,8 +1,10 @@
 """One of the user's models, read: its estimator's structure, and the way there from each raw column."""
 
 import warnings
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +12,16 @@ from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout, Points, storage
-from cfsolve.limits import MAX_ENCODED_VALUES
 from cfsolve.memo import Memo
 from cfsolve.models.admission import Admission
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.readers import read
+from cfsolve.models.responses import Recorder, Responses
 from cfsolve.models.stages import Floats, Guard, Precision, Wire, pull_back
 from cfsolve.models.steps import trace
 from cfsolve.schema.features import Numeric
 
-_VALUES_PER_CALL = 2_000_000
+_VALUES_PER_CALL = 4_000_000
 _WOBBLE = 64  # units in the last place within which a computed curve may fail to be monotone
 
 
@@ -38,7 +40,8 @@ class Part:
         self._guarded = list(dict.fromkeys(guard.wire for guard in guards))
         self._curved = any(stage.curved for wire in self._guarded for stage in wire.stages)
         self._breaks: Memo[Floats] = Memo(65536)
-        self._taken_levels: Memo[NDArray[np.bool_]] = Memo(4096)
+        self._taken_levels: Memo[NDArray[np.bool_]] = Memo(65536)
+        self._takes_gaps: Memo[bool] = Memo(65536)
 
     def features(self, layout: Layout) -> NDArray[np.intp]:
         """The feature behind each of the estimator's columns."""
@@ -46,12 +49,12 @@ class Part:
 
     def precisions(self, layout: Layout) -> tuple[Precision, ...]:
         """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
-        dtypes = {storage(dtype).name for dtype, _, _ in layout.numeric_blocks}
-        one_byte = bool(dtypes & {"int8", "uint8"})
+        dtypes = {storage(dtype).type for dtype, _, _ in layout.numeric_blocks}
+        one_byte = bool(dtypes & {np.int8, np.uint8})
         # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
         if one_byte and self._curved:
             return np.float64, np.float32, np.float16
-        return (np.float64, np.float32) if one_byte or dtypes & {"int16", "uint16", "float32"} else (np.float64,)
+        return (np.float64, np.float32) if one_byte or dtypes & {np.int16, np.uint16, np.float32} else (np.float64,)
 
     def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
         """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
@@ -84,62 +87,52 @@ class Part:
         """Whether a numeric feature's dtype can hold a missing value, and the model takes it."""
         dtype = layout.dtypes[layout.features[f].name]
         holds_missing = not (isinstance(dtype, np.dtype) and dtype.kind in "iu")
-        return holds_missing and bool(self.takes(layout, f, np.array([np.nan]))[0])
+        key = (f, len(self.precisions(layout)))
+        return holds_missing and self._takes_gaps.get(key, lambda: bool(self.takes(layout, f, np.array([np.nan]))[0]))
 
     def respond(
-        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: Container[int] | None = None
-    ) -> dict[int, Floats]:
-        """By estimator column, or `only` some, the values that it takes as its feature runs through `entries`.
+        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: NDArray[np.bool_] | bool = True
+    ) -> Responses:
+        """The values that the estimator's columns, or `only` some, take as their features run through `entries`.
 
         Every step is column-wise, so one call of the real pipeline varies all features at once.
         """
-        features = self.features(layout)
-        wanted = {j: f for j, f in enumerate(features.tolist()) if f in entries and (only is None or j in only)}
-        if (size := sum(len(entries[f]) for f in wanted.values())) > MAX_ENCODED_VALUES:
-            raise UnsupportedModelError(
-                f"its encoded columns times their categories make {size:,} values, and the limit is "
-                f"{MAX_ENCODED_VALUES:,} (merge rare categories)"
-            )
-        responses = {j: np.empty(len(entries[f])) for j, f in wanted.items()}
-        longest = max(map(len, responses.values()), default=0)
-        rows = max(_VALUES_PER_CALL // (len(features) + len(base)), 1)
-        for start in range(0, longest, rows):
+        counts = np.zeros(len(base), dtype=np.intp)
+        counts[list(entries)] = [len(values) for values in entries.values()]
+        lengths = counts[self.features(layout)] * only
+        recorder, longest = Recorder(self.structure, lengths), int(lengths.max(initial=0))
+        while (start := recorder.rows) < longest:
+            rows = max(_VALUES_PER_CALL // (recorder.values_per_row + len(base)), 1)
             points = np.tile(base, (min(rows, longest - start), 1))
             for f, values in entries.items():
                 piece = values[start : start + len(points)]
                 points[: len(piece), f] = piece
-            columns = self._transform(layout, points)
-            for j, response in responses.items():
-                piece = response[start : start + len(points)]
-                piece[:] = columns[: len(piece), j]
-        return responses
+            columns = self._transform(self.predictor.inputs(layout, points))
+            with _refusing_failures():
+                recorder.add(columns)
+        return recorder.responses()
 
-    def respond_to_missing(self, layout: Layout, base: Points, features: Iterable[int]) -> dict[int, float]:
-        """By estimator column, its value when its numeric feature is missing; absent where the model raises."""
-        entries = {f: np.array([np.nan]) for f in features if self.takes_missing(layout, f)}
-        return {j: values[0] for j, values in self.respond(layout, base, entries).items()}
-
-    def _transform(self, layout: Layout, points: Points) -> Floats:
-        inputs = self.predictor.inputs(layout, points)
-        try:
-            with (
-                warnings.catch_warnings(action="ignore"),
-                np.errstate(all="ignore"),
-                config_context(assume_finite=True),
-            ):
-                for step in self.steps:
-                    if step is not None and not isinstance(step, str):
-                        inputs = step.transform(inputs)
-                columns = self.structure.encode(inputs)
-        except Exception as error:
+    def _transform(self, inputs: Any) -> Any:
+        with _refusing_failures():
+            for step in self.steps:
+                if step is not None and not isinstance(step, str):
+                    inputs = step.transform(inputs)
+        if inputs.shape[1] != len(self.wires):
             raise UnsupportedModelError(
-                f"the model raised {type(error).__name__} on values that the schema allows: {error}"
-            ) from error
-        if columns.shape[1] != len(self.wires):
-            raise UnsupportedModelError(
-                f"the pipeline gives {columns.shape[1]} columns where its steps were read to give {len(self.wires)}"
+                f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.wires)}"
             )
-        return columns
+        return inputs
+
+
+@contextmanager
+def _refusing_failures() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), config_context(assume_finite=True):
+            yield
+    except Exception as error:
+        raise UnsupportedModelError(
+            f"the model raised {type(error).__name__} on values that the schema allows: {error}"
+        ) from error
 
 
 def _close_calls(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:

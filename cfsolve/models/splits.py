@@ -43,7 +43,7 @@ class Tests(NamedTuple):
     category_set: NDArray[np.int32]  # a position in `sets`, or -1 for a test of the threshold
     sets: Sets
 
-    def take(self, which: NDArray[np.intp]) -> "Tests":
+    def take(self, which: NDArray[np.intp] | slice) -> "Tests":
         return Tests(self.threshold[which], self.missing_left[which], self.category_set[which], self.sets)
 
     def goes_left(self, values: Floats) -> NDArray[np.bool_]:

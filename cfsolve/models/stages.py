@@ -1,7 +1,7 @@
 """What happens to one raw column on its way into a model, and how thresholds are pulled back through that."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -52,7 +52,10 @@ class Wire:
     stages: tuple[Stage, ...] = ()
 
     def then(self, *stages: Stage) -> "Wire":
-        return replace(self, stages=self.stages + stages)
+        """Stages behind one whose outputs are not followed say nothing, so a one-hot encoding stays a single wire."""
+        if any(stage.flat and stage.lookup is None for stage in self.stages):
+            return self
+        return Wire(self.source, self.stages + stages)
 
     @property
     def is_flat(self) -> bool:

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from cfsolve.errors import CfsolveError
+from cfsolve.limits import MAX_LEAVES
 from cfsolve.models.heads import Head
 from cfsolve.models.stages import Floats, Stage
 
@@ -33,7 +35,24 @@ def dense(inputs: Any) -> Floats:
         return inputs.toarray().astype(np.float64)
     if isinstance(inputs, pd.DataFrame):
         return inputs.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.where(pd.isna(inputs), np.nan, inputs).astype(np.float64)
+    return (np.where(pd.isna(inputs), np.nan, inputs) if inputs.dtype == object else inputs).astype(np.float64)
+
+
+def as_stored(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+    return values.astype(np.float64)
+
+
+def as_float32(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
+
+
+def require_few_leaves(count: int) -> None:
+    """Readers ask before they convert any tree."""
+    if count > MAX_LEAVES:
+        raise CfsolveError(
+            f"The model has {count:,} leaves, and the limit is {MAX_LEAVES:,}. Fit fewer or shallower trees, "
+            "or pass a function that calls the model, which is searched as a black box."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +69,8 @@ class Structure:
     coefficient_errors: Floats | float = 0.0
     # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
     encode: Callable[[Any], Floats] = dense
+    # The same for the values that a sparse matrix stores, given with their columns. Without it, the matrix is filled.
+    encode_stored: Callable[[NDArray[Any], NDArray[np.integer]], Floats] | None = None
     # What `encode` does to every numeric column, and before that to particular ones.
     stages: tuple[Stage, ...] = ()
     column_stages: Mapping[int, tuple[Stage, ...]] = field(default_factory=dict)

@@ -1,19 +1,22 @@
 """Rewrites coefficients on an estimator's columns as terms on raw features' cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout
 from cfsolve.models import chords
-from cfsolve.models.cells import base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
+from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
 from cfsolve.models.part import Part
+from cfsolve.models.responses import Responses
 from cfsolve.models.stages import Floats, Precision, Wire, cast_to
 from cfsolve.models.terms import Curve, Terms
-from cfsolve.schema.features import Numeric
+from cfsolve.schema.features import Feature, Numeric
 
 # The arrays of `Terms`, stacked.
 _INTERCEPT, _SLOPE, _ERROR, _ERROR_SLOPE = range(4)
@@ -28,10 +31,13 @@ def relative_error(part: Part) -> float:
 
 
 class _Weight(NamedTuple):
-    """One column's coefficients, and their errors for each unit of its size, by score."""
+    """Coefficients, and their errors for each unit of their column's size: by score, or by column and score."""
 
     coefficients: Floats
     errors: Floats
+
+    def of(self, column: int) -> "_Weight":
+        return _Weight(self.coefficients[column], self.errors[column])
 
 
 class TermBuilder:
@@ -60,24 +66,53 @@ class TermBuilder:
         padding = (0, 0), (0, len(cells.upper) - self._straight.shape[1]), (0, 0)
         straight = np.pad(self._straight, padding)
         codes = {f: level_probes(usable, self._base[f]) for f, usable in levels.items()}
-        for part, weights in self._weights.items():
-            features, summing = part.features(layout), relative_error(part)
-            for column, values in part.respond(layout, self._base, codes).items():
-                _add(straight[:, cells.of(features[column])], _constant(values, summing), weights[column])
+        for part in self._weights:
+            self._add_constants(straight, cells, layout, part, part.respond(layout, self._base, codes))
         terms = Terms(cells, *(straight + np.pad(self._chords, padding)))
         terms.straight, terms.curves = straight, self._curves
         return terms
 
+    def _add_constants(self, lines: Floats, cells: Cells, layout: Layout, part: Part, responses: Responses) -> None:
+        """Add the columns that have one value in each cell of their feature."""
+        (coefficients, unit_errors), features = self._weights[part], part.features(layout)
+        unit_errors = unit_errors + relative_error(part) * np.abs(coefficients)
+        usual, (rows, columns, values) = responses.usual, responses.unusual
+        places = cells.axes["start"][features[columns]] + rows, columns
+        order = np.argsort(cells.axes["start"])
+        owners = np.repeat(order, (cells.axes["stop"] - cells.axes["start"])[order])[: lines.shape[1]]
+
+        def total(at_usual: Floats, rise: Floats, factors: Floats) -> Floats:
+            by_feature = np.zeros((len(cells.axes), factors.shape[1]))
+            np.add.at(by_feature, features, at_usual[:, None] * factors)
+            return by_feature[owners] + sparse.coo_array((rise, places), (len(owners), len(usual))).tocsr() @ factors
+
+        lines[_INTERCEPT] += total(usual, values - usual[columns], coefficients)
+        lines[_ERROR] += total(np.abs(usual), np.abs(values) - np.abs(usual[columns]), unit_errors)
+        # The way round by the usual values has roundings of its own.
+        detour = (len(usual) + _SPARE_ROUNDINGS) * _FLOAT64_ERROR * (np.abs(coefficients) + unit_errors)
+        lines[_ERROR] += total(np.abs(usual), np.zeros(len(values)), detour)
+
     def _add_numbers(self, layout: Layout, part: Part) -> None:
-        features, summing, precisions = part.features(layout).tolist(), relative_error(part), part.precisions(layout)
-        probes = {f: self._probes(layout, f) for f in set(features) if f in self._ranges}
+        features, flat = part.features(layout), np.array([wire.is_flat for wire in part.wires])
+        probes = {f: self._probes(layout, f) for f in np.unique(features).tolist() if f in self._ranges}
         # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
-        entries = {
-            f: np.append(np.nan if part.takes_missing(layout, f) else self._base[f], ends) for f, ends in probes.items()
-        }
-        for column, response in part.respond(layout, self._base, entries).items():
-            f, wire, weight = features[column], part.wires[column], self._weights[part][column]
-            feature, inputs, outputs = layout.features[f], probes[f], response[1:].reshape(4, -1)
+        gaps = {f: np.nan if part.takes_missing(layout, f) else self._base[f] for f in probes}
+
+        def respond(rows: int | slice, columns: NDArray[np.bool_]) -> Responses:
+            return part.respond(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)
+
+        if flat[np.isin(features, list(probes))].any():
+            at_lower, at_upper = respond(0, flat), respond(1, flat)
+            _require_steady(at_lower, at_upper, [layout.features[f] for f in features])
+            self._add_constants(self._straight, self._cells, layout, part, at_lower)
+        self._add_lines(layout, part, probes, respond(slice(None), ~flat))
+
+    def _add_lines(self, layout: Layout, part: Part, probes: Mapping[int, Floats], responses: Responses) -> None:
+        features, summing, precisions = part.features(layout).tolist(), relative_error(part), part.precisions(layout)
+        for column in np.flatnonzero(responses.lengths).tolist():
+            f, wire, weight = features[column], part.wires[column], self._weights[part].of(column)
+            feature, inputs, response = layout.features[f], probes[f], responses[column]
+            outputs = response[1:].reshape(inputs.shape)
             assert isinstance(feature, Numeric)
             if not np.isfinite(response).all():
                 _refuse(feature)
@@ -119,11 +154,11 @@ def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:
     return cuts
 
 
-def _weights(coefficients: Floats, errors: Floats | float, first_score: int, score_count: int) -> list[_Weight]:
+def _weights(coefficients: Floats, errors: Floats | float, first_score: int, score_count: int) -> _Weight:
     both = np.zeros((2, score_count, coefficients.shape[1]))
     own = slice(first_score, first_score + len(coefficients))
     both[0, own], both[1, own] = coefficients, errors
-    return [_Weight(*column) for column in both.transpose(2, 0, 1)]
+    return _Weight(both[0].T, both[1].T)
 
 
 def _add(block: Floats, lines: Floats, weight: _Weight) -> None:
@@ -141,11 +176,20 @@ def _constant(values: Floats, summing: float) -> Floats:
     return lines
 
 
+def _require_steady(at_lower: Responses, at_upper: Responses, features: Sequence[Feature]) -> None:
+    """Each column must have one finite value at both ends of a range."""
+    finite = np.isfinite(at_lower.usual).all() and np.isfinite(at_lower.unusual.values).all()
+    if not finite or at_lower.fingerprint() != at_upper.fingerprint():
+        for column, feature in enumerate(features):
+            if not (at_lower[column] - at_upper[column] == 0).all():
+                _refuse(feature)
+
+
 def _as_computed(
     wire: Wire, inputs: Floats, outputs: Floats, precisions: Sequence[Precision]
 ) -> tuple[Wire, Precision]:
     """The precision to start in, and the wire with any later widening, that best reproduce the real outputs."""
-    if len(precisions) == 1 or wire.is_flat:
+    if len(precisions) == 1:
         return wire, precisions[0]
     # Round numbers fit any precision, so the narrowest comes first.
     ways = [(wire, precision) for precision in reversed(precisions)]
@@ -165,10 +209,6 @@ def _straight(
     wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, precision: Precision, summing: float
 ) -> Floats:
     """Lines with the slope that was read, through the real output at the end nearer to the data."""
-    if wire.is_flat:
-        if (outputs[0] != outputs[1]).any():
-            _refuse(feature)
-        return _constant(outputs[0], summing)
     # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
     scale, offsets, rounding = 1.0, 0.0, 0.0
     for stage in wire.stages:
@@ -208,5 +248,5 @@ def _curved(
     return np.array([intercept, slope, error, _FLOAT64_ERROR * np.abs(slope)]), own_noise
 
 
-def _refuse(feature: Numeric) -> NoReturn:
+def _refuse(feature: Feature) -> NoReturn:
     raise UnsupportedModelError(f"the pipeline does not treat {feature.name!r} as its steps were read to")

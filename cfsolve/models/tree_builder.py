@@ -7,30 +7,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.errors import CfsolveError, UnsupportedModelError
+from cfsolve.errors import UnsupportedModelError
 from cfsolve.kernel import Array
-from cfsolve.layout import Layout, Points
-from cfsolve.limits import MAX_LEAVES
-from cfsolve.models.cells import (
-    Cells,
-    Ranges,
-    base_point,
-    level_probes,
-    number_cells,
-    range_probes,
-    split_ranges,
-    usable_levels,
-)
+from cfsolve.layout import Layout
+from cfsolve.limits import MAX_CATEGORY_BITS
+from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
 from cfsolve.models.part import Part
+from cfsolve.models.responses import Positions
 from cfsolve.models.splits import Splits, Tests
 from cfsolve.models.stages import Floats
 from cfsolve.models.trees import NODE, TREE, Trees
+
+_BITS_PER_CALL = 2_000_000
 
 
 class _LevelTests(NamedTuple):
     part: Part
     column: int
     tests: Tests
+    first: int  # of its feature's tests
 
 
 class TreeBuilder:
@@ -45,10 +40,13 @@ class TreeBuilder:
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
         self._nodes = np.empty(sum(map(len, all_splits)), dtype=NODE)
         self._links: list[Array] = []  # further nodes, for splits that cut a feature in several places
+        self._node_count = len(self._nodes)
         self._level_tests: dict[int, list[_LevelTests]] = {}
+        self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # by feature with levels
+        self._tested: dict[Part, NDArray[np.bool_]] = {}  # by column
         for part, splits in zip(parts, all_splits, strict=True):
             if len(splits):
-                self._rewrite(layout, cells, self.base, part, splits)
+                self._rewrite(layout, cells, part, splits)
         if self._links:
             self._nodes = np.concatenate([self._nodes, *self._links], dtype=NODE)
         self._links = []
@@ -57,31 +55,20 @@ class TreeBuilder:
         levels = usable_levels(layout, self._parts)
         base = base_point(layout, self.ranges, levels)
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
-        # Only the tested columns: all of a one-hot encoding would take the square of its categories.
-        tested = [each for all_tests in self._level_tests.values() for each in all_tests]
-        responses = {
-            part: part.respond(layout, base, entries, {each.column for each in tested if each.part is part})
-            for part in self._parts
-        }
-        masks = [np.zeros(0, dtype=np.int64)]
-        mask_start = np.zeros(len(layout.features), dtype=np.int64)
-        size = 0
+        counts = np.array([len(entries.get(f, ())) for f in range(len(base))])
+        _require_few_bits(int(self._test_counts @ counts))
+        responses = {part: part.respond(layout, base, entries, tested) for part, tested in self._tested.items()}
+        sizes = self._test_counts * -(-counts // 64)
+        masks, mask_start = np.zeros(sizes.sum(), dtype=np.int64), np.cumsum(sizes) - sizes
         for f, all_tests in self._level_tests.items():
-            mask_start[f] = size
-            for part, column, tests in all_tests:
-                masks.append(_pack(tests.goes_left(responses[part][column][None])))
-                size += len(masks[-1])
-        trees = Trees(self._trees, self._nodes, self._values, np.concatenate(masks), mask_start)
-        return number_cells(self.ranges, levels), trees
+            by_test = masks[mask_start[f] :][: sizes[f]].reshape(self._test_counts[f], -1)
+            for part, column, tests, first in all_tests:
+                _fill_masks(by_test[first:], tests, responses[part][column])
+        return number_cells(self.ranges, levels), Trees(self._trees, self._nodes, self._values, masks, mask_start)
 
     def _flatten(self, first_scores: Sequence[int]) -> list[Splits]:
         every_tree = [tree for part in self._parts for tree in part.structure.trees]
         leaf_count = sum(int((tree.left < 0).sum()) for tree in every_tree)
-        if leaf_count > MAX_LEAVES:
-            raise CfsolveError(
-                f"The model has {leaf_count:,} leaves, and the limit is {MAX_LEAVES:,}. "
-                "Fit fewer or shallower trees, or use backend='genetic'."
-            )
         self._values = np.zeros((leaf_count, max((tree.values.shape[1] for tree in every_tree), default=1)))
         all_splits: list[Splits] = []
         described = []
@@ -96,29 +83,46 @@ class TreeBuilder:
         self._trees = np.array(described, dtype=TREE)
         return all_splits
 
-    def _rewrite(self, layout: Layout, cells: Cells, base: Points, part: Part, splits: Splits) -> None:
+    def _rewrite(self, layout: Layout, cells: Cells, part: Part, splits: Splits) -> None:
         features = part.features(layout)
-        tested = {f: self.ranges[f] for f in np.unique(features[splits.column]).tolist() if f in self.ranges}
-        at_lower, at_upper = (part.respond(layout, base, ends) for ends in range_probes(layout, tested, base))
-        when_missing = part.respond_to_missing(layout, base, tested)
+        tested = self._tested[part] = np.bincount(splits.column, minlength=len(features)) > 0
+        numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
+        usable = {f: np.flatnonzero(self.ranges[f].usable) for f in numeric}
+        # Both ends of each usable range, in rising order.
+        ends = {f: np.column_stack(probe_ends(layout, f, self.ranges[f]))[usable[f]].ravel() for f in numeric}
+        at_ends = part.respond(layout, self.base, ends, tested)
+        gaps = {f: np.array([np.nan]) for f in numeric if part.takes_missing(layout, f)}
+        when_missing = part.respond(layout, self.base, gaps, tested)
         nodes = self._nodes[splits.first : splits.first + len(splits)]
         nodes["feature"], nodes["left"], nodes["right"] = features[splits.column], splits.left, splits.right
         nodes["missing"] = splits.left
         for column, chosen in splits.by_column():
             f, tests = int(features[column]), splits.tests.take(chosen)
-            if f in tested:
-                values = _agreed_values(at_lower[column], at_upper[column], tested[f], tests, layout.features[f].name)
-                missing_left = tests.goes_left(np.array([[when_missing.get(column, np.nan)]]))[:, 0]
-                nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
-                self._cut(nodes, chosen, tests, values, cells.of(f))
-            else:
-                earlier = self._level_tests.setdefault(f, [])
-                distinct, position = tests.distinct()
-                nodes["test"][chosen] = position + sum(len(each.tests.threshold) for each in earlier)
-                earlier.append(_LevelTests(part, column, distinct))
+            if f not in usable:
+                nodes["test"][chosen] = self._add_level_tests(f, part, column, tests)
+                continue
+            missing_left = tests.goes_left((when_missing[column] if f in gaps else np.array([np.nan]))[None])[:, 0]
+            nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
+            starts, values = at_ends.runs(column)
+            _require_agreeing_ends(starts, values, tests, layout.features[f].name)
+            at_lower_end = starts % 2 == 0  # no other run can change a test's outcome
+            self._cut(nodes, chosen, tests, usable[f][starts[at_lower_end] // 2], values[at_lower_end], cells.of(f))
 
-    def _cut(self, nodes: Array, chosen: NDArray[np.intp], tests: Tests, values: Floats, cells: slice) -> None:
-        """Give each split one node for every place where it changes side along the feature."""
+    def _add_level_tests(self, f: int, part: Part, column: int, tests: Tests) -> Positions:
+        """Their numbers among the tests of feature `f`."""
+        distinct, position = tests.distinct()
+        first = int(self._test_counts[f])
+        self._level_tests.setdefault(f, []).append(_LevelTests(part, column, distinct, first))
+        self._test_counts[f] += len(distinct.threshold)
+        return first + position
+
+    def _cut(
+        self, nodes: Array, chosen: Positions, tests: Tests, ranges: Positions, values: Floats, cells: slice
+    ) -> None:
+        """Give each split one node for every place where it changes side along the feature.
+
+        From each of these `ranges` up to the next, the column is as good as constant at one of the `values`.
+        """
         starts = _possible_turns(values, tests)
         left = tests.goes_left(values[starts])
         child = np.where(left, nodes["left"][chosen, None], nodes["right"][chosen, None])
@@ -127,28 +131,27 @@ class TreeBuilder:
         nodes["left"][chosen] = nodes["right"][chosen] = child[:, 0]
         split, turn = np.nonzero(left[:, 1:] != left[:, :-1])
         chain = nodes[chosen[split]]
-        chain["test"] = cells.start + starts[split, turn + 1]
+        chain["test"] = cells.start + ranges[starts[split, turn + 1]]
         chain["left"], chain["right"] = child[split, turn], child[split, turn + 1]
         is_link = np.diff(split, prepend=-1) == 0
-        first_link = len(self._nodes) + sum(map(len, self._links))
-        chain["right"][np.flatnonzero(is_link) - 1] = first_link + np.arange(is_link.sum())
+        chain["right"][np.flatnonzero(is_link) - 1] = self._node_count + np.arange(is_link.sum())
         nodes[chosen[split[~is_link]]] = chain[~is_link]
         if is_link.any():
             self._links.append(chain[is_link])
+            self._node_count += len(self._links[-1])
 
 
-def _agreed_values(at_lower: Floats, at_upper: Floats, ranges: Ranges, tests: Tests, name: object) -> Floats:
-    """A column's value in each range, once both ends are seen to pass the same tests."""
-    thresholds = np.unique(tests.threshold)
+def _require_agreeing_ends(starts: Positions, values: Floats, tests: Tests, name: object) -> None:
+    """Where a run starts at a range's upper end, the lower end must pass the same tests."""
+    (inside,) = np.nonzero(starts % 2)
+    at_lower, at_upper = values[inside - 1], values[inside]
+    thresholds = np.sort(tests.threshold)
     agree = np.searchsorted(thresholds, at_lower) == np.searchsorted(thresholds, at_upper)
     if (tests.category_set >= 0).any():
         agree &= at_lower == at_upper
     missing = np.isnan(at_lower), np.isnan(at_upper)
     if not np.where(missing[0] | missing[1], missing[0] & missing[1], agree).all():
         raise UnsupportedModelError(f"the pipeline does not treat {name!r} as its steps were read to")
-    # An unusable range takes a neighbour's value, so that it adds no turn.
-    neighbour = np.maximum.accumulate(np.where(ranges.usable, np.arange(len(at_upper)), ranges.usable.argmax()))
-    return at_upper[neighbour]
 
 
 def _possible_turns(values: Floats, tests: Tests) -> NDArray[np.intp]:
@@ -169,6 +172,18 @@ def _possible_turns(values: Floats, tests: Tests) -> NDArray[np.intp]:
     return np.stack(turns, axis=1)
 
 
-def _pack(bits: NDArray[np.bool_]) -> NDArray[np.int64]:
-    padded = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 64)))
-    return np.packbits(padded, axis=1, bitorder="little").view("<i8").ravel()
+def _require_few_bits(bits: int) -> None:
+    if bits > MAX_CATEGORY_BITS:
+        raise UnsupportedModelError(
+            f"its distinct splits on categories, times those categories, come to {bits:,}, and the limit is "
+            f"{MAX_CATEGORY_BITS:,} (merge rare categories)"
+        )
+
+
+def _fill_masks(masks: NDArray[np.int64], tests: Tests, values: Floats) -> None:
+    """Set a row of words for each test, with the bits of the levels whose `values` go left."""
+    step = max(_BITS_PER_CALL // len(values), 1)
+    for start in range(0, len(tests.threshold), step):
+        left = tests.take(slice(start, start + step)).goes_left(values[None])
+        rows, packed = masks[start : start + len(left)], np.packbits(left, axis=1, bitorder="little")
+        rows.view(np.uint8)[:, : packed.shape[1]] = packed

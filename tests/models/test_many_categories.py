@@ -1,22 +1,96 @@
+"""One-hot encodings are read without filling the square of their categories."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
-from cfsolve import Explainer, UnsupportedModelError
+from cfsolve import Between, CfsolveError, Explainer, UnsupportedModelError
+from cfsolve.models import part
+from cfsolve.rows import many_rows
+from tests.models.reading import forms_of
 
-ROWS = pd.DataFrame({"code": [f"c{n}" for n in range(40)] * 3})
+LIGHTGBM = {"n_estimators": 5, "min_child_samples": 1, "min_data_in_bin": 1, "verbose": -1, "n_jobs": 1}
+ESTIMATORS = {
+    "ridge": lambda: Ridge(),
+    "forest": lambda: RandomForestRegressor(2, random_state=0),
+    "xgboost": lambda: XGBRegressor(n_estimators=5, n_jobs=1),
+    "gblinear": lambda: XGBRegressor(n_estimators=5, booster="gblinear", n_jobs=1),
+    "lightgbm": lambda: LGBMRegressor(**LIGHTGBM),
+    "zero_as_missing": lambda: LGBMRegressor(zero_as_missing=True, **LIGHTGBM),
+    "catboost": lambda: CatBoostRegressor(iterations=5, silent=True, thread_count=1, allow_writing_files=False),
+}
+ENCODERS = {
+    "sparse": lambda: make_pipeline(OneHotEncoder(), MaxAbsScaler()),
+    "centred": lambda: make_pipeline(OneHotEncoder(sparse_output=False, drop="first"), StandardScaler()),
+}
 
 
-def explain(estimator):
-    model = make_pipeline(OneHotEncoder(), estimator).fit(ROWS, ROWS["code"] == "c7")
-    return Explainer(model, ROWS).explain(ROWS.head(1), True, backend="exact")
+def fitted(estimator, encoder="sparse", categories=70):
+    random = np.random.default_rng(0)
+    text, number = (random.permutation(np.arange(2 * categories) % categories) for _ in range(2))
+    data = pd.DataFrame({"text": [f"c{n}" for n in text], "number": number, "amount": number % 3 - 1.0})
+    effects = random.normal(size=categories)
+    encode = make_column_transformer((ENCODERS[encoder](), ["text", "number"]), remainder="passthrough")
+    return make_pipeline(encode, estimator).fit(data, effects[text] + effects[number] + data["amount"]), data
 
 
-def test_only_the_columns_that_a_model_uses_count_towards_the_limit(monkeypatch):
-    monkeypatch.setattr("cfsolve.models.part.MAX_ENCODED_VALUES", 100)
-    assert explain(DecisionTreeClassifier()).changes == {"code": ("c0", "c7")}
-    with pytest.raises(UnsupportedModelError, match="1,600 values, and the limit is 100"):
-        explain(LogisticRegression())
+def explain(model, data):
+    return Explainer(model, data).explain(data.head(1), Between(0.5, 9), backend="exact")
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_category_scores_as_in_the_model(name, encoder, monkeypatch):
+    monkeypatch.setattr(part, "_VALUES_PER_CALL", 5000 if encoder == "centred" else 500)  # several calls
+    model, data = fitted(ESTIMATORS[name](), encoder)
+    forms, layout = forms_of(model, data)
+    form, points = forms.get(layout), many_rows(data, layout).points
+    assert form.heads[0][0].outputs(form.scores(points)) == pytest.approx(model.predict(data), abs=1e-5)
+
+
+@pytest.mark.parametrize("estimator", [Ridge(), DecisionTreeRegressor(max_depth=100)], ids=["linear", "tree"])
+def test_reading_takes_a_few_calls_and_little_memory(estimator, monkeypatch):
+    model, data = fitted(estimator, categories=4000)
+    calls, transform = [], part.Part._transform
+    monkeypatch.setattr(part.Part, "_transform", lambda self, rows: calls.append(0) or transform(self, rows))
+    forms_of(*fitted(type(estimator)()))  # loads the kernels
+    calls.clear()
+    tracemalloc.start()
+    try:
+        forms_of(model, data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 4000**2
+    assert len(calls) < 8
+
+
+@pytest.mark.parametrize("name", ["ridge", "forest"])
+def test_misread_sparse_values_are_refused(name, monkeypatch):
+    read = part.read
+
+    def misread(model):
+        steps, structure = read(model)
+        return steps, replace(structure, encode_stored=lambda values, columns: np.where(columns < 24, 0.0, values))
+
+    monkeypatch.setattr(part, "read", misread)
+    with pytest.raises(UnsupportedModelError, match="does not predict as it was read to"):
+        explain(*fitted(ESTIMATORS[name](), categories=12))
+
+
+def test_too_many_splits_on_categories_are_refused(monkeypatch):
+    monkeypatch.setattr("cfsolve.models.tree_builder.MAX_CATEGORY_BITS", 100)
+    with pytest.raises(CfsolveError, match="the limit is 100"):
+        explain(*fitted(ESTIMATORS["forest"]()))

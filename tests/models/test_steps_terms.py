@@ -21,10 +21,9 @@ from sklearn.preprocessing import (
 import cfsolve
 from cfsolve.layout import Layout
 from cfsolve.models.cells import locate
-from cfsolve.models.forms import Forms
-from cfsolve.models.predictor import Predictor
 from cfsolve.models.term_builder import TermBuilder
 from tests.cases import Case, mixed_data, outcome
+from tests.models.reading import forms_of
 
 CURVES = {
     "log": make_pipeline(FunctionTransformer(np.log), StandardScaler()),
@@ -43,12 +42,6 @@ def amounts(dtype, n=300):
     rng = np.random.default_rng(0)
     values = np.where(rng.random(n) < 0.2, 500, np.minimum(rng.lognormal(7, 1.3, n).round() + 1, 20_000))
     return pd.DataFrame({"amount": values if dtype.startswith("int") else values / 100}).astype(dtype)
-
-
-def forms_of(model, data):
-    schema = cfsolve.Schema.infer(data)
-    layout = Layout(schema.features, schema.dtypes)
-    return Forms([Predictor(model, list(data))], layout), layout
 
 
 @pytest.mark.parametrize("dtype", ["int64", "int16", "float64", "float32"])

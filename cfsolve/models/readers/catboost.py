@@ -19,7 +19,7 @@ from cfsolve.models.boosters import Adapter
 from cfsolve.models.heads import Argmax, Head, Margin, Regression
 from cfsolve.models.readers.categories import UNLISTED, listed_codes, truncated
 from cfsolve.models.stages import FLOAT32_CAST, Floats, Stage
-from cfsolve.models.structure import Structure, Tree, dense
+from cfsolve.models.structure import Structure, Tree, as_float32, dense, require_few_leaves
 
 _EPSILON = 2.0**-40  # CatBoost brings its own exponential
 _WHOLE_CODES = np.arange(-1, 10_000)  # the numbers that can be recognised from their hashes
@@ -38,6 +38,7 @@ class _Split(NamedTuple):
 
 def _read(model: Any) -> Structure:
     booster = model.booster if isinstance(model, Adapter) else model
+    require_few_leaves(int(booster.get_tree_leaf_counts().sum()))
     stored = _export(booster)
     features = stored["features_info"]
     if features.get("ctrs"):
@@ -58,6 +59,7 @@ def _read(model: Any) -> Structure:
         base=np.array(base, dtype=np.float64),
         trees=trees,
         encode=partial(_encode, booster.get_cat_feature_indices(), hashes),
+        encode_stored=None if hashes else as_float32,
         stages=(FLOAT32_CAST,),
         column_stages={j: _code_stages(booster.feature_names_[j], listed, whole) for j, listed in hashes.items()},
     )

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from lightgbm.basic import _data_from_pandas
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.heads import Argmax, Head, Link, Margin, Regression, scaled
 from cfsolve.models.readers.categories import bitset_codes, listed_codes, truncated, truncation_stage
 from cfsolve.models.stages import Floats, Stage
-from cfsolve.models.structure import CategorySet, Structure, Tree, dense
+from cfsolve.models.structure import CategorySet, Structure, Tree, dense, require_few_leaves
 
 _ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
@@ -52,17 +53,19 @@ def _bare(model: Any) -> Structure:
 def _structure(model: Any, booster: Any) -> Structure:
     text = booster.model_to_string().partition("\nend of trees\n")[0]
     header, *stored = (_fields(block) for block in text.split("\nTree="))
+    require_few_leaves(sum(int(fields["num_leaves"]) for fields in stored))
     scores = int(header["num_tree_per_iteration"])
     share = scores / len(stored) if "average_output" in header else 1.0
     head = _head(header, share, hasattr(model, "classes_"))
     # One score stays a sum, since that is what decision_function gives.
     trees = [_tree(fields, i % scores, share if scores > 1 else 1.0) for i, fields in enumerate(stored)]
-    codes = listed_codes(trees)
+    codes, zero_as_missing = listed_codes(trees), _zero_as_missing(stored)
     return Structure(
         head=head,
         base=np.zeros(scores),
         trees=trees,
-        encode=partial(_encode, booster.pandas_categorical, _zero_as_missing(stored), codes),
+        encode=partial(_encode, booster.pandas_categorical, zero_as_missing, codes),
+        encode_stored=None if codes else partial(_with_gaps, zero_as_missing),
         stages=(Stage(breaks=[-_ZERO, _ZERO]),),
         column_stages={j: (truncation_stage(listed),) for j, listed in codes.items()},
     )
@@ -131,14 +134,18 @@ def _zero_as_missing(stored: Sequence[Fields]) -> NDArray[np.int64]:
 def _encode(categories: Any, zero_as_missing: NDArray[np.int64], codes: Mapping[int, Floats], inputs: Any) -> Floats:
     if isinstance(inputs, pd.DataFrame):
         inputs = _data_from_pandas(inputs, "auto", "auto", categories)[0]
-    elif inputs.dtype.kind in "iu":
-        inputs = inputs.astype(np.float32)
-    values = dense(inputs)
-    values[np.abs(values) <= _ZERO] = 0.0
-    values[:, zero_as_missing] = np.where(values[:, zero_as_missing] == 0, np.nan, values[:, zero_as_missing])
+    is_sparse = sparse.issparse(inputs)
+    values = _with_gaps(zero_as_missing, inputs.toarray() if is_sparse else inputs, np.arange(inputs.shape[1]))
+    if not is_sparse:  # what a sparse row stores reaches the trees as it is
+        values[np.abs(values) <= _ZERO] = 0.0
     for j, listed in codes.items():
         values[:, j] = truncated(values[:, j], listed)
     return values
+
+
+def _with_gaps(zero_as_missing: NDArray[np.int64], given: NDArray[Any], columns: NDArray[np.integer]) -> Floats:
+    values = dense(given.astype(np.float32) if given.dtype.kind in "iu" else given)
+    return np.where(np.isin(columns, zero_as_missing) & (np.abs(values) <= _ZERO), np.nan, values)
 
 
 READERS = {**dict.fromkeys(("LGBMClassifier", "LGBMRegressor", "LGBMRanker"), _wrapper), "Booster": _bare}

@@ -11,7 +11,7 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.models.readers.categories import bitset_codes, encoder_stages
 from cfsolve.models.stages import Floats
-from cfsolve.models.structure import Structure, Tree, dense
+from cfsolve.models.structure import Structure, Tree, dense, require_few_leaves
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("squared_error", "absolute_error", "quantile"), np.positive),
@@ -20,6 +20,7 @@ _LINKS: dict[str, Link] = {
 
 
 def _read(model: Any) -> Structure:
+    require_few_leaves(sum(len(member.nodes) // 2 + 1 for stage in model._predictors for member in stage))
     base, head = model._baseline_prediction[0].astype(np.float64), _head(model)
     if model.is_categorical_ is None:
         return Structure(head=head, base=base, trees=_trees(model, np.arange(model.n_features_in_)))

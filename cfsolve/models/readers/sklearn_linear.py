@@ -9,7 +9,7 @@ from scipy.special import expit
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.models.stages import Floats
-from cfsolve.models.structure import Structure, dense
+from cfsolve.models.structure import Structure, as_stored, dense
 
 
 def _classifier(model: Any) -> Structure:
@@ -70,6 +70,7 @@ def _structure(model: Any, head: Head) -> Structure:
         head=head,
         base=np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64),
         coefficients=coefficients,
+        encode_stored=as_stored,
         precision=np.float32 if model.coef_.dtype == np.float32 else np.float64,
     )
 

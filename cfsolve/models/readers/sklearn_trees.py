@@ -1,5 +1,6 @@
 """scikit-learn's decision trees, and the ensembles that are made of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.heads import Argmax, Head, Margin, Regression, Votes, scaled
 from cfsolve.models.readers.categories import bitset_codes, encoder_stages
 from cfsolve.models.stages import FLOAT32_CAST, Floats
-from cfsolve.models.structure import CategorySet, Structure, Tree, dense
+from cfsolve.models.structure import CategorySet, Structure, Tree, as_float32, dense, require_few_leaves
 
 _TREE_TYPES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
 _BITSET, _HASH = 1, 2  # kinds of categorical split
@@ -64,6 +65,7 @@ def _boosted_regressor(model: Any) -> Structure:
 def _boosted(model: Any, head: Head) -> Structure:
     if model.init not in (None, "zero"):
         raise UnsupportedModelError("GradientBoosting with a custom init estimator cannot be read exactly")
+    _require_few_leaves(model.estimators_.flat)
     trees = [
         _tree(model, member, model.learning_rate * member.tree_.value[:, 0, :], score)
         for stage in model.estimators_
@@ -104,7 +106,7 @@ def _isolation_forest(model: Any) -> Structure:
     if not usual_length:
         raise UnsupportedModelError("an IsolationForest whose trees saw one row each cannot be read exactly")
     trees = []
-    for i, member in enumerate(model.estimators_):
+    for i, member in enumerate(_members(model)):
         lengths = model._decision_path_lengths[i] + model._average_path_length_per_tree[i] - 1.0
         tree = _tree(model, member, lengths[:, None])
         sees_all = model._max_features == model.n_features_in_
@@ -121,7 +123,12 @@ def _members(model: Any) -> list[Any]:
             raise UnsupportedModelError(f"a {type(model).__name__} of {type(member).__name__} cannot be read exactly")
         if member.n_outputs_ != 1:
             raise UnsupportedModelError(f"a {type(model).__name__} with several outputs cannot be read exactly")
+    _require_few_leaves(members)
     return members
+
+
+def _require_few_leaves(members: Iterable[Any]) -> None:
+    require_few_leaves(sum(member.tree_.node_count // 2 + 1 for member in members))
 
 
 def _tree(model: Any, member: Any, values: Floats, first_score: int = 0) -> Tree:
@@ -174,6 +181,7 @@ def _structure(model: Any, head: Head, base: Floats, trees: list[Tree]) -> Struc
         base=base,
         trees=trees,
         encode=partial(_encode, model),
+        encode_stored=None if _has_categories(model) else as_float32,
         stages=(FLOAT32_CAST,),
         column_stages=encoder_stages(model._categorical_encoder, model.is_categorical_)
         if _has_categories(model)

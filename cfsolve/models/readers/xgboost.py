@@ -1,6 +1,7 @@
 """XGBoost's boosters, from their JSON form."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
@@ -15,9 +17,11 @@ from cfsolve.errors import UnsupportedModelError, listing
 from cfsolve.models.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.models.readers.categories import UNLISTED, listed_codes, truncated, truncation_stage
 from cfsolve.models.stages import FLOAT32_CAST, Floats, Stage
-from cfsolve.models.structure import Structure, Tree, dense
+from cfsolve.models.structure import Structure, Tree, dense, require_few_leaves
 
 _EPSILON = 2.0**-22
+# In the binary form, a tree's number of nodes is text, after its length in eight bytes.
+_NODE_COUNT = re.compile(rb"num_nodesSL.{8}(\d+)", re.DOTALL)
 
 
 def _sigmoid(scores: Floats) -> Floats:
@@ -62,6 +66,8 @@ def _bare(model: Any) -> Structure:
 
 
 def _learner(booster: Any) -> dict[str, Any]:
+    # The binary form is many times quicker to write than JSON.
+    require_few_leaves(sum(int(nodes) // 2 + 1 for nodes in _NODE_COUNT.findall(booster.save_raw("ubj"))))
     return json.loads(booster.save_raw("json"))["learner"]
 
 
@@ -84,6 +90,7 @@ def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.flo
         precision=np.float32,
         extra_error=_dropout_error(trees, float(weights.sum()), base) if dropout else 0.0,
         encode=partial(_encode, missing, names, codes),
+        encode_stored=None if codes else partial(_numbers, missing),
         # Sparse input leaves out zeros, and what is left out is missing.
         stages=(Stage(breaks=[0.0]), FLOAT32_CAST, Stage(breaks=[float(missing)])),
         column_stages={
@@ -131,10 +138,11 @@ def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float3
         precision=np.float32,
         extra_error=_EPSILON * float(np.abs(base).max()),
         encode=_zero_for_missing,
+        encode_stored=_zero_for_missing,
     )
 
 
-def _zero_for_missing(inputs: Any) -> Floats:
+def _zero_for_missing(inputs: Any, _columns: Any = None) -> Floats:
     return np.nan_to_num(dense(inputs))
 
 
@@ -177,14 +185,19 @@ def _category_names(stored: dict[str, Any]) -> pd.Index:
 def _encode(missing: np.float32, names: Mapping[int, pd.Index], codes: Mapping[int, Floats], inputs: Any) -> Floats:
     if sparse.issparse(inputs):
         stored = inputs.tocoo()
-        singles = np.full(inputs.shape, np.nan, dtype=np.float32)
-        singles[stored.row, stored.col] = stored.data
+        given = np.full(inputs.shape, np.nan, dtype=np.float32)
+        given[stored.row, stored.col] = stored.data
     else:
-        singles = dense(_recoded(inputs, names) if isinstance(inputs, pd.DataFrame) else inputs).astype(np.float32)
-    values = np.where(singles == missing, np.nan, singles).astype(np.float64)
+        given = dense(_recoded(inputs, names) if isinstance(inputs, pd.DataFrame) else inputs)
+    values = _numbers(missing, given)
     for j, listed in codes.items():
         values[:, j] = truncated(np.where(values[:, j] < 0, UNLISTED, values[:, j]), listed)
     return values
+
+
+def _numbers(missing: np.float32, given: NDArray[Any], _columns: Any = None) -> Floats:
+    singles = given.astype(np.float32)
+    return np.where(singles == missing, np.nan, singles).astype(np.float64)
 
 
 def _recoded(frame: pd.DataFrame, names: Mapping[int, pd.Index]) -> pd.DataFrame:
