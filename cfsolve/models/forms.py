@@ -7,16 +7,17 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.layout import Layout, storage
+from cfsolve.layout import Layout, Points, storage
 from cfsolve.memo import Memo
 from cfsolve.models.admission import numeric_dtypes
 from cfsolve.models.cells import level_probes, usable_levels
 from cfsolve.models.form import Form
+from cfsolve.models.heads import Head, Settled
 from cfsolve.models.parity import check_parity
 from cfsolve.models.part import Part
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.stages import Floats
-from cfsolve.models.term_builder import TermBuilder, relative_error
+from cfsolve.models.term_builder import TermBuilder, float64_error
 from cfsolve.models.terms import Terms
 from cfsolve.models.tree_builder import TreeBuilder
 
@@ -53,6 +54,7 @@ class _Family:
         self._by_effect: Memo[Form] = Memo(32)
         with np.errstate(invalid="ignore"):  # some trees take infinite columns
             self._trees = TreeBuilder(layout, parts, self._edges[:-1])
+        self._heads = [_head(part, layout, self._trees.base) for part in parts]
         self.plain = self._build(layout)
         check_parity(self.plain, self._trees, layout, parts)
 
@@ -82,7 +84,7 @@ class _Family:
             *self._trees.build(layout),
             partial(self._build_terms, layout),
             any(structure.coefficients is not None for structure in structures),
-            [(each.head, slice(*edges)) for each, edges in zip(structures, pairwise(self._edges), strict=True)],
+            [(head, slice(*edges)) for head, edges in zip(self._heads, pairwise(self._edges), strict=True)],
         )
 
     @cached_property
@@ -101,7 +103,18 @@ def _refuse_half_precision(layout: Layout) -> None:
             )
 
 
+def _head(part: Part, layout: Layout, point: Points) -> Head:
+    """A classifier without any coefficient has one score, so one call settles its class, even in a tie."""
+    structure, predictor = part.structure, part.predictor
+    if structure.coefficients is None or predictor.classes is None:
+        return structure.head
+    if structure.coefficients.any() or np.any(structure.coefficient_errors):
+        return structure.head
+    return Settled(structure.head, int(predictor.predict(layout, point[None])[0]))
+
+
 def _constant_error(part: Part) -> Floats:
+    """A linear model adds its intercept last, or else says in `extra_error` what it loses."""
     structure = part.structure
-    summing = 0.0 if structure.coefficients is None else relative_error(part)
+    summing = 0.0 if structure.coefficients is None else float64_error(part)
     return structure.tree_error() + summing * np.abs(structure.base)

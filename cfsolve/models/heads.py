@@ -154,6 +154,30 @@ class Regression(Head):
         return linked_between(self.link, low - abs(low) * self.epsilon, high + abs(high) * self.epsilon)
 
 
+class Settled(Head):
+    """A head whose scores never change, so that `label` always wins."""
+
+    def __init__(self, head: Head, label: int) -> None:
+        self._head, self._label = head, label
+        self.method, self.epsilon = head.method, head.epsilon
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self._head.outputs(scores)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return np.full(len(scores), self._label)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        own = self._head.beats(winner, loser)
+        return Inequality(np.zeros_like(own.weights), 1.0) if loser == self._label else own
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        return self._head.probability(label, low, high)
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return self._head.between(low, high)
+
+
 def scaled(link: Link, factor: float) -> Link:
     """The link of `factor` times the score."""
     return partial(_scaled, link, factor)

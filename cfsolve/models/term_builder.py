@@ -24,10 +24,26 @@ _SPARE_ROUNDINGS = 8
 _FLOAT64_ERROR = 2.0**-49  # for each rounding: generous, so that it covers the solvers' own sums
 
 
-def relative_error(part: Part) -> float:
-    """A bound on the rounding error of adding up a linear score, relative to the sum of its terms' sizes."""
-    single = part.structure.precision is np.float32
-    return (len(part.wires) + _SPARE_ROUNDINGS) * (_FLOAT64_ERROR + single * 2.0**-24)
+def float64_error(part: Part) -> float:
+    """A bound on the error of adding up a linear score in float64, relative to the sum of its terms' sizes."""
+    return (len(part.wires) + _SPARE_ROUNDINGS) * _FLOAT64_ERROR
+
+
+def _relative_error(part: Part) -> float:
+    """The same in the model's own precision, in whatever order it adds.
+
+    A term is rounded when its column is cast, when it is multiplied, and once for each other term that is not zero,
+    the intercept included. One more rounding covers the terms' own errors.
+    """
+    coefficients = part.structure.coefficients
+    if coefficients is None or part.structure.precision is not np.float32:
+        return float64_error(part)
+    return float64_error(part) + _compounded((int(np.count_nonzero(coefficients, axis=1).max()) + 3) * 2.0**-24)
+
+
+def _compounded(errors: float) -> float:
+    """A bound on successive relative errors that add up to `errors`."""
+    return errors / (1 - errors)
 
 
 class _Weight(NamedTuple):
@@ -75,7 +91,7 @@ class TermBuilder:
     def _add_constants(self, lines: Floats, cells: Cells, layout: Layout, part: Part, responses: Responses) -> None:
         """Add the columns that have one value in each cell of their feature."""
         (coefficients, unit_errors), features = self._weights[part], part.features(layout)
-        unit_errors = unit_errors + relative_error(part) * np.abs(coefficients)
+        unit_errors = unit_errors + _relative_error(part) * np.abs(coefficients)
         usual, (rows, columns, values) = responses.usual, responses.unusual
         places = cells.axes["start"][features[columns]] + rows, columns
         order = np.argsort(cells.axes["start"])
@@ -89,7 +105,7 @@ class TermBuilder:
         lines[_INTERCEPT] += total(usual, values - usual[columns], coefficients)
         lines[_ERROR] += total(np.abs(usual), np.abs(values) - np.abs(usual[columns]), unit_errors)
         # The way round by the usual values has roundings of its own.
-        detour = (len(usual) + _SPARE_ROUNDINGS) * _FLOAT64_ERROR * (np.abs(coefficients) + unit_errors)
+        detour = float64_error(part) * (np.abs(coefficients) + unit_errors)
         lines[_ERROR] += total(np.abs(usual), np.zeros(len(values)), detour)
 
     def _add_numbers(self, layout: Layout, part: Part) -> None:
@@ -108,7 +124,7 @@ class TermBuilder:
         self._add_lines(layout, part, probes, respond(slice(None), ~flat))
 
     def _add_lines(self, layout: Layout, part: Part, probes: Mapping[int, Floats], responses: Responses) -> None:
-        features, summing, precisions = part.features(layout).tolist(), relative_error(part), part.precisions(layout)
+        features, summing, precisions = part.features(layout).tolist(), _relative_error(part), part.precisions(layout)
         for column in np.flatnonzero(responses.lengths).tolist():
             f, wire, weight = features[column], part.wires[column], self._weights[part].of(column)
             feature, inputs, response = layout.features[f], probes[f], responses[column]
@@ -208,18 +224,17 @@ def _as_computed(
 def _straight(
     wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, precision: Precision, summing: float
 ) -> Floats:
-    """Lines with the slope that was read, through the real output at the end nearer to the data."""
+    """The line that was read, or a constant in a range where the real output is one."""
     # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
-    scale, offsets, rounding = 1.0, 0.0, 0.0
+    scale, offset, offsets, rounding = 1.0, 0.0, 0.0, _FLOAT64_ERROR
     for stage in wire.stages:
         if stage.function is not None:
-            scale, offsets = scale * stage.scale, offsets * abs(stage.scale) + abs(stage.offset)
-            rounding += stage.roundings * float(np.finfo(precision).eps)
-    near = np.abs(ends - feature.median).argmin(axis=0)[None]
-    anchor, at_anchor = np.take_along_axis(ends, near, 0)[0], np.take_along_axis(outputs, near, 0)[0]
-    slope = np.where(outputs[0] == outputs[1], 0.0, scale)
-    intercept = at_anchor - slope * anchor
-    error = (rounding + _FLOAT64_ERROR) * (np.abs(scale * anchor) + 2 * offsets) + summing * np.abs(intercept)
+            scale, offset = scale * stage.scale, offset * stage.scale + stage.offset
+            offsets = offsets * abs(stage.scale) + abs(stage.offset)
+            rounding += stage.roundings * float(np.finfo(precision).eps) + _FLOAT64_ERROR
+    rounding, constant = _compounded(rounding), outputs[0] == outputs[1]
+    intercept, slope = np.where(constant, outputs[0], offset), np.where(constant, 0.0, scale)
+    error = rounding * offsets + summing * np.abs(intercept)
     error_slope = np.full(len(slope), (rounding + summing) * abs(scale))
     if not (np.abs(intercept + slope * ends - outputs) <= error + error_slope * np.abs(ends)).all():
         _refuse(feature)

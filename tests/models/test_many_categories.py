@@ -83,7 +83,9 @@ def test_misread_sparse_values_are_refused(name, monkeypatch):
 
     def misread(model):
         steps, structure = read(model)
-        return steps, replace(structure, encode_stored=lambda values, columns: np.where(columns < 24, 0.0, values))
+        return steps, replace(
+            structure, encode_stored=lambda values, columns: structure.encode_stored(values, columns) * (columns > 5)
+        )
 
     monkeypatch.setattr(part, "read", misread)
     with pytest.raises(UnsupportedModelError, match="does not predict as it was read to"):

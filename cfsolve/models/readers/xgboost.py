@@ -136,7 +136,8 @@ def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float3
         base=base[0] + weights[-1],  # every class starts from the first one's base
         coefficients=weights[:-1].T,
         precision=np.float32,
-        extra_error=_EPSILON * float(np.abs(base).max()),
+        # The sum starts from the base, so every addition rounds that too. This is twice the bound.
+        extra_error=(len(weights) + 2) * 2.0**-23 * float(np.abs(base).max() + np.abs(weights[-1]).max()),
         encode=_zero_for_missing,
         encode_stored=_zero_for_missing,
     )
