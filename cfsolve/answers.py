@@ -86,6 +86,14 @@ class Answers:
         """Proved optimal or infeasible."""
         return is_settled(self.cost, self.lower_bound)
 
+    @property
+    def infeasible(self) -> NDArray[np.bool_]:
+        return self.settled & ~self.found
+
+    @property
+    def unknown(self) -> NDArray[np.bool_]:
+        return ~self.settled & ~self.found
+
 
 def is_settled(cost: Any, lower_bound: Any) -> Any:
     return lower_bound + tolerance(lower_bound) >= cost

@@ -137,8 +137,9 @@ class Explainer:
         return safe_ranges(job, result, None if exact is None else partial(form_scanner, exact, job.judge))
 
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
-        for keyword in search.keys() - SEARCH_DEFAULTS.keys():
-            raise CfsolveError(f"There is no option {keyword!r} here. {suggestion(keyword, SEARCH_DEFAULTS)}")
+        for keyword in search:
+            if keyword not in SEARCH_DEFAULTS:
+                raise CfsolveError(f"There is no option {keyword!r} here. {suggestion(keyword, SEARCH_DEFAULTS)}")
         given = SEARCH_DEFAULTS | search
         backend = given.pop("backend")
         return self._job(target, k, backend, minimize, _effort(**given))

@@ -25,7 +25,7 @@ class Solvers:
         if self.exact is not None and name != "genetic":
             try:
                 self.exact.check_target(judge)
-                return ExactBackend(self.exact, only_cpsat=name == "cpsat"), None
+                return ExactBackend(self.exact.tables, only_cpsat=name == "cpsat"), None
             except UnsupportedModelError as error:
                 refusal = str(error)
         if name in ("exact", "cpsat"):

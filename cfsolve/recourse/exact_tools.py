@@ -1,10 +1,11 @@
 """What the recourse tools take from the backends, which no other module here imports."""
 
 from dataclasses import replace
+from functools import partial
 
-from cfsolve.backends.exact.backend import ExactBackend, ExactModels
+from cfsolve.backends.exact.backend import ExactModels
 from cfsolve.backends.exact.box_scan import FormScanner
-from cfsolve.backends.exact.leads import LeadingModels, lead_methods
+from cfsolve.backends.exact.leads import lead_methods, leading_backend
 from cfsolve.boxes import Box, Varied
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.job import Job
@@ -36,9 +37,7 @@ def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result)
         if exact is None or _can_prove(exact, scale):
             return scale
     if exact is not None and (methods := lead_methods(exact.tables(asked.rows.layout).form, models)):
-        return lead_scale(
-            job, methods, own_class, lambda lead: ExactBackend(LeadingModels(exact, models, lead), only_cpsat=False)
-        )
+        return lead_scale(job, methods, own_class, partial(leading_backend, exact, models))
     if scale is not None:
         return target_scale(replace(job, backend=black_box_backend()), models, own_class)
     if all(hasattr(each.model, "decision_function") for each in deciding):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from cfsolve.records.record import MAIN
+from cfsolve.render import count
 from cfsolve.report.audited import Audited
 from cfsolve.report.markup import Html, join, table, tag
 from cfsolve.report.plots import MOST_CURVES, Curve, bar, curve_plot, round_ticks
-from cfsolve.report.wording import CHANGE, COUNT, NOTHING, NUMBER, POINTS, SHARE, Format, group_names
+from cfsolve.report.wording import CHANGE, COUNT, NOTHING, NUMBER, POINTS, SHARE, Format, group_names, no_recourse
 from cfsolve.text import show
 
 _MOST_FEATURES = 15
@@ -32,7 +33,8 @@ def _cell(form: Format, line: Any, measure: str = "") -> Html:
     return join([form.bounds(line, measure), "" if interval == NOTHING else tag("small", f"[{interval}]")])
 
 
-def _opposite(line: Any, whole: float, measure: str = "") -> dict[str, float]:
+def _complement(line: Any, whole: float, measure: str = "") -> dict[str, float]:
+    """The bounds and the interval of `whole` less the measure."""
     prefix = measure and f"{measure}_"
     ends = {"low": "high", "high": "low", "ci_low": "ci_high", "ci_high": "ci_low"}
     return {end: whole - line[prefix + other] for end, other in ends.items()}
@@ -52,7 +54,7 @@ def _largest(audit: Audited, most: int) -> list[int]:
     return sorted(ranked[:most])
 
 
-def _only(audit: Audited, shown: list[int]) -> str:
+def _left_out(audit: Audited, shown: list[int]) -> str:
     left_out = int((audit.by_group["n_denied"] > 0).sum()) - len(shown)
     return f" The {left_out:,} groups with the fewest denied are not shown here." if left_out else ""
 
@@ -62,21 +64,21 @@ def curve(audit: Audited) -> Iterator[Html]:
     if not shown:
         return
     found = audit.record.findings[MAIN]
-    plans = found.cost[found.answered & found.denied]
-    ticks = round_ticks(np.quantile(plans, _PLOTTED_SHARE, method="higher") if len(plans) else 1.0)
+    plan_costs = found.cost[found.answered & found.denied]
+    ticks = round_ticks(np.quantile(plan_costs, _PLOTTED_SHARE, method="higher") if len(plan_costs) else 1.0)
     costs = np.linspace(0, ticks[-1], _CURVE_POINTS)
     lines = _by_group(audit, audit.curve(costs))
     curves = [Curve(names[g], *(np.array([at[end] for at in lines[g]]) for end in ("low", "high"))) for g in shown]
     yield tag("h2", "Who can turn a denial round, and at what cost")
     cost = audit.record.header.questions[MAIN].cost
     yield curve_plot(ticks, costs, curves, f"Cost of the changes ({cost} cost)", "Share of the denied with recourse")
-    dearer = int((plans > ticks[-1]).sum())
+    dearer = int((plan_costs > ticks[-1]).sum())
     yield tag(
         "p",
         "Higher is better. Each line is the share of a group's denied rows with a plan that costs no more than that.",
         " A band reaches up to what undecided rows might add." * bool(audit.overall["n_undecided"]),
         f" The dearest plans ({dearer:,}) lie beyond the plot." * bool(dearer),
-        _only(audit, shown),
+        _left_out(audit, shown),
         class_="aside",
     )
 
@@ -87,7 +89,7 @@ def groups(audit: Audited) -> Iterator[Html]:
             join([name, tag("small", line["note"])]),
             f"{line['n']:,}",
             _cell(SHARE, line, "denial_rate"),
-            _cell(SHARE, _opposite(line, 1, "recourse")),
+            _cell(SHARE, _complement(line, 1, "recourse")),
             *(_cell(NUMBER, line, measure) for measure in ("burden", "median_burden", "changes")),
         ]
 
@@ -111,7 +113,7 @@ def gaps(audit: Audited) -> Iterator[Html]:
     lines = [
         [names[g]]
         + [
-            _cell(form, _opposite(line, 0) if measure == "recourse" else line)
+            _cell(form, _complement(line, 0) if measure == "recourse" else line)
             for (measure, (_, form)), line in zip(_GAPS.items(), by_measure, strict=True)
         ]
         for g, by_measure in enumerate(_by_group(audit, audit.gaps))
@@ -139,7 +141,7 @@ def other_costs(audit: Audited) -> Iterator[Html]:
     lines = [
         [
             names[g],
-            SHARE.span(1 - by_cost[0]["recourse_high"], 1 - by_cost[0]["recourse_low"]),
+            no_recourse(by_cost[0]),
             *(NUMBER.bounds(line, "ratio") for line in by_cost),
             tag("b", "yes") if by_cost[0]["reversal"] else "none proved",
         ]
@@ -171,7 +173,7 @@ def plans(audit: Audited) -> Iterator[Html]:
         "p",
         "The share of the denied whose cheapest plan changes the feature. Of equally cheap plans, one is counted.",
         f" {len(used) - len(lines):,} less used features are not shown." * (len(used) > len(lines)),
-        _only(audit, shown),
+        _left_out(audit, shown),
         class_="aside",
     )
     yield _sizes(audit)
@@ -184,7 +186,7 @@ def _bar(line: Any) -> Html:
 
 def _sizes(audit: Audited) -> Html:
     counts = audit.plan_sizes.to_numpy()
-    header = [f"{size} change{'s' * (size > 1)}" for size in audit.plan_sizes.columns]
+    header = [count(size, "change") for size in audit.plan_sizes.columns]
     if len(header) > _MOST_SIZES:
         counts = np.add.reduceat(counts, range(_MOST_SIZES), axis=1)
         header = [*header[: _MOST_SIZES - 1], f"{_MOST_SIZES} or more"]
@@ -197,7 +199,7 @@ def certifai(audit: Audited) -> Iterator[Html]:
     scores = audit.certifai
     yield tag("h2", "CERTIFAI's scores")
     cells = [_cell(NUMBER, scores.loc["CERScore"]), _cell(NUMBER, scores.loc["NCERScore"])]
-    line = ["All rows", _cell(SHARE, _opposite(scores.loc["recourse"], 1)), *cells]
+    line = ["All rows", _cell(SHARE, _complement(scores.loc["recourse"], 1)), *cells]
     yield table(["", "No recourse", "CERScore", "NCERScore"], [line])
     yield tag(
         "p",

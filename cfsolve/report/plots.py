@@ -42,7 +42,9 @@ def curve_plot(ticks: Floats, costs: Floats, curves: Sequence[Curve], x_label: s
 
 def bar(low: float, high: float) -> Html:
     """A share: solid as far as it is proved, and pale as far as it may reach."""
-    parts = [(1.0, "#eceff2"), *([(high, "#a8cde3"), (low, _COLOURS[0])] if low == low else [])]
+    parts = [(1.0, "#eceff2")]
+    if not np.isnan(low):
+        parts += [(high, "#a8cde3"), (low, _COLOURS[0])]
     boxes = (tag("rect", width=f"{share * 48:.1f}", height=8, fill=colour) for share, colour in parts)
     return tag("svg", *boxes, width=48, height=8, class_="bar", aria_hidden="true")
 

@@ -1,6 +1,6 @@
 """The exact backend, and the models that it has read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from cfsolve.answers import Answers, Effort
 from cfsolve.backends.exact.close_calls import close_calls
 from cfsolve.backends.exact.fewest import solve_for_fewest
 from cfsolve.backends.exact.handover import Run
+from cfsolve.backends.exact.searcher import Searcher
 from cfsolve.backends.exact.tables import Tables
 from cfsolve.costs import Costs
 from cfsolve.judge import Judge
@@ -38,19 +39,20 @@ class ExactModels:
 
 
 class ExactBackend:
-    def __init__(self, models: ExactModels, only_cpsat: bool) -> None:
-        self._models = models
+    def __init__(self, tables_for: Callable[[Layout], Tables], only_cpsat: bool = False) -> None:
+        self._tables_for = tables_for
         self._only_cpsat = only_cpsat
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
-        run = Run(self._models.tables(problems.layout), judge, effort, self._only_cpsat)
+        searcher = Searcher(self._tables_for(problems.layout), judge, effort.watch, self._only_cpsat)
+        run = Run(searcher, effort.threads)
         seconds = np.full(len(problems), effort.time_limit)
         if problems.fewest_changes:
             return solve_for_fewest(problems, seconds, run.solve)
         return run.solve(problems, seconds)
 
     def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
-        tables = self._models.tables(layout)
+        tables = self._tables_for(layout)
         if not tables.form.has_terms:
             return np.zeros(len(answers.points), dtype=np.bool_)
         return close_calls(tables, judge, *tables.form.scores_and_errors(answers.points), judge.avoided(answers.before))

@@ -53,11 +53,11 @@ class FormScanner:
         features = self._varied.features
         return {axis: grid.floor(cells.upper[cells.of(features[axis])]) for axis, grid in self._varied.grids.items()}
 
-    def _cells(self, axis: int, indices: Sequence[int]) -> range:
+    def _cells(self, axis: int, line: Sequence[int]) -> range:
         block = self._form.cells.of(self._varied.features[axis])
         if axis not in self._cuts:
             return range(block.start, block.stop)
-        first, last = np.searchsorted(self._cuts[axis], sorted([indices[0], indices[-1]])).tolist()
+        first, last = np.searchsorted(self._cuts[axis], sorted([line[0], line[-1]])).tolist()
         return range(block.start + first, block.start + last + 1)
 
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:
@@ -78,11 +78,11 @@ class FormScanner:
         count = len(line)
         for cells, cuts in ((self._form.cells, self._cuts), (self._form.terms.cells, self._term_cuts)):
             usable = cells.usable[cells.of(self._varied.features[axis])]
-            if isinstance(line, range) and not usable[1:].all():
+            if not isinstance(line, range):
+                count = min([count, *np.flatnonzero(~usable[list(line)]).tolist()])
+            elif not usable[1:].all():
                 places = _places(line, cuts[axis], both_ends=False)
                 count = min([count, *places[~usable[np.searchsorted(cuts[axis], _entries(line, places))]].tolist()])
-            elif not isinstance(line, range):
-                count = min([count, *np.flatnonzero(~usable[list(line)]).tolist()])
         return count
 
     def _first_failure(self, whole: Box, axis: int, clock: Clock) -> int | None:
@@ -109,10 +109,8 @@ class FormScanner:
             if size > 1 and (size > _MOST_SAMPLES or size * self._gains[live].size > _MOST_PRODUCTS):
                 widest = int(np.argmax(sizes))
                 middle = sizes[widest] // 2 if self._every_step else int(places[widest][sizes[widest] // 2])
-                stack.append(
-                    (box.along(widest, box[widest][middle:]), offset + middle * (widest == axis), live, constant)
-                )
-                stack.append((box.along(widest, box[widest][:middle]), offset, live, constant))
+                near, far = (box.along(widest, half) for half in (box[widest][:middle], box[widest][middle:]))
+                stack += [(far, offset + middle * (widest == axis), live, constant), (near, offset, live, constant)]
                 continue
             if self._every_step:
                 places = [np.arange(size) for size in sizes]
@@ -147,7 +145,7 @@ class FormScanner:
         meets, covers = np.ones((2, len(live)), dtype=np.bool_)
         for axis, line in enumerate(box):
             if axis in self._levels:
-                members = self._levels[axis][np.ix_(live, line)]
+                members = self._members(axis, as_array(line), live)
                 meets &= members.any(axis=1)
                 covers &= members.all(axis=1)
             else:

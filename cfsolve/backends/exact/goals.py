@@ -1,7 +1,7 @@
 """A target as inequalities on a form's scores."""
 
 from collections.abc import Sequence
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,8 @@ class Goals(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max(int(np.diff(self.start).max()), 1)
+        """The most inequalities in one goal."""
+        return max(stop - start for start, stop in pairwise(self.start.tolist()))
 
 
 def build_goals(form: Form, aims: Sequence[Aim]) -> Goals:

@@ -1,11 +1,11 @@
 """Asks that a class lead its rivals by an amount, for models whose probabilities are absent or not linear."""
 
 import copy
-from typing import Any
 
-from cfsolve.backends.exact.backend import ExactModels
+from cfsolve.backends.exact.backend import ExactBackend, ExactModels
 from cfsolve.backends.exact.goals import Goals
 from cfsolve.backends.exact.tables import Tables
+from cfsolve.judge import Aim
 from cfsolve.layout import Layout
 from cfsolve.models.form import Form
 from cfsolve.models.heads import Argmax
@@ -18,21 +18,19 @@ def lead_methods(form: Form, deciding: int) -> list[str] | None:
     return [head.method for head in heads] if readable else None
 
 
-class LeadingModels(ExactModels):
-    """The same models, where the first `deciding` of them need `lead` more of each inequality."""
+def leading_backend(models: ExactModels, deciding: int, lead: float) -> ExactBackend:
+    """For the same models, where the first `deciding` of them need `lead` more of each inequality."""
 
-    def __init__(self, models: ExactModels, deciding: int, lead: float) -> None:
-        vars(self).update(vars(models))
-        self._deciding, self._lead = deciding, lead
+    def tables_for(layout: Layout) -> Tables:
+        plain = models.tables(layout)
+        scores = plain.form.heads[deciding - 1][1].stop
 
-    def tables(self, layout: Layout) -> Tables:
-        plain = super().tables(layout)
-        scores = plain.form.heads[self._deciding - 1][1].stop
-
-        def goals(aims: Any) -> Goals:
+        def goals(aims: tuple[Aim, ...]) -> Goals:
             usual = plain.goals(aims)
-            return usual._replace(need=usual.need + self._lead * usual.weights[:, :scores].any(axis=1))
+            return usual._replace(need=usual.need + lead * usual.weights[:, :scores].any(axis=1))
 
         shifted = copy.copy(plain)
-        vars(shifted)["goals"] = goals
+        shifted.goals = goals  # type: ignore[method-assign]
         return shifted
+
+    return ExactBackend(tables_for)

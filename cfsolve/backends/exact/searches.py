@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.answers import Watch
-from cfsolve.backends.exact import linear_search, reach, segments
+from cfsolve.backends.exact import linear_search, segments
 from cfsolve.backends.exact.found import Found, nothing_found
 from cfsolve.backends.exact.goals import Goals
-from cfsolve.backends.exact.tables import FIRST_ROOM, Tables
+from cfsolve.backends.exact.tables import Tables
 from cfsolve.backends.exact.tree_search import state
 from cfsolve.backends.exact.tree_search.run import ASKING, CRAMPED, FINISHED, Task, advance
 from cfsolve.kernel import is_loaded
@@ -26,13 +26,15 @@ _LONGEST_SLICE = 0.03
 class _TreeSpace:
     def __init__(self, tables: Tables, width: int) -> None:
         self._cells, self._width = tables.form.cells, width
-        self._room = FIRST_ROOM // 4
+        self._reaches = tables.growing_reaches(width)
         self.grow()
 
     def grow(self) -> None:
-        self._room *= 4
-        self.reach, self.walk = reach.allocate(self._cells, self._width, self._room)
-        self.search = state.allocate(self._cells, self._width, self._room)
+        self.reach, self.walk = next(self._reaches)
+        self.search = state.allocate(self._cells, self._width, len(self.reach.leaves))
+
+    def go_to(self, row: int) -> None:
+        self.search.progress["row"], self.search.progress["started"] = row, False
 
 
 def search_trees(
@@ -42,7 +44,7 @@ def search_trees(
     found, spent = nothing_found(problems), np.zeros(len(problems))
     work = int(_WORK_PER_SECOND * min(max(limits.min() / 10, 3e-4), _LONGEST_SLICE))
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
-        _go_to(space, 0)
+        space.go_to(0)
         arguments = tables.ensemble, goals, problems.moves, task
         if not is_loaded(advance):
             advance(*arguments, space.reach, space.walk, space.search, found, 0)  # compiling is off the clock
@@ -61,15 +63,11 @@ def search_trees(
                 # Starting afresh makes the row's answer independent of how much room earlier rows left.
                 space.grow()
                 found.cost[reached], found.lower_bound[reached] = np.inf, 0.0
-                _go_to(space, reached)
+                space.go_to(reached)
             if reached == row:
                 spent[row] += time.perf_counter() - started
                 if spent[row] >= limits[row]:
-                    _go_to(space, row + 1)
-
-
-def _go_to(space: _TreeSpace, row: int) -> None:
-    space.search.progress["row"], space.search.progress["started"] = row, False
+                    space.go_to(row + 1)
 
 
 def search_lines(

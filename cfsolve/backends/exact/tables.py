@@ -1,5 +1,6 @@
 """A form joined with the costs, in the arrays that the kernels read, and scratch space to go with them."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from cfsolve.backends.exact.goals import Goals, build_goals
 from cfsolve.backends.exact.lattice import cell_spans, linear_pieces
-from cfsolve.backends.exact.reach import Ensemble
+from cfsolve.backends.exact.reach import Ensemble, Reach, Walk, allocate
 from cfsolve.backends.exact.segments import Lines
 from cfsolve.costs import Costs
 from cfsolve.judge import Aim
@@ -18,7 +19,7 @@ from cfsolve.memo import Memo
 from cfsolve.models.form import Form
 
 T = TypeVar("T")
-FIRST_ROOM = 2**13
+_FIRST_ROOM = 2**13  # leaves
 
 
 class Pool(Generic[T]):
@@ -68,3 +69,8 @@ class Tables:
 
     def goals(self, aims: tuple[Aim, ...]) -> Goals:
         return self._goals.get(aims, lambda: build_goals(self.form, aims))
+
+    def growing_reaches(self, width: int) -> Iterator[tuple[Reach, Walk]]:
+        """Empty arrays for a reach, each time with four times the room."""
+        cells = self.form.cells  # a pooled generator that held the tables would keep them alive
+        return (allocate(cells, width, _FIRST_ROOM * 4**step) for step in itertools.count())

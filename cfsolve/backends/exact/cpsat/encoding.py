@@ -8,13 +8,13 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.backends.exact import reach as reaching
 from cfsolve.backends.exact import segments as segmenting
 from cfsolve.backends.exact.cpsat.features import Chain, Choice
 from cfsolve.backends.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.backends.exact.cpsat.rules import add_rules
 from cfsolve.backends.exact.goals import Goals
-from cfsolve.backends.exact.tables import FIRST_ROOM, Tables
+from cfsolve.backends.exact.reach import Reach, gather_one
+from cfsolve.backends.exact.tables import Tables
 from cfsolve.problem import KEEP, Problems
 
 _CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cap by less than this
@@ -53,7 +53,7 @@ class Encoding:
         else:
             self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
 
-    def _add_features(self, reach: reaching.Reach, has_terms: bool) -> None:
+    def _add_features(self, reach: Reach, has_terms: bool) -> None:
         layout = self._problem.layout
         in_rules = {layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns}
         for f, axis in enumerate(reach.axes):
@@ -71,7 +71,7 @@ class Encoding:
         segments = enumerate(self._segments.segments[start:stop][["first", "count"]].tolist(), start)
         return [(s, first, count) for s, (first, count) in segments if first != KEEP]
 
-    def _add_trees(self, reach: reaching.Reach) -> None:
+    def _add_trees(self, reach: Reach) -> None:
         program, sizes = self.program, reach.sizes[0]
         conditions, starts = reach.conditions[: sizes["conditions"]].tolist(), reach.axes["start"].tolist()
         for _, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
@@ -106,7 +106,7 @@ class Encoding:
         self.program.clause([~leaf, *inside])
         return []
 
-    def _add_inequality(self, reach: reaching.Reach, i: int) -> None:
+    def _add_inequality(self, reach: Reach, i: int) -> None:
         deficit = float(self._segments.deficits[i])
         gains: dict[int, float] = {}
         for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
@@ -143,13 +143,11 @@ class Encoding:
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
 
 
-def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> reaching.Reach:
-    room = FIRST_ROOM
+def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> Reach:
     cap = min(cap, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
-    while True:
-        reach, walk = reaching.allocate(tables.form.cells, goals.width, room)
-        if not tables.form.has_trees or reaching.gather_one(
-            tables.ensemble, goals, goal, problem.moves, problem.k, cap, reach, walk
-        ):
-            return reach
-        room *= 4
+    for reach, walk in tables.growing_reaches(goals.width):
+        if not tables.form.has_trees:
+            break
+        if gather_one(tables.ensemble, goals, goal, problem.moves, problem.k, cap, reach, walk):
+            break
+    return reach
