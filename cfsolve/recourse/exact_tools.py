@@ -40,7 +40,7 @@ def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result)
         return lead_scale(job, methods, own_class, partial(leading_backend, exact, models))
     if scale is not None:
         return target_scale(replace(job, backend=black_box_backend()), models, own_class)
-    if all(hasattr(each.model, "decision_function") for each in deciding):
+    if all(each.has_outputs and hasattr(each.model, "decision_function") for each in deciding):
         return lead_scale(job, ["decision_function"] * models, own_class, lambda lead: black_box_backend())
     return None
 

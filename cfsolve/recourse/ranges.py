@@ -60,7 +60,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
     limits = [each.problems(row) for each in [job] + [job.asking(schema=schema)] * (schema is not job.question.schema)]
     if not all(_allows(problems, plan.point) for problems in limits):
         raise CfsolveError("This explainer does not allow the result's plan. Use the explainer that gave it.")
-    avoided = (judge.predictors[0].classes or []).index(plan.before.prediction) if judge.target is None else 0
+    avoided = int(judge.avoided(judge.read(layout, row.points))[0]) if judge.target is None else 0
 
     def accepts(points: Points) -> NDArray[np.bool_]:
         return judge.meets(judge.try_to_read(layout, points), avoided)

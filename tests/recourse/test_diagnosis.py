@@ -161,3 +161,15 @@ def test_nothing_is_claimed_past_a_limit():
 def test_a_model_of_labels_has_no_closest_score():
     diagnosis = cfsolve.Explainer(lambda rows: rows.eval("savings > 4 and income > 4"), DATA).diagnose(ROW, True, k=1)
     assert (diagnosis.smallest_k, diagnosis.closest) == (2, None)
+
+
+def test_an_object_that_names_no_classes_has_no_closest_score():
+    class Rule:
+        def decision_function(self, rows):
+            return rows["x"] - 20
+
+        def predict(self, rows):
+            return self.decision_function(rows) > 0
+
+    diagnosis = cfsolve.Explainer(Rule(), pd.DataFrame({"x": range(10)})).diagnose({"x": 0}, True)
+    assert (diagnosis.result.status, diagnosis.closest) == ("infeasible", None)

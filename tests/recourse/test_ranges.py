@@ -124,3 +124,10 @@ def test_results_without_a_plan_or_from_elsewhere_are_refused(window):
     stricter = cfsolve.Explainer(DecisionTreeClassifier().fit(data, data["income"] > 90), data)
     with pytest.raises(cfsolve.CfsolveError, match="models reject"):
         stricter.safe_ranges(window.explain({"income": 10}, True))
+
+
+@pytest.mark.parametrize("own", [0, 9])
+def test_a_function_asked_for_any_other_class(own):
+    """Its labels are not known until it is called."""
+    explainer = cfsolve.Explainer(lambda rows: np.where(rows["x"] > 5, "yes", "no"), pd.DataFrame({"x": range(10)}))
+    assert explainer.safe_ranges(explainer.explain({"x": own})) == {"x": (0, 5) if own else (6, 9)}
