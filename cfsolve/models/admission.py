@@ -36,7 +36,9 @@ class Admission:
         guards = self._guards_of(layout, f)
         doubts, *narrower = (_doubts(layout, f, guards, entries, precision) for precision in precisions)
         # Where rounding decides, or the kind of a missing category, no other value can stand in.
-        alone = np.any([(other != doubts).any(axis=0) for other in narrower] or [np.zeros(len(entries))], axis=0)
+        alone = np.zeros(len(entries), dtype=np.bool_)
+        for other in narrower:
+            alone |= (other != doubts).any(axis=0)
         if f in layout.levels:
             alone |= (doubts & _MISSING).any(axis=0)
         taken = np.ones(len(entries), dtype=np.bool_)
@@ -88,10 +90,11 @@ def _doubts(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, pr
         values = guard.wire.run(raw[guard.wire.source], precision)
         if values is None:
             continue
-        reasons[pd.isna(values)] = _MISSING
         numbers = as_numbers(values)
-        if numbers is not None:
-            reasons[numbers == -np.inf], reasons[numbers == np.inf] = _TOO_LOW, _TOO_HIGH
+        if numbers is None or not np.isfinite(numbers).all():
+            reasons[pd.isna(values)] = _MISSING
+            if numbers is not None:
+                reasons[numbers == -np.inf], reasons[numbers == np.inf] = _TOO_LOW, _TOO_HIGH
         if guard.known is not None:
             reasons[~is_among(values, guard.known)] |= _UNKNOWN
     return doubts
@@ -113,6 +116,6 @@ def held(layout: Layout, f: int, values: Floats) -> Floats:
     dtype = storage(layout.dtypes[layout.features[f].name])
     if dtype.kind in "iu":
         values = np.clip(np.round(values), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))
-    elif dtype.kind == "f":
+    elif dtype.kind == "f" and dtype.itemsize < 8:
         values = np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max)
     return values.astype(dtype).astype(np.float64)

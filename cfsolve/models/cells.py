@@ -38,11 +38,7 @@ class Ranges(NamedTuple):
     lower: Floats
     upper: Floats
     usable: NDArray[np.bool_]
-
-    def probes(self, near: float, span: float) -> tuple[Floats, Floats]:
-        """Both ends of each range, with a moderate value in place of an infinite end."""
-        lower = np.where(np.isinf(self.lower), np.minimum(self.upper, near) - span, self.lower)
-        return lower, np.where(np.isinf(self.upper), np.maximum(lower, near) + span, self.upper)
+    probes: Floats  # both ends, with a moderate value in place of an infinite one
 
 
 def split_ranges(
@@ -51,24 +47,25 @@ def split_ranges(
     ranges = {}
     for f in layout.numeric.tolist():
         dtype = storage(layout.dtypes[layout.features[f].name])
-        upper, above = _snap(
-            np.concatenate([np.empty(0), *(found for each in cuts for found in each.get(f, ()))]), dtype
-        )
-        everywhere = Ranges(np.append(-np.inf, above), np.append(upper, np.inf), np.ones(len(upper) + 1, np.bool_))
-        ends = np.concatenate(probe_ends(layout, f, everywhere))
-        at_lower, at_upper = np.logical_and.reduce([part.takes(layout, f, ends) for part in parts]).reshape(2, -1)
+        found = [each for by_feature in cuts for each in by_feature.get(f, ()) if len(each)]
+        below, above = _snap(np.concatenate(found), dtype) if found else (np.empty(0), np.empty(0))
+        lower, upper = np.concatenate([[-np.inf], above]), np.concatenate([below, [np.inf]])
+        probes = _probes(layout, f, lower, upper)
+        taken = np.logical_and.reduce([part.takes(layout, f, probes.ravel()) for part in parts])
+        at_lower, at_upper = taken.reshape(2, -1)
         if (at_lower != at_upper).any():
             raise UnsupportedModelError(f"the pipeline overflows on some values of {layout.features[f].name!r}")
-        ranges[f] = everywhere._replace(usable=at_upper)
+        ranges[f] = Ranges(lower, upper, at_upper, probes)
     return ranges
 
 
-def probe_ends(layout: Layout, f: int, ranges: Ranges) -> tuple[Floats, Floats]:
-    """`Ranges.probes`, as values of the column's dtype."""
+def _probes(layout: Layout, f: int, lower: Floats, upper: Floats) -> Floats:
     feature = layout.features[f]
     assert isinstance(feature, Numeric)
-    lower, upper = held(layout, f, np.array(ranges.probes(feature.median, feature.span + abs(feature.median) / 1000)))
-    return lower, upper
+    ends, span = np.array([lower, upper]), feature.span + abs(feature.median) / 1000
+    ends[0, 0] = min(upper[0], feature.median) - span
+    ends[1, -1] = max(ends[0, -1], feature.median) + span
+    return held(layout, f, ends)
 
 
 def level_probes(usable: NDArray[np.bool_], harmless: float) -> Floats:
@@ -92,8 +89,9 @@ def usable_levels(layout: Layout, parts: Sequence[Part]) -> dict[int, NDArray[np
 
 
 def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Cells:
-    upper = [np.append(-np.inf, each.upper) for each in ranges.values()] + [np.zeros(len(u)) for u in levels.values()]
-    usable = [np.append(False, each.usable) for each in ranges.values()] + list(levels.values())
+    upper = [np.concatenate([[-np.inf], each.upper]) for each in ranges.values()]
+    upper += [np.zeros(len(each)) for each in levels.values()]
+    usable = [np.concatenate([[False], each.usable]) for each in ranges.values()] + list(levels.values())
     sizes = np.array([len(block) for block in upper])
     order = [*ranges, *levels]
     axes = np.zeros(len(order), dtype=AXIS)
@@ -111,7 +109,7 @@ def base_point(layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int
         if not usable.any():
             raise UnsupportedModelError(f"the pipeline takes none of the schema's values of {feature.name!r}")
         if isinstance(feature, Numeric):
-            ends = probe_ends(layout, f, ranges[f])[1][usable]
+            ends = ranges[f].probes[1, usable]
             point[f] = ends[np.abs(ends - feature.median).argmin()]
         else:
             point[f] = usable.argmax()

@@ -5,7 +5,7 @@ model from giving a wrong `optimal` or `infeasible`.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def _typical_points(form: Form, builder: TreeBuilder, layout: Layout, random: np
     for f, feature in enumerate(layout.features):
         if isinstance(feature, Numeric):
             on_grid = feature.grid.values(feature.grid.floor(feature.percentiles))
-            points[:, f] = random.choice(held(layout, f, on_grid), _ROWS)
+            points[:, f] = held(layout, f, on_grid)[random.integers(len(on_grid), size=_ROWS)]
         else:
             points[:, f] = random.integers(len(layout.levels[f]), size=_ROWS)
     return np.where(form.cells.usable[locate(form.cells, points)], points, builder.base)
@@ -86,13 +86,17 @@ def _agrees(predictor: Predictor, head: Head, layout: Layout, points: Points, sc
         return False
     # How far the outputs and the label can move within the scores' rounding error.
     margins = 2 * errors + 8 * head.epsilon * (1 + np.abs(scores))
-    nudged = [scores + sign * margins * unit for unit in np.eye(scores.shape[1]) for sign in (-1, 1)]
-    allowance = sum(np.abs(head.outputs(other) - outputs) for other in nudged) + 1e-9 + 4 * head.epsilon
-    if not (np.abs(actual - outputs) <= allowance).all():
+    allowance = sum(np.abs(head.outputs(other) - outputs) for other in _nudged(scores, margins))
+    if not (np.abs(actual - outputs) <= allowance + 1e-9 + 4 * head.epsilon).all():
         return False
     if predictor.classes is None:
         return True
     labels = head.classify(scores)
-    clear = np.logical_and.reduce([head.classify(other) == labels for other in nudged])
+    clear = np.logical_and.reduce([head.classify(other) == labels for other in _nudged(scores, margins)])
     expected = np.array(predictor.classes, dtype=object)[labels]
     return bool((predictor.call("predict", layout, points) == expected)[clear].all())
+
+
+def _nudged(scores: Floats, margins: Floats) -> Iterator[Floats]:
+    """The scores with each one in turn moved down and up."""
+    return (scores + sign * margins * unit for unit in np.eye(scores.shape[1]) for sign in (-1, 1))

@@ -115,6 +115,8 @@ def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[Precis
     way in which it might compute.
     """
     for stage in reversed(stages):
+        if not (len(cuts) or len(stage.breaks) or bends):
+            continue
         functions = [function for function in (stage.function, stage.when_sparse) if function is not None]
         found = [crossings(each, cuts, stage.domain, precision) for each in functions for precision in precisions]
         if not (functions or stage.flat):

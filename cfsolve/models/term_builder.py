@@ -11,7 +11,7 @@ from scipy import sparse
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout
 from cfsolve.models import chords
-from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
+from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.models.part import Part
 from cfsolve.models.responses import Responses
 from cfsolve.models.stages import Floats, Precision, Wire, cast_to
@@ -152,13 +152,10 @@ class TermBuilder:
         """By range: its two ends, then its first and last allowed value, or else its ends again."""
         feature, ranges = layout.features[f], self._ranges[f]
         assert isinstance(feature, Numeric)
-        ends, (low, high) = np.array(probe_ends(layout, f, ranges)), feature.index_bounds
-        first, last = (
-            np.maximum(feature.grid.ceil(ranges.lower), low),
-            np.minimum(feature.grid.floor(ranges.upper), high),
-        )
-        allowed = np.where(first <= last, feature.grid.values([first, last]), ends)
-        return np.where(ranges.usable, np.concatenate([ends, allowed]), self._base[f])
+        (low, high), grid = feature.index_bounds, feature.grid
+        first, last = np.maximum(grid.ceil(ranges.lower), low), np.minimum(grid.floor(ranges.upper), high)
+        allowed = np.where(first <= last, grid.values([first, last]), ranges.probes)
+        return np.where(ranges.usable, np.concatenate([ranges.probes, allowed]), self._base[f])
 
 
 def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:

@@ -11,7 +11,7 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.kernel import Array
 from cfsolve.layout import Layout
 from cfsolve.limits import MAX_CATEGORY_BITS
-from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, probe_ends, split_ranges, usable_levels
+from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.models.part import Part
 from cfsolve.models.responses import Positions
 from cfsolve.models.splits import Splits, Tests
@@ -89,7 +89,7 @@ class TreeBuilder:
         numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
         usable = {f: np.flatnonzero(self.ranges[f].usable) for f in numeric}
         # Both ends of each usable range, in rising order.
-        ends = {f: np.column_stack(probe_ends(layout, f, self.ranges[f]))[usable[f]].ravel() for f in numeric}
+        ends = {f: self.ranges[f].probes.T[usable[f]].ravel() for f in numeric}
         at_ends = part.respond(layout, self.base, ends, tested)
         gaps = {f: np.array([np.nan]) for f in numeric if part.takes_missing(layout, f)}
         when_missing = part.respond(layout, self.base, gaps, tested)

@@ -25,6 +25,12 @@ class Grid:
         numerator, denominator = self.step.as_integer_ratio()
         return float(numerator), float(denominator)
 
+    @cached_property
+    def _reach(self) -> float:
+        """The size up to which values have an index."""
+        numerator, denominator = self.ratio
+        return min(LARGEST_INDEX * numerator / denominator, float(np.nextafter(np.finfo(self.precision).max, 0)))
+
     def is_exact_to(self, size: float) -> bool:
         """Whether `values` is exact for multiples up to `size`, with room to add or subtract two indices."""
         numerator, denominator = self.step.as_integer_ratio()
@@ -34,13 +40,12 @@ class Grid:
     def values(self, indices: ArrayLike) -> NDArray[np.float64]:
         numerator, denominator = self.ratio
         multiples = np.asarray(indices) * numerator / denominator
-        return multiples.astype(self.precision).astype(np.float64)
+        return multiples.astype(self.precision, copy=False).astype(np.float64, copy=False)
 
     def floor(self, values: ArrayLike) -> NDArray[np.int64]:
         """The largest index whose value is at most each of `values`."""
         numerator, denominator = self.ratio
-        reach = min(LARGEST_INDEX * numerator / denominator, float(np.nextafter(np.finfo(self.precision).max, 0)))
-        limit = np.clip(values, -reach, reach)
+        limit = np.minimum(np.maximum(np.asarray(values, dtype=np.float64), -self._reach), self._reach)
         # Everything up to the midpoint between two floats of this precision is cast to the lower one.
         below = round_down(limit, self.precision)
         midpoint = below / 2 + np.nextafter(below.astype(self.precision), np.inf).astype(np.float64) / 2
@@ -56,6 +61,8 @@ class Grid:
 def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.float64]:
     """The largest floats of `precision` that are at most `values`."""
     exact = np.asarray(values, dtype=np.float64)
+    if precision is np.float64:
+        return exact
     with np.errstate(over="ignore"):
         nearest = exact.astype(precision)
         return np.where(nearest > exact, np.nextafter(nearest, precision(-np.inf)), nearest).astype(np.float64)

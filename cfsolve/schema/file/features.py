@@ -11,7 +11,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema import restrictions, settings
-from cfsolve.schema.arguments import as_decimal, as_list, is_among
+from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, as_list, is_among
 from cfsolve.schema.columns import (
     declared_categories,
     locked_categorical,
@@ -109,7 +109,8 @@ def _numeric(name: Hashable, table: Table, dtype: Dtype) -> Numeric:
 
 def _statistic(value: Any, what: str) -> float:
     # Tiny values are data like any other, though no setting may be that small.
-    return value if isinstance(value, float) and abs(value) < 1 else float(as_decimal(value, what))
+    ordinary = type(value) in (int, float) and abs(value) < 10.0**LARGEST_EXPONENT
+    return float(value if ordinary else as_decimal(value, what))
 
 
 def _group(name: Hashable, table: Table, dtypes: Dtypes) -> Group:

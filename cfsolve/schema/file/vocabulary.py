@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ def dtype_name(dtype: Dtype) -> str:
     return name
 
 
+@lru_cache
 def named_dtype(name: str) -> Dtype:
     try:
         dtype = _arrow_dictionary(name) or pd.api.types.pandas_dtype(name)

@@ -93,10 +93,7 @@ def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
 def _category_entries(feature: Categorical) -> Entries:
     if isinstance(feature, Group) and all(map(_is_one_hot, feature.categories)):
         # In full, the combinations of n dummies would take n * n values.
-        yield (
-            "ones",
-            encode([[feature.columns[row.index(1)]] if 1 in row else [] for row in feature.categories]),
-        )
+        yield "ones", encode([[feature.columns[row.index(1)]] if 1 in row else [] for row in feature.categories])
     else:
         yield "categories", encode(feature.categories)
     if feature.choices is not None:
@@ -136,9 +133,11 @@ def _entry(key: str, value: Any) -> str:
 
 
 def _literal(value: Any, *, wrap: bool = False) -> str:
-    """tomli-w spells each scalar. Its own layout gives every item a line, which would bury the settings."""
+    """tomli-w spells text and booleans. Its own layout gives every item a line, which would bury the settings."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_literal(part, wrap=wrap)}" for key, part in value.items()) + " }"
+    if type(value) in (int, float):  # most of a file, and Python's spelling is TOML's
+        return repr(value)
     if not isinstance(value, list):
         return tomli_w.dumps({"x": value}).removeprefix("x = ").removesuffix("\n")
     items = [_literal(part) for part in value]
