@@ -105,8 +105,7 @@ class Space:
         key = (f, ... if plain or not feature.mutable else own)
         vector = self._level_costs.get(key)
         if vector is None:
-            allowed = [feature.permits(own, category) for category in feature.categories]
-            vector = np.where(allowed, self.costs.level_costs(f, own), np.inf)
+            vector = np.where(feature.reach(own), self.costs.level_costs(f, own), np.inf)
             if self._cached_costs < _MOST_CACHED_COSTS:
                 self._cached_costs += len(vector) + 100
                 self._level_costs[key] = vector

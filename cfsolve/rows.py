@@ -1,6 +1,6 @@
 """The user's rows, checked and turned into points."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -217,8 +217,7 @@ def _codes(values: list[Any], feature: Categorical) -> tuple[list[int], tuple[An
         ]
     except TypeError:
         raise CfsolveError(f"{feature.name!r} holds a list or another container. Give single values.") from None
-    for value in unseen:
-        _refuse_mistyped(value, feature)
+    _refuse_mistyped(unseen, feature)
     return codes, tuple(unseen)
 
 
@@ -229,12 +228,15 @@ def _canonical(value: Any) -> Any:
     return np.nan if isinstance(value, float | np.floating) and np.isnan(value) else value
 
 
-def _refuse_mistyped(value: Any, feature: Categorical) -> None:
+def _refuse_mistyped(unseen: Iterable[Any], feature: Categorical) -> None:
     """The text "1" for the category 1 would pass for unseen, and get the answer to another question."""
-    if feature.categories and not feature.is_missing(value):
+    if feature.categories:
         category = feature.categories[0]
-        if isinstance(value, str) != isinstance(category, str) and str(value) in map(str, feature.categories):
-            raise CfsolveError(
-                f"{feature.name!r} is the {type(value).__name__} {value!r}, but its categories are of type "
-                f"{type(category).__name__}. {suggestion(value, feature.categories)}"
-            )
+        suspects = [v for v in unseen if isinstance(v, str) != isinstance(category, str) and not feature.is_missing(v)]
+        texts = set(map(str, feature.categories)) if suspects else ()
+        for value in suspects:
+            if str(value) in texts:
+                raise CfsolveError(
+                    f"{feature.name!r} is the {type(value).__name__} {value!r}, but its categories are of type "
+                    f"{type(category).__name__}. {suggestion(value, feature.categories)}"
+                )

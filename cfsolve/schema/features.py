@@ -120,7 +120,8 @@ class Numeric(Feature):
     def index_bounds(self) -> tuple[int, int]:
         """The first and last grid index within the bounds."""
         low, high = np.array(self.bounds, dtype=self.grid.precision).astype(np.float64)
-        return int(self.grid.ceil(low)), int(self.grid.floor(high))
+        negated_first, last = self.grid.floor([-low, high]).tolist()
+        return -negated_first, last
 
     def reach(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The first and last grid index that each own value may change to; first > last if none."""
@@ -182,11 +183,22 @@ class Categorical(Feature):
         return {category: code for code, category in enumerate(self.categories)}
 
     def permits(self, old: Any, new: Any) -> bool:
-        if not self.mutable or new not in self.codes or (self.choices is not None and new not in self.choices):
-            return False
-        if self.is_missing(old):
-            return self.fillable
-        return old not in self.transitions or new in self.transitions[old]
+        return new in self.codes and bool(self.reach(old)[self.codes[new]])
+
+    def reach(self, own: Any) -> NDArray[np.bool_]:
+        """By code, whether `own` may change to that category."""
+        missing = self.is_missing(own)
+        allowed = self._chosen & (self.mutable and (self.fillable or not missing))
+        return allowed & self._among(self.transitions[own]) if not missing and own in self.transitions else allowed
+
+    @cached_property
+    def _chosen(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.categories), dtype=np.bool_) if self.choices is None else self._among(self.choices)
+
+    def _among(self, values: tuple[Any, ...]) -> NDArray[np.bool_]:
+        listed = np.zeros(len(self.categories), dtype=np.bool_)
+        listed[[self.codes[value] for value in values]] = True
+        return listed
 
     @property
     def is_uniform(self) -> bool:
@@ -208,17 +220,17 @@ class Ordinal(Categorical):
     def is_uniform(self) -> bool:
         return False
 
-    def permits(self, old: Any, new: Any) -> bool:
-        if not super().permits(old, new):
-            return False
-        if self.is_missing(old):
-            return True
-        if old not in self.codes:
+    def reach(self, own: Any) -> NDArray[np.bool_]:
+        allowed = super().reach(own)
+        if self.is_missing(own):
+            return allowed
+        if own not in self.codes:
             # An unseen value has no place in the order, so no move from it is known to be up, down or short.
-            return self.direction is Direction.ANY and self.max_change is None
-        rise = self.codes[new] - self.codes[old]
-        wrong_way = self.direction is (Direction.DOWN if rise > 0 else Direction.UP)
-        return not wrong_way and (self.max_change is None or abs(rise) <= self.max_change)
+            return allowed & (self.direction is Direction.ANY and self.max_change is None)
+        rise = np.arange(len(allowed)) - self.codes[own]
+        if self.direction is not Direction.ANY:
+            allowed &= (rise > 0) == (self.direction is Direction.UP)
+        return allowed if self.max_change is None else allowed & (np.abs(rise) <= self.max_change)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,31 +244,47 @@ class Group(Categorical):
 
     members: tuple[Feature, ...]
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(member.name for member in self.members)
 
-    def permits(self, old: Any, new: Any) -> bool:
-        return super().permits(old, new) and all(
-            (not pd.isna(old[part]) and old[part] == new[part]) or self.members[part].permits(old[part], new[part])
-            for part in self._restricted
-        )
+    def reach(self, own: Any) -> NDArray[np.bool_]:
+        allowed = super().reach(own)
+        for part, (values, positions) in self._restricted.items():
+            kept = not pd.isna(own[part]) and np.array([value == own[part] for value in values])
+            allowed &= (_permitted(self.members[part], own[part], values) | kept)[positions]
+        return allowed
 
     @property
     def is_uniform(self) -> bool:
         return not self._restricted
 
     @cached_property
-    def _restricted(self) -> list[int]:
-        """The members that could refuse a move. A group of dummies has many, and seldom any such."""
-        return [
-            part
-            for part, member in enumerate(self.members)
-            if getattr(member, "direction", Direction.ANY) is not Direction.ANY
-            or getattr(member, "max_change", None) is not None
-            or getattr(member, "transitions", None)
-            or not all(member.permits(np.nan, value) for value in {category[part] for category in self.categories})
-        ]
+    def _restricted(self) -> dict[int, tuple[list[Any], NDArray[np.intp]]]:
+        """For the members that could refuse a move: their distinct values, and each category's position among them.
+
+        A group of dummies has many members, and seldom any such.
+        """
+        restricted = {}
+        for part, (member, column) in enumerate(zip(self.members, zip(*self.categories, strict=True), strict=True)):
+            values = list(dict.fromkeys(column))
+            if _depends_on_own_value(member) or not _permitted(member, np.nan, values).all():
+                position = {value: index for index, value in enumerate(values)}
+                restricted[part] = values, np.array([position[value] for value in column])
+        return restricted
 
     def is_missing(self, value: Any) -> bool:
-        return any(pd.isna(part) for part in value)
+        return any(map(pd.isna, value))
+
+
+def _depends_on_own_value(feature: Feature) -> bool:
+    if isinstance(feature, Numeric | Ordinal) and (feature.direction, feature.max_change) != (Direction.ANY, None):
+        return True
+    return isinstance(feature, Categorical) and bool(feature.transitions)
+
+
+def _permitted(feature: Feature, old: Any, values: list[Any]) -> NDArray[np.bool_]:
+    """`permits` for each of the values."""
+    if isinstance(feature, Categorical):
+        return np.append(feature.reach(old), False)[[feature.codes.get(value, -1) for value in values]]
+    return np.array([feature.permits(old, value) for value in values])
