@@ -15,6 +15,7 @@ from cfsolve.io.readers import read_table
 from cfsolve.io.spelling import fold, tidy
 from cfsolve.io.table import Table
 from cfsolve.io.values import read_columns
+from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.models.boosters import as_estimator
 from cfsolve.schema import Schema
 from cfsolve.schema.infer import require_narrow
@@ -23,29 +24,38 @@ from cfsolve.schema.infer import require_narrow
 def schema_from_data(
     path: Path, models: Sequence[Any], restrictions: Restrictions, reading: Reading, key: str | None = None
 ) -> Schema:
-    names = [named_inputs(model) for model in models]
-    wanted = [name for each in names for name in each or ()]
-    table = read_table(path, wanted, reading.encoding, reading.sheet)
+    wanted = [name for model in models for name in named_inputs(model) or ()]
+    left_out = sum(len(split_list(text)) for text in reading.drop or ()) + 2  # with a key and pandas' index
+    most_columns = MAX_TABLE_COLUMNS if wanted else min(MAX_FEATURES + left_out, MAX_TABLE_COLUMNS)
+    table = read_table(path, wanted, reading.encoding, reading.sheet, most_columns)
     if not len(table.cells):
         raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
-    spaced = _with_spaces(table, models)
-    wanted = [spaced.get(name, name) for name in wanted]
-    dropped = {table.named_column(name, "--drop") for name in _dropped(table, reading)}
-    positions = table.locate(wanted)
-    spare = _spare_columns(table, {*positions.values(), *dropped, *table.locate([key] if key else []).values()})
-    if models and all(names):
-        used = [name for model in models for name in named_inputs(model, used=True) or ()]
-        table.require([spaced.get(name, name) for name in used], "Add it.")
-        spare = _mentioned(spare, restrictions)
-    require_narrow(len(positions) + len(spare))
-    positions |= table.locate(spare)
-    # In the models' order where they have one, so that the file's order cannot decide between equally cheap answers.
-    order = [*wanted, *spare] if all(names) else sorted(positions, key=positions.__getitem__)
-    positions = {name: positions[name] for name in order if name in positions}
-    _require_width(table, list(positions), [model for model, each in zip(models, names, strict=True) if not each])
+    ignored = {table.named_column(name, "--drop") for name in _dropped(table, reading)}
+    ignored.update(table.locate([key] if key else []).values())
+    positions = _feature_columns(table, models, ignored, restrictions)
     expected = expected_by(models, list(positions), partial(_distinct_cells, table, positions))
     data = read_columns(table, positions, with_declared(expected, positions, restrictions), reading.decimal)
     return infer_schema(data, restrictions)
+
+
+def _feature_columns(
+    table: Table, models: Sequence[Any], ignored: set[int], restrictions: Restrictions
+) -> dict[Hashable, int]:
+    """In the models' order where they have one, so that the file's cannot decide between equally cheap answers."""
+    spaced = _with_spaces(table, models)
+    wanted = [spaced.get(name, name) for model in models for name in named_inputs(model) or ()]
+    positions = table.locate(wanted)
+    spare = _spare_columns(table, {*positions.values(), *ignored})
+    unnamed = [model for model in models if not named_inputs(model)]
+    if models and not unnamed:
+        used = [spaced.get(name, name) for model in models for name in named_inputs(model, used=True) or ()]
+        table.require(used, "Give the columns that the model was fitted on, such as the output of get_dummies.")
+        spare = _mentioned(spare, restrictions)
+    require_narrow(len(positions) + len(spare))
+    positions |= table.locate(spare)
+    order = sorted(positions, key=positions.__getitem__) if unnamed else [*wanted, *spare]
+    _require_width(table, list(positions), unnamed)
+    return {name: positions[name] for name in order if name in positions}
 
 
 def with_declared(expected: Expectations, columns: Iterable[Hashable], restrictions: Restrictions) -> Expectations:

@@ -11,13 +11,13 @@ import pandas as pd
 from cfsolve.cli.data import schema_from_data, with_declared
 from cfsolve.cli.keywords import categories_of, restrict_schema
 from cfsolve.cli.options import Goal, Inputs, Restrictions
-from cfsolve.cli.output import check_outputs
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explainer import Explainer
-from cfsolve.io.expectations import Expectations, fitted_to_model, from_schema
-from cfsolve.io.model_inputs import expected_by
+from cfsolve.io.expectations import Expectations, from_schema
+from cfsolve.io.model_inputs import expected_by, named_inputs
 from cfsolve.io.models import load_models
 from cfsolve.io.readers import read_table
+from cfsolve.io.schema_fit import with_model_categories, with_model_names
 from cfsolve.io.spelling import Spellings, tidy
 from cfsolve.io.values import read_columns, read_keys
 from cfsolve.models.boosters import as_estimator
@@ -30,29 +30,24 @@ class Job:
     explainer: Explainer
     rows: pd.DataFrame  # indexed by the --id column, or else by "row", from 0
     target: Target
-    extra_columns: list[Hashable]  # as `rows` spells them
+    sensitive: list[Hashable]  # columns of `rows`, or groups of them
     inputs: Inputs
     expected: Expectations
 
-    def read_rows(self, path: Path) -> pd.DataFrame:
-        """Another file of rows, read and indexed as the first."""
-        return _read_rows(path, self.inputs, list(self.explainer.schema.dtypes), self.expected)
+    def read_answers(self, path: Path) -> pd.DataFrame:
+        """A file of changed rows, each under the key of the row that it answers."""
+        answers = _read_rows(path, self.inputs, list(self.explainer.schema.dtypes), self.expected)
+        if self.inputs.id is None and len(answers) != len(self.rows):
+            raise CfsolveError(
+                f"There are {len(self.rows)} rows, but {len(answers)} answers in {str(path)!r}, so they cannot be "
+                "matched line by line. Give both files a key column, and name it with --id."
+            )
+        keys = Spellings(self.rows.index)
+        return answers.rename(index=lambda key: keys.get(key, key))
 
 
-def load(
-    inputs: Inputs,
-    goal: Goal,
-    restrictions: Restrictions,
-    *,
-    outputs: Iterable[Path | None] = (),
-    other_inputs: Iterable[Path | None] = (),
-    extra_columns: Iterable[str] = (),
-) -> Job:
-    """`outputs` are the tables to be written. They are checked against every input before any work.
-
-    The rows hold the schema's columns, and also `extra_columns`, which the model need not use.
-    """
-    check_outputs(list(filter(None, outputs)), [*inputs.paths, *filter(None, other_inputs)])
+def load(inputs: Inputs, goal: Goal, restrictions: Restrictions, sensitive: Iterable[str] = ()) -> Job:
+    """The rows hold the schema's columns, and also the `sensitive` ones, which the model need not use."""
     if (inputs.data is None) == (inputs.schema is None):
         raise CfsolveError("Give one of --data, with the training data, and --schema, with a schema file.")
     models = load_models(inputs.models, inputs.allow_pickle)
@@ -60,29 +55,34 @@ def load(
     target = _target(goal, getattr(as_estimator(models[0]), "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
     by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
-    schema = fitted_to_model(schema, by_models)
+    schema = with_model_categories(schema, by_models)
     expected = from_schema(schema, by_models)
     model = models if len(models) > 1 else models[0]
     explainer = Explainer(model, schema, inputs.cost, plausibility=next(iter(detectors), None))
-    known = Spellings(schema.dtypes)
-    extras = [known.get(name, tidy(name)) for name in extra_columns]
-    columns = [*explainer.schema.dtypes, *extras]
-    rows = _read_rows(inputs.rows, inputs, columns, with_declared(expected, columns, restrictions))
+    groups = [feature.name for feature in explainer.schema if feature.name not in schema.dtypes]
+    known = Spellings([*schema.dtypes, *groups])
+    names = [known.get(name, tidy(name)) for name in sensitive]
+    columns = [*explainer.schema.dtypes, *names]
+    rows = _read_rows(inputs.rows, inputs, columns, with_declared(expected, columns, restrictions), optional=groups)
     if not len(rows):
         raise CfsolveError(f"{str(inputs.rows)!r} has a header but no rows. Add the rows to ask about.")
-    return Job(explainer, rows, target, extras, inputs, expected)
+    return Job(explainer, rows, target, names, inputs, expected)
 
 
 def _schema(inputs: Inputs, models: Sequence[Any], restrictions: Restrictions) -> Schema:
     if inputs.data is not None:
         return schema_from_data(inputs.data, models, restrictions, inputs, inputs.id)
     assert inputs.schema is not None
-    return restrict_schema(Schema.load(inputs.schema), restrictions)
+    schema = restrict_schema(Schema.load(inputs.schema), restrictions)
+    return with_model_names(schema, [name for model in models for name in named_inputs(model) or ()])
 
 
-def _read_rows(path: Path, inputs: Inputs, columns: list[Hashable], expected: Expectations) -> pd.DataFrame:
+def _read_rows(
+    path: Path, inputs: Inputs, columns: list[Hashable], expected: Expectations, optional: Sequence[Hashable] = ()
+) -> pd.DataFrame:
     table = read_table(path, columns, inputs.encoding, inputs.sheet)
-    positions = table.require(columns, "Add it, with empty cells where the value is unknown.")
+    needed = [column for column in columns if column not in optional or table.locate([column])]
+    positions = table.require(needed, "Add it, with empty cells where the value is unknown.")
     rows = read_columns(table, positions, expected, inputs.decimal)
     if inputs.id is None:
         return rows.rename_axis("row")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 Texts = list[str] | None
 
 
-def _file(*flags: str, help: str) -> Any:
+def file_option(*flags: str, help: str) -> Any:
     return Option(*flags, metavar="FILE", help=help, readable=False)
 
 
@@ -19,10 +19,11 @@ def _names(*flags: str, help: str) -> Any:
 
 K = Annotated[int | None, Option("-k", "--k", metavar="N", help="Change at most this many features.")]
 Output = Annotated[
-    Path | None, _file("--output", "-o", help="Write the table to a .csv, .tsv, .parquet, .xlsx or .jsonl file.")
+    Path | None, file_option("--output", "-o", help="Write the table to a .csv, .tsv, .parquet, .xlsx or .jsonl file.")
 ]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Cores to use; -1 is all of them.")]
-TimeLimit = Annotated[float, Option(metavar="SECONDS", help="The most time to spend on a row.")]
+TimeLimit = Annotated[float, Option(metavar="SECONDS", help="The most time to spend on one answer.")]
+Minimize = Annotated[Literal["cost", "changes"], Option(help="changes finds the fewest changes, then the cheapest.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the genetic search.")]
 MaxEvaluations = Annotated[
     int | None, Option(metavar="N", help="The most rows that a black-box search scores for one answer.")
@@ -50,14 +51,14 @@ class Inputs(Reading):
     models: Annotated[
         list[Path],
         Argument(
-            metavar="MODEL...",
+            metavar="MODEL",
             help="A skops, XGBoost, LightGBM or CatBoost file. With several, all must accept the answer.",
             readable=False,
         ),
     ]
-    rows: Annotated[Path, _file(help="The rows to ask about: CSV, TSV, Parquet or Excel.")]
-    data: Annotated[Path | None, _file(help="The training data, to infer the schema from.")] = None
-    schema: Annotated[Path | None, _file(help="A schema file, in place of --data.")] = None
+    rows: Annotated[Path, file_option(help="The rows to ask about: CSV, TSV, Parquet or Excel.")]
+    data: Annotated[Path | None, file_option(help="The training data, to infer the schema from.")] = None
+    schema: Annotated[Path | None, file_option(help="A schema file, in place of --data.")] = None
     id: Annotated[str | None, Option("--id", metavar="NAME", help="A key column to carry through.")] = None
     cost: Annotated[Literal["range", "mad", "percentile", "certifai"], Option(help="How a change is priced.")] = "range"
     plausibility: Annotated[
@@ -89,14 +90,11 @@ class Goal:
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """How to solve, under the names of `Explainer.explain`'s keywords."""
+    """The keywords that `Explainer.explain` shares with the recourse tools."""
 
     backend: Annotated[
         Literal["auto", "exact", "cpsat", "genetic"], Option(help="auto is exact if the model can be read.")
     ] = "auto"
-    minimize: Annotated[
-        Literal["cost", "changes"], Option(help="changes finds the fewest changes, then the cheapest.")
-    ] = "cost"
     time_limit: TimeLimit = 10
     seed: Seed = 0
     max_evaluations: MaxEvaluations = None

@@ -3,19 +3,24 @@
 import math
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cfsolve.atomic import replacing
 from cfsolve.errors import CfsolveError
 from cfsolve.io.export import write_table, writer_for
+from cfsolve.plotting import require_matplotlib
 from cfsolve.text import printable, show
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cfsolve.result import Results
+    from cfsolve.result import Result, Results
 
+Paths = Sequence[Path | None]  # None stands for an option that was not given
+
+_PLOT_ENDINGS = (".png", ".svg", ".pdf")
 # The library's advice names Python keywords.
 _AS_OPTIONS = {
     "Schema.infer(..., immutable=[...])": "--immutable",
@@ -23,6 +28,8 @@ _AS_OPTIONS = {
     "backend='exact'": "--backend exact",
     "backend='cpsat'": "--backend cpsat",
     "cost='mad' or cost='percentile'": "--cost mad or --cost percentile",
+    "target=cfsolve.Between(low, high)": "--between LOW HIGH, --at-least or --at-most",
+    "the target cannot be None": "it needs a wanted range",
     "to_frame() has them all": "--output writes them all",
 }
 
@@ -47,35 +54,49 @@ def _for_terminal(text: object) -> str:
 def show_results(results: "Results") -> None:
     """Print every result in full."""
     for result in results:
-        say(f"{show(result.rows.index.name)} {show(result.index)}: {result!r}\n")
+        say(f"{show(result.rows.index.name)} {show(result.index)}: {answer_text(result)}\n")
     say(repr(results).partition("\n")[0])
+
+
+def answer_text(result: "Result") -> str:
+    """The headline, the changes and the model's outputs, without the remarks that every result repeats."""
+    return "\n".join(repr(result).split("\n")[: result.n_changes + 2])
+
+
+def note_remarks(results: "Results") -> None:
+    """Print those remarks once. They are about the question, such as why it was searched as a black box."""
+    typical = next((result for result in results if result.n_changes), results[0])
+    if remarks := repr(typical).removeprefix(answer_text(typical)).strip():
+        note(remarks)
 
 
 def show_table(frame: "pd.DataFrame") -> None:
     """Print every row and column, with the index."""
-    shown = frame.map(_cell).rename(index=show, columns=show)
-    say(shown.to_string(max_colwidth=None) if len(frame) else "No rows.")
+    say(frame.map(_cell).rename(index=show, columns=show).to_string(max_colwidth=None))
 
 
 def _cell(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) and not math.isnan(value) else show(value)
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.6g}"
+    return show(value)
 
 
-def check_outputs(tables: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """As `check_output`, for tables, whose names must also tell their format."""
-    for path in tables:
-        check_output(path, inputs)
-        writer_for(path)
-
-
-def check_distinct(outputs: Iterable[Path | None]) -> None:
-    paths = [os.path.realpath(path) for path in outputs if path]
-    if len(set(paths)) < len(paths):
+def check_outputs(inputs: Paths, *, tables: Paths = (), plots: Paths = (), others: Paths = ()) -> None:
+    """Refuse, before any work, files that cannot be written or that would replace an input or each other."""
+    sources, outputs = list(filter(None, inputs)), list(filter(None, [*tables, *plots, *others]))
+    if len({os.path.realpath(os.path.expanduser(path)) for path in outputs}) < len(outputs):
         raise CfsolveError("Two of the files to write have the same name. Give each its own.")
+    for path in outputs:
+        _check_writable(path, sources)
+    for path in filter(None, tables):
+        writer_for(path)
+    for path in filter(None, plots):
+        if path.suffix.lower() not in _PLOT_ENDINGS:
+            raise CfsolveError(f"Cannot draw to {str(path)!r}. End its name in one of {', '.join(_PLOT_ENDINGS)}.")
+        require_matplotlib()
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, a path that cannot be written or that would replace an input."""
+def _check_writable(path: Path, inputs: Sequence[Path]) -> None:
     target = Path(os.path.expanduser(path))  # as it will be written
     if os.path.isdir(target) or not (os.path.isdir(target.parent) and os.access(target.parent, os.W_OK)):
         raise CfsolveError(f"Cannot write {str(path)!r}. Name a file in a folder that exists and can be written to.")
@@ -84,10 +105,26 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise CfsolveError(f"{str(path)!r} is an input, and writing would destroy it. Choose another name.")
 
 
-def write_output(frame: "pd.DataFrame", output: Path | None) -> None:
-    """Write the table with its index, or print it if there is no output file."""
-    if output is None:
-        show_table(frame)
-    else:
-        write_table(frame, output)
-        note(f"Wrote {output}")
+def write(save: Callable[[Path], object], path: Path | None) -> None:
+    """Save a file, if it was asked for, and say so."""
+    if path is not None:
+        save(path)
+        note(f"Wrote {path}")
+
+
+def write_frame(frame: Callable[[], "pd.DataFrame"], path: Path | None) -> None:
+    write(lambda path: write_table(frame(), path), path)
+
+
+def write_plot(draw: Callable[[Any], object], path: Path | None) -> None:
+    """`draw` takes matplotlib's axes."""
+
+    def save(path: Path) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(layout="constrained")
+        draw(figure.subplots())
+        with replacing(path) as draft:
+            figure.savefig(draft)
+
+    write(save, path)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cfsolve.cli.options import Reading, Restrictions
+from cfsolve.cli.options import Reading, Restrictions, file_option
 from cfsolve.errors import CfsolveError
 
 
@@ -14,10 +14,8 @@ def schema(
         Path | None, Argument(metavar="DATA", help="The training data: CSV, TSV, Parquet or Excel.", readable=False)
     ] = None,
     *,
-    data: Annotated[Path | None, Option(metavar="FILE", help="The same as DATA.")] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write the schema to this TOML file.")
-    ] = None,
+    data: Annotated[Path | None, file_option(help="The same as DATA.")] = None,
+    output: Annotated[Path | None, file_option("--output", "-o", help="Write the schema to this TOML file.")] = None,
     model: Annotated[
         list[Path] | None,
         Option("--model", metavar="MODEL", help="Keep this model's columns, and read them as it needs them."),
@@ -27,16 +25,13 @@ def schema(
 ) -> None:
     """Describe what may change, as an editable file."""
     from cfsolve.cli.data import schema_from_data
-    from cfsolve.cli.output import check_output, note, say
+    from cfsolve.cli.output import check_outputs, say, write
     from cfsolve.io.models import load_models
 
     source = file or data
     if source is None or (file and data):
         raise CfsolveError("Name one file of training data, as in: cfsolve schema train.csv")
-    if output is not None:
-        check_output(output, [source, *(model or ())])
+    check_outputs([source, *(model or ())], others=[output])
     inferred = schema_from_data(source, load_models(model or (), reading.allow_pickle), restrictions, reading)
     say(inferred)
-    if output is not None:
-        inferred.save(output)
-        note(f"Wrote {output}")
+    write(inferred.save, output)

@@ -6,20 +6,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from cfsolve.cli import app
-from cfsolve.cli.options import AllowPickle, Jobs, TimeLimit
+from cfsolve.cli.options import AllowPickle, Jobs, TimeLimit, file_option
 from cfsolve.errors import CfsolveError
 
 
 def verify(
     record: Annotated[Path, Argument(metavar="RECORD", help="Saved results or a saved audit.", readable=False)],
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="The model it was made with.", readable=False)],
+    models: Annotated[list[Path], Argument(metavar="MODEL", help="The model it was made with.", readable=False)],
     *,
     prove: Annotated[
         bool, Option("--prove", help="Solve each claim again, by the other exact route where there is one.")
     ] = False,
-    report: Annotated[
-        Path | None, Option(metavar="FILE", help="If an audit passes, build its HTML report again.")
-    ] = None,
+    report: Annotated[Path | None, file_option(help="If an audit passes, build its HTML report again.")] = None,
     plausibility: Annotated[
         Path | None, Option(metavar="MODEL", help="The isolation forest that it was made with.")
     ] = None,
@@ -32,11 +30,10 @@ def verify(
     The exit code is 1 if the record was changed, is stale or is wrong.
     """
     from cfsolve.analysis import audit
-    from cfsolve.cli.output import check_output, note, say
+    from cfsolve.cli.output import check_outputs, say, write
     from cfsolve.io.models import load_models
 
-    if report:
-        check_output(report, filter(None, [record, *models, plausibility]))
+    check_outputs([record, *models, plausibility], others=[report])
     loaded = load_models(models, allow_pickle)
     detector = load_models([plausibility], allow_pickle)[0] if plausibility else None
     outcome = audit.verify(record, loaded, plausibility=detector, prove=prove, time_limit=time_limit, n_jobs=jobs)
@@ -47,5 +44,4 @@ def verify(
         saved = audit.load_record(record)
         if not isinstance(saved, audit.Audit):
             raise CfsolveError(f"{str(record)!r} holds results, and only an audit has a report. Leave out --report.")
-        saved.to_html(report)
-        note(f"Wrote {report}")
+        write(saved.to_html, report)

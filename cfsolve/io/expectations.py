@@ -1,6 +1,6 @@
 """What a model or a schema says that each column holds."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.errors import CfsolveError, listing
-from cfsolve.io.spelling import Spellings
 from cfsolve.schema import Schema
 from cfsolve.schema.dtypes import is_numeric, is_whole, plain, precision_of
 from cfsolve.schema.features import Categorical, Feature, Group, Lock, Numeric
 
-MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a"})
+MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"})
 
 
 class Holds(Enum):
@@ -34,11 +32,20 @@ class Expected:
     precision: type[np.floating] = np.float64
     range: tuple[float, float] | None = None
     whole: bool = False
-    knows: Callable[[str], bool] | None = None  # for a model that cannot list its categories
+    # For a model that cannot list its categories: those of some texts that it is seen to know.
+    known_among: Callable[[Collection[str]], set[str]] | None = None
 
     def fits(self, number: float | None) -> bool:
         low, high = self.range or (-np.inf, np.inf)
         return number is not None and low <= number <= high
+
+    def misspelt(self, texts: Collection[str]) -> tuple[str, str] | None:
+        """If such a model knows none of the texts, one of them and the other spelling in which it does."""
+        if self.known_among is None or self.known_among(texts):
+            return None
+        others = {other: text for text in texts for other in (text.lower(), text.upper(), text.title(), f" {text}")}
+        others |= {text.capitalize(): text for text in texts}
+        return min(((others[known], known) for known in self.known_among(others)), default=None)
 
     def as_declared(self) -> "Expected":
         return replace(self, holds=Holds.DECLARED_CODES)
@@ -73,32 +80,17 @@ def merged(found: Iterable[tuple[Hashable, Expected]]) -> dict[Hashable, Expecte
 def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expected]:
     """A row may also hold a category that only the model knows."""
     result = {}
-    for column, expected in _schema_columns(schema):
+    for column, expected in schema_columns(schema):
         known = by_model.get(column, Expected())
         if schema[column].locked is Lock.EMPTY:
             expected = Expected(known.holds)
         extra = known.categories if expected.holds is not Holds.NUMBERS else ()
-        result[column] = replace(expected, categories=expected.categories + extra, knows=known.knows)
+        categories = tuple(dict.fromkeys(expected.categories + extra))
+        result[column] = replace(expected, categories=categories, known_among=known.known_among)
     return result
 
 
-def fitted_to_model(schema: Schema, by_model: Expectations) -> Schema:
-    """The schema with the category dtypes that the model needs. One that was made without the model lacks them."""
-    dtypes = dict(schema.dtypes)
-    for column, expected in _schema_columns(schema):
-        known = by_model.get(column, Expected())
-        if problem := _disagreement(expected, known):
-            raise CfsolveError(
-                f"For {column!r} the schema has {problem[0]}, where the model has {problem[1]}. "
-                "Make the schema with `cfsolve schema --model`, which reads the data as the model needs it."
-            )
-        if known.native and not isinstance(dtypes[column], pd.CategoricalDtype):
-            listed = dict.fromkeys(known.categories + expected.categories)
-            dtypes[column] = pd.CategoricalDtype(list(listed), known.ordered)
-    return replace(schema, dtypes=dtypes)
-
-
-def _schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
+def schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
     for feature in schema:
         members: Sequence[Feature] = feature.members if isinstance(feature, Group) else [feature]
         yield from ((member.name, _of_feature(member, schema.dtypes[member.name])) for member in members)
@@ -113,21 +105,3 @@ def _of_feature(feature: Feature, dtype: Any) -> Expected:
     if isinstance(feature, Categorical) and not feature.locked:
         return Expected(Holds.DECLARED_CODES, feature.categories, precision=precision_of(dtype))
     return Expected(Holds.NUMBERS if is_numeric(dtype) else Holds.DECLARED_CODES, precision=precision_of(dtype))
-
-
-def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
-    """An encoder may take a respelt category for an unknown one without complaint, and so answer another question."""
-    if model.holds is Holds.TIMES and schema.holds is not Holds.TIMES:
-        return "no dates", "dates"
-    only_text = bool(model.categories) and all(isinstance(value, str) for value in model.categories)
-    if schema.range and (model.native or only_text):
-        return "amounts", f"the categories {listing(model.categories, 3)}".strip()
-    known, spellings = set(model.categories), Spellings(model.categories)
-    for category in schema.categories:
-        if model.holds is Holds.NUMBERS and isinstance(category, str):
-            return f"the text {category!r}", "numbers"
-        if known and category not in known and category in spellings:
-            return repr(category), repr(spellings.matches(category)[0])
-        if known and category not in known and str(category).casefold() in MISSING:
-            return repr(category), "a missing value"
-    return None

@@ -5,6 +5,7 @@ This decides only how a file's text is read. A step that is not recognised says 
 
 from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ Seen = Callable[[Hashable], Collection[Any]]
 Finding = tuple[Hashable | None, Expected]
 
 _NUMBERS = Expected(Holds.NUMBERS)
+_STRANGER = "\t"  # a category that no model has seen
 _INNER_MODELS = {
     "CalibratedClassifierCV": lambda model: [model.calibrated_classifiers_[0].estimator],
     "FixedThresholdClassifier": lambda model: [getattr(model, "estimator_", model.estimator)],
@@ -111,10 +113,10 @@ def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
         yield from _lightgbm(getattr(step, "booster_", step), columns, seen)
     elif library == "catboost":
         yield from _catboost(step, len(columns))
-    elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
-        yield from map(of_categories, getattr(step, "categories_", ()))
     elif hasattr(step, "categories_"):
         yield from map(of_categories, step.categories_)
+    elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
+        return
     elif getattr(step, "is_categorical_", None) is not None:
         encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
         lists, native = iter(encoder.categories_), isinstance(step.categorical_features, str)  # "from_dtype"
@@ -137,15 +139,26 @@ def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
 
 
 def _catboost(model: Any, count: int) -> list[Expected]:
-    """CatBoost keeps only hashes of its categories, and puts every value that it does not test for in one place."""
-    place = model._object._calc_cat_feature_perfect_hash
-
-    def knows(number: int, text: str) -> bool:
-        return place(text, number) != place("\t", number)
-
-    codes = {i: Expected(Holds.CODES, knows=partial(knows, n)) for n, i in enumerate(model.get_cat_feature_indices())}
+    codes = {
+        i: Expected(Holds.CODES, known_among=partial(_known_to_catboost, model, i))
+        for i in model.get_cat_feature_indices()
+    }
     codes |= dict.fromkeys(model.get_text_feature_indices(), Expected(Holds.DECLARED_CODES))
     return [codes.get(i, _NUMBERS) for i in range(count)]
+
+
+def _known_to_catboost(model: Any, position: int, texts: Collection[str]) -> set[str]:
+    """CatBoost keeps only hashes. It knows a text that a split names, or that scores unlike a stranger."""
+    categorical, place = model.get_cat_feature_indices(), model._object._calc_cat_feature_perfect_hash
+    number = categorical.index(position)
+    known = {text for text in texts if place(text, number) != place(_STRANGER, number)}
+    if model.get_embedding_feature_indices():
+        return known
+    probes = np.zeros((len(texts) + 1, len(model.feature_names_)), dtype=object)
+    probes[:, categorical + model.get_text_feature_indices()] = _STRANGER
+    probes[1:, position] = list(texts)
+    scores = model.predict(probes, prediction_type="RawFormulaVal").reshape(len(probes), -1)
+    return known.union(compress(texts, (scores[1:] != scores[0]).any(axis=1)))
 
 
 def _whole_names(stored: Any) -> list[Any]:

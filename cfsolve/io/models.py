@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -107,10 +108,13 @@ def _xgboost(path: Path) -> Any:
 def _lightgbm(path: Path) -> Any:
     import lightgbm
 
-    # LightGBM finds its trees by byte counts, and ends the process if they are off, as Windows line ends make them.
     text = path.read_text(encoding="utf-8-sig")
     if "\npandas_categorical:" not in text and "\nend of parameters" not in text:
         raise ValueError("it is cut short")
+    # LightGBM finds its trees by their stated sizes, and ends the process if one is off.
+    stated = re.search(r"\ntree_sizes=(.*)\n\s*", text)
+    if stated and not text.startswith("end of trees", stated.end() + sum(map(int, stated[1].split()))):
+        raise ValueError("its trees were edited")
     return lightgbm.Booster(model_str=text)
 
 

@@ -1,4 +1,8 @@
-"""Reads CSV, TSV, Excel and Parquet files into tables of cells."""
+"""Reads CSV, TSV, Excel and Parquet files into tables of cells.
+
+The `csv` module reads the top of a text file under each delimiter, and the expected names pick the reading. Sniffers go
+by the shape of the lines, and so take `25,355` for two cells, or give up at a title.
+"""
 
 import csv
 import gzip
@@ -17,14 +21,21 @@ from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.io.header import LINES_SEARCHED, Header, Line, find_header, holds_values, is_blank
 from cfsolve.io.spelling import Spellings
 from cfsolve.io.table import Table
-from cfsolve.limits import MAX_TABLE_COLUMNS
+from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 
 _DELIMITERS = ",;\t|"
+_CHARACTERS_SEARCHED = 200_000  # for the header, so that a wide file is not read four times
 _LINES_AT_ONCE = 20_000  # held as Python strings, before pandas packs them
 _LONGEST_CELL = 2**31 - 1  # under a wrong delimiter a whole line is one cell, and a wide one passes csv's default
 
 
-def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-8", sheet: str | None = None) -> Table:
+def read_table(
+    path: Path,
+    names: Iterable[Hashable] = (),
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    most_columns: int = MAX_TABLE_COLUMNS,
+) -> Table:
     """`names` are the columns that are expected. They show which line is the header."""
     suffix, known = path.suffix.lower(), Spellings(map(str, names))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip"):
@@ -33,20 +44,22 @@ def read_table(path: Path, names: Iterable[Hashable] = (), encoding: str = "utf-
         raise CfsolveError(f"{str(path)!r} is a schema file, where a table is needed. A schema goes after --schema.")
     try:
         if suffix in (".parquet", ".pq"):
-            return _parquet(path)
-        return _excel(path, known, sheet) if suffix in (".xlsx", ".xlsm") else _text(path, known, encoding)
+            return _parquet(path, most_columns)
+        if suffix in (".xlsx", ".xlsm"):
+            return _excel(path, known, sheet, most_columns)
+        return _text(path, known, encoding, most_columns)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise CfsolveError(f"Cannot read {str(path)!r}: {reason}. Check the path and the file.") from None
 
 
-def _text(path: Path, names: Spellings, encoding: str) -> Table:
+def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Table:
     csv.field_size_limit(_LONGEST_CELL)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding, newline="") as file:
-            first = [file.readline().removeprefix("\ufeff"), *islice(file, LINES_SEARCHED)]
-            return _split(path, first, file, names)
+            first = [file.readline().removeprefix("\ufeff"), *file.readlines(_CHARACTERS_SEARCHED)]
+            return _split(path, first, file, names, most_columns)
     except UnicodeError:
         raise CfsolveError(
             f"{str(path)!r} is not {encoding} text. Save it as CSV in UTF-8, "
@@ -58,14 +71,14 @@ def _text(path: Path, names: Spellings, encoding: str) -> Table:
         raise CfsolveError(f"{str(path)!r} is not a CSV file: {error}. Save it again as CSV.") from None
 
 
-def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings) -> Table:
+def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> Table:
     def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
         # Otherwise leading spaces are kept: a model may have been fitted on categories that start with one.
         spaced_quotes = any(f'{delimiter} "' in line for line in first)
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced_quotes, strict=strict)
 
-    tops = {delimiter: list(reader(first, delimiter, strict=False)) for delimiter in _DELIMITERS}
-    delimiter, header = _best_headers(path, tops, names)[0]
+    tops = {delimiter: _top(reader(first, delimiter, strict=False)) for delimiter in _DELIMITERS}
+    delimiter, header = _best_headers(path, tops, names, most_columns)[0]
     lines = islice(_numbered(path, reader(chain(first, rest), delimiter, strict=True)), header.position, None)
     written = next(lines)[1]
     body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
@@ -102,18 +115,28 @@ def _even(
         yield number, cells
 
 
-def _best_headers(path: Path, tops: dict[str, list[Any]], names: Spellings) -> list[tuple[str, Header]]:
+def _top(lines: Iterable[Line]) -> list[Line]:
+    return [line[: MAX_TABLE_COLUMNS + 1] for line in islice(lines, LINES_SEARCHED)]
+
+
+def _require_narrow(path: Path, width: int, most_columns: int) -> None:
+    if width > most_columns:
+        raise CfsolveError(
+            f"{str(path)!r} has too many columns: the limit is {MAX_FEATURES:,} features, and {MAX_TABLE_COLUMNS:,} "
+            "columns with those that no model uses. Keep only the model's raw columns."
+        )
+
+
+def _best_headers(
+    path: Path, tops: dict[str, list[Line]], names: Spellings, most_columns: int
+) -> list[tuple[str, Header]]:
     """The ways to see the file (by delimiter, or by sheet) that have a header, best first."""
     found = [(key, header) for key, lines in tops.items() if (header := find_header(lines, names))]
     if not found:
         raise CfsolveError(f"{str(path)!r} is empty. It needs a header and rows.")
     found.sort(key=lambda each: each[1].merit, reverse=True)
     key, header = found[0]
-    if header.width > MAX_TABLE_COLUMNS:
-        raise CfsolveError(
-            f"{str(path)!r} has {header.width:,} columns, and the limit is {MAX_TABLE_COLUMNS:,}. "
-            "Keep only the model's raw columns."
-        )
+    _require_narrow(path, header.width, most_columns)
     if holds_values(header, tops[key]):
         raise CfsolveError(
             f"{str(path)!r} has no header: its first full line holds {listing(tops[key][header.position], 4)}. "
@@ -122,15 +145,13 @@ def _best_headers(path: Path, tops: dict[str, list[Any]], names: Spellings) -> l
     return found
 
 
-def _excel(path: Path, names: Spellings, sheet: str | None) -> Table:
+def _excel(path: Path, names: Spellings, sheet: str | None, most_columns: int) -> Table:
     with _workbook(path, values=True) as book:
-        tops = {page.title: list(islice(_lines(page), LINES_SEARCHED)) for page in _pages(path, book, sheet)}
-        (title, header), *others = _best_headers(path, tops, names)
+        tops = {page.title: _top(page.values) for page in _pages(path, book, sheet)}
+        (title, header), *others = _best_headers(path, tops, names, most_columns)
         if rivals := [other for other, guess in others if guess.known == header.known and guess.width > 1]:
             raise CfsolveError(f"{str(path)!r} has tables in the sheets {listing([title, *rivals])}. Give --sheet.")
-        lines = list(_lines(book[title]))
-    if any(None in line for line in lines):
-        _refuse_uncalculated(path, title)
+        lines = _calculated_lines(path, book[title])
     written = ["" if cell is None else str(cell) for cell in lines[header.position]]
     numbered = islice(enumerate(lines, start=1), header.position + 1, None)
     rows = {number: line for number, line in numbered if not all(map(is_blank, line))}
@@ -149,6 +170,8 @@ def _workbook(path: Path, *, values: bool) -> Iterator[Any]:
     with _damaged(path, "an Excel workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles and other features that hold no values
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=values)) as book:
+            for page in book.worksheets:
+                page.reset_dimensions()  # some programs state a size that cuts rows off
             yield book
 
 
@@ -161,28 +184,31 @@ def _pages(path: Path, book: Any, sheet: str | None) -> list[Any]:
     return [book[title]]
 
 
-def _lines(page: Any) -> Iterator[Line]:
-    page.reset_dimensions()  # some programs state a size that cuts rows off
-    return page.iter_rows(values_only=True)
+def _calculated_lines(path: Path, page: Any) -> list[Line]:
+    """The sheet's values. A formula that no spreadsheet program has calculated would read as a missing one."""
+    from openpyxl.cell.read_only import EMPTY_CELL
 
-
-def _refuse_uncalculated(path: Path, title: str) -> None:
-    """A formula that no spreadsheet program has calculated would read as a missing value."""
-    with _workbook(path, values=True) as stored, _workbook(path, values=False) as typed:
-        for page in stored[title], typed[title]:
-            page.reset_dimensions()
-        for values, formulas in zip(stored[title].rows, typed[title].rows, strict=True):
-            for value, formula in zip(values, formulas, strict=True):
-                # A formula that gave empty text is stored with the type "str".
-                if formula.data_type == "f" and value.value is None and value.data_type == "n":
+    lines: list[Line] = []
+    unset: set[str] = set()  # a formula that gave empty text is not among these: it has the type "str"
+    for row in page.rows:
+        lines.append([cell.value for cell in row])
+        unset.update(c.coordinate for c in row if c.value is None and c.data_type == "n" and c is not EMPTY_CELL)
+    if unset:
+        with _workbook(path, values=False) as typed:
+            for cell in chain.from_iterable(typed[page.title].rows):
+                if cell.data_type == "f" and cell.coordinate in unset:
                     raise CfsolveError(
-                        f"{str(path)!r}, cell {formula.coordinate} holds a formula without a value. "
+                        f"{str(path)!r}, cell {cell.coordinate} holds a formula without a value. "
                         "Open the workbook in a spreadsheet program and save it."
                     )
+    return lines
 
 
-def _parquet(path: Path) -> Table:
+def _parquet(path: Path, most_columns: int) -> Table:
+    from pyarrow.parquet import ParquetDataset
+
     with _damaged(path, "a Parquet file"):
+        _require_narrow(path, len(ParquetDataset(path).schema), most_columns)
         frame = pd.read_parquet(path)
     keys = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(keys) if keys else frame

@@ -1,6 +1,7 @@
 """Gives a column's cells the meaning that is expected of them."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from datetime import date, time, timedelta
@@ -22,6 +23,7 @@ from cfsolve.schema.dtypes import plain
 _BOOLEANS = {"true": True, "false": False}
 _PADDED = re.compile(r"0\d+")
 _BARE_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
+_PLAIN_NUMBER = r"(-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{2})?)?"
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b")
 _RARE = 0.02  # text in a smaller share of a column of numbers is taken for a slip
 _MANY_NUMBERS = 20  # more distinct numbers than this are amounts, not categories such as 1, 2, 3 and "more"
@@ -69,6 +71,8 @@ class _Column:
         self.cells = table.cells[position]
 
     def read(self) -> pd.Series:
+        if self._holds_plain_decimals():
+            return self.cells.replace("", None).astype("float64[pyarrow]").astype(self.expected.precision)
         values = self.cells if self._is_ready() else self._converted()
         if not self.expected.native or isinstance(values.dtype, pd.CategoricalDtype):
             return values
@@ -76,6 +80,15 @@ class _Column:
         if self.expected.categories:
             return values.astype(pd.CategoricalDtype(list(listed), self.expected.ordered))
         return values.astype("category")
+
+    def _holds_plain_decimals(self) -> bool:
+        """Measurements as programs write them. Nearly all cells differ, and Arrow reads them ten times faster."""
+        return (
+            self.table.delimiter == ","
+            and self.expected.holds in (Holds.NUMBERS, Holds.UNKNOWN)
+            and self.cells.str.contains(".", regex=False).any()
+            and self.cells.str.fullmatch(_PLAIN_NUMBER).all()
+        )
 
     def _is_ready(self) -> bool:
         """Whether the file itself has given the column a type that suits."""
@@ -184,33 +197,33 @@ class _Column:
     def _codes(self) -> Meanings:
         if self._present and all(isinstance(cell, date | time | timedelta) for cell in self._present):
             return {cell: cell for cell in self._present}
-        knows, written = self.expected.knows, {cell: str(cell) for cell in self._present}
-        if knows is not None and any(text != tidy(text) and knows(text) for text in written.values()):
+        known_among, written = self.expected.known_among, {cell: str(cell) for cell in self._present}
+        if known_among and known_among([text for text in written.values() if text != tidy(text)]):
             return written  # the model was fitted with these spaces
         texts = {cell: tidy(text) for cell, text in written.items()}
         if all(_BARE_INTEGER.fullmatch(text) for text in texts.values()):
             # CatBoost takes 7 and "7" for the same category, and as text it is not taken for an amount.
-            return {
-                cell: int(float(text)) if knows is None else text.removesuffix(".0") for cell, text in texts.items()
-            }
-        if self.expected.holds is not Holds.DECLARED_CODES:
-            self._require_one_spelling(texts)
-        return texts
+            return {cell: text.removesuffix(".0") if known_among else int(float(text)) for cell, text in texts.items()}
+        if spellings := self.expected.misspelt(list(texts.values())):
+            cell = next(cell for cell, text in texts.items() if text == spellings[0])
+            raise self._refusal(cell, f"is {spellings[1]!r} to the model. Spell this column as in the training data.")
+        return texts if self.expected.holds is Holds.DECLARED_CODES else self._in_one_spelling(texts)
 
-    def _require_one_spelling(self, texts: Mapping[Any, str]) -> None:
+    def _in_one_spelling(self, texts: Meanings) -> Meanings:
         """With no list to go by, `High` beside `high` may be a slip or another category."""
         if len(texts) > len(self.cells) / 2 > _MANY_NUMBERS:
-            return  # names or free text
-        counts = self.cells.value_counts()
+            return texts  # names or free text
+        counts = self.cells.value_counts().to_dict()
         spellings: dict[Hashable, str] = {}
-        for cell in sorted(texts, key=counts.to_dict().__getitem__, reverse=True):
+        for cell in sorted(texts, key=counts.__getitem__, reverse=True):
             usual = spellings.setdefault(fold(cell), texts[cell])
-            if usual != texts[cell]:
+            if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", texts[cell]):
                 raise self._refusal(
                     cell,
                     f"is elsewhere spelt {usual!r}. Use one spelling; "
                     "if they are different categories, name the column under --categorical.",
                 )
+        return {cell: spellings[fold(cell)] for cell in texts}
 
     def _times(self) -> Meanings:
         meanings = {}

@@ -85,6 +85,7 @@ def test_answers_are_those_of_python(options, target, keywords):
 def test_a_regressor_takes_ends():
     model = encoded(DecisionTreeRegressor(max_depth=4), SCORE)
     skops.io.dump(model, "model.skops")
+    assert "Use --between" in run(EXPLAIN, code=2)
     explainer = Explainer(model, X, "mad")
     assert_answers(f"{EXPLAIN} --cost mad --between -1 1", explainer.explain_many(X[:8], Between(-1, 1)))
     assert_answers(f"{EXPLAIN} --cost mad --at-least 3", explainer.explain_many(X[:8], Between(3)))
@@ -170,6 +171,40 @@ def test_a_schema_made_without_the_model_gets_its_category_dtypes():
     assert_answers("explain model.ubj --schema schema.toml --rows rows.csv --target 1", results)
 
 
+def test_a_schema_file_in_another_letter_case_gives_the_clean_answers():
+    def schema(spelt):
+        frame = X.assign(region=X["region"].map(spelt).astype("category")).rename(columns=spelt)
+        return Schema.infer(
+            frame,
+            groups={"place": [spelt("branch"), spelt("zip")]},
+            choices={spelt("region"): [spelt("EU"), spelt("NA")]},
+            transitions={spelt("region"): {spelt("None"): [spelt("EU")]}},
+            rules=[f"if {spelt('region')} == '{spelt('NA')}' then `{spelt('debt ratio')}` <= 0.2"],
+        )
+
+    schema(str.swapcase).save("schema.toml")
+    results = Explainer(MODEL, schema(str)).explain_many(X[:8], 1)
+    assert_answers("explain model.skops --schema schema.toml --rows rows.csv --target 1 --record record.jsonl", results)
+    run("verify record.jsonl model.skops")
+
+
+def test_catboost_s_target_statistics_get_their_own_spelling():
+    def save(regions):
+        frame = X[["income"]].assign(region=regions)
+        options = {"cat_features": ["region"], "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        catboost.CatBoostClassifier(8, depth=3, **options).fit(frame, Y).save_model("model.cbm")
+        return frame
+
+    frame = save(" " + X["region"])
+    frame.to_csv("train.csv", index=False)
+    run("schema train.csv --model model.cbm -o schema.toml")
+    assert Schema.load("schema.toml") == Schema.infer(frame)
+    run("schema train.csv -o schema.toml")
+    assert "where the model has ' " in run("explain model.cbm --schema schema.toml --rows train.csv", 2)
+    save(X["region"].str.lower())
+    assert "to the model. Spell this column" in run("schema train.csv --model model.cbm", 2)
+
+
 def test_a_model_without_names_takes_the_data_in_order():
     frame = X[["income", "debt ratio"]]
     model = DecisionTreeClassifier(max_depth=3).fit(frame.to_numpy(), Y)
@@ -220,6 +255,22 @@ def test_a_saved_schema_can_be_narrowed():
     assert "--steps shapes a schema" in run(f"{line} --step income=5", code=2)
 
 
+def test_candidates_find_their_rows_however_the_keys_are_typed():
+    X[:3].assign(key=["007", "8", "A9"]).to_csv("rows.csv", index=False)
+    X[:2].assign(key=[7, 8]).to_excel("answers.xlsx", index=False)
+    run("compare model.skops --data train.csv --rows rows.csv --id key --candidates answers.xlsx -o out.parquet")
+    graded = pd.read_parquet("out.parquet").set_index("key")["verdict"]
+    assert graded.to_dict() == {"007": "invalid", "8": "invalid", "A9": "no_answer"}
+
+
+def test_a_group_of_dummies_can_be_the_sensitive_feature():
+    frame = pd.get_dummies(X[["income", "region"]])
+    skops.io.dump(DecisionTreeClassifier(max_depth=3).fit(frame, Y), "model.skops")
+    frame.to_csv("train.csv", index=False)
+    run("audit model.skops --data train.csv --rows train.csv --sensitive Region --reference region_eu -o out.csv")
+    assert pd.read_csv("out.csv")["n"].tolist() == X["region"].value_counts().sort_index().tolist()
+
+
 def test_the_key_is_carried_through_and_the_record_verifies():
     run(f"{EXPLAIN} --id key -o out.csv --changes changes.csv --record record.json")
     assert pd.read_csv("out.csv", dtype=str)["key"].tolist() == [f"00{i}" for i in range(8)]
@@ -231,7 +282,10 @@ def test_printed_text_stays_text():
     X[:1].assign(key="\x1b[2J[bold]x").to_csv("rows.csv", index=False)
     printed = run(f"{EXPLAIN} --id key")
     assert r"key \x1b[2J[bold]x: optimal" in printed
-    assert "Name the fixed ones with --immutable." in printed
+
+
+def test_a_remark_on_the_question_is_printed_once():
+    assert run(EXPLAIN).count("Name the fixed ones with --immutable.") == 1
 
 
 @pytest.mark.parametrize(

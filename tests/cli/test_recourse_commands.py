@@ -60,6 +60,11 @@ def test_safe_ranges(run):
     assert written("feature", "low", "high") == [["ann", "savings", "8", "9"], ["bo", "", "", ""]]
 
 
+def test_threads_keep_the_order_of_the_rows(run):
+    DATA[::9].assign(name=lambda rows: rows.index).to_csv("many.csv", index=False)
+    assert run("diagnose", "--jobs", "2", rows="many.csv") == run("diagnose", "--jobs", "1", rows="many.csv")
+
+
 def test_advise(run):
     text = "Raise your savings from 0 to 8. Any value from 8 to 9 works"
     assert text in run("advise", "-k", "1", "--ranges", "--label", "savings=your savings")

@@ -66,11 +66,14 @@ def test_an_xgboost_file_predicts_as_what_saved_it(tmp_path, name):
     assert (load_model(tmp_path / name).inplace_predict(X) == every_tree).all()
 
 
-def test_a_lightgbm_file_survives_windows_and_is_refused_if_cut(tmp_path):
+def test_a_lightgbm_file_survives_windows_and_is_refused_if_cut_or_edited(tmp_path):
     booster, path = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(X, Y).booster_, tmp_path / "model.txt"
     text = booster.model_to_string()
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert (load_model(path).predict(X) == booster.predict(X)).all()
+    path.write_text(text.replace("\n", " \n"))
+    with pytest.raises(CfsolveError, match="were edited"):
+        load_model(path)
     path.write_text(text[: text.index("Tree=2")])
     with pytest.raises(CfsolveError, match="cut short"):
         load_model(path)

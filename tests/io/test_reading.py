@@ -72,6 +72,7 @@ SPELLINGS = {
     "reordered": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "extra column": each_line(lambda line: line + ",inf"),
     "missing marker": CLEAN.replace(",,", ",N/A,"),
+    "question mark": CLEAN.replace(",,", ",?,"),
 }
 
 
@@ -179,7 +180,7 @@ def test_without_expectations_the_cells_decide_the_type(saved):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("x\n1\n2\n?\n4", r"line 4, column 'x': '\?' is not a number"), ("x\nlow\nLow\nlow", "line 3.*spelt 'low'")],
+    [("x\n1\n2\ntbd\n4", "line 4, column 'x': 'tbd' is not a number"), ("x\nlow\nLow\nlow", "line 3.*spelt 'low'")],
 )
 def test_a_likely_slip_is_refused_unless_the_column_is_declared(saved, text, message):
     with pytest.raises(CfsolveError, match=message):
@@ -217,7 +218,17 @@ def test_a_workbook_that_is_unclear_is_refused(tmp_path):
     assert read(path, {"x": NUMBERS}, sheet="OLD")["x"].tolist() == [1]
 
 
-def test_a_table_past_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr("cfsolve.io.readers.MAX_TABLE_COLUMNS", 3)
-    with pytest.raises(CfsolveError, match="has 4 columns, and the limit is 3"):
-        read(saved(CLEAN))
+def test_a_table_past_the_limit_is_refused_before_its_rows_are_read(saved, tmp_path):
+    with pytest.raises(CfsolveError, match="too many columns"):
+        read(saved("net_income" + ",other" * 20_000 + '\n"a broken row'))
+    VALUES.to_parquet(tmp_path / "table.parquet")
+    with pytest.raises(CfsolveError, match="too many columns"):
+        read(tmp_path / "table.parquet", most_columns=3)
+
+
+def test_an_accent_is_the_same_in_either_unicode_form(saved):
+    assert read(saved("x\nZürich\nZu\u0308rich\nZürich"), {})["x"].tolist() == ["Zürich"] * 3
+
+
+def test_the_names_pick_the_delimiter(saved):
+    assert read(saved("Applicants, March\nx\n25,35\n"), {"x": NUMBERS})["x"].tolist() == [25.35]
