@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from cfsolve.analysis.asking import panel_of
 from cfsolve.answers import Watch
 from cfsolve.batches import map_chunks
 from cfsolve.cli.loading import Job
@@ -79,7 +80,8 @@ class ByRow:
             return done
 
         positions = pd.Series(range(len(items)))
-        return map_chunks(lambda chunk: list(map(counted, chunk)), positions, self.n_jobs, watch, progress=True)
+        n_jobs = self.n_jobs if panel_of(self.job.explainer).is_from_libraries else 1  # users' code keeps its thread
+        return map_chunks(lambda chunk: list(map(counted, chunk)), positions, n_jobs, watch, progress=True)
 
 
 def _alternatives_table(plans: Alternatives) -> pd.DataFrame:
