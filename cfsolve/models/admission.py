@@ -1,11 +1,12 @@
 """Which raw values a model takes without raising.
 
-The guards say which values are in doubt, and why. The real model is then asked once about each set of reasons.
+The guards say which values are in doubt, and why. The real model is then asked about each set of reasons.
 """
 
 import warnings
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from cfsolve.models.stages import Floats, Guard, Precision, as_numbers, is_among
 from cfsolve.schema.features import Numeric
 
 _MISSING, _TOO_LOW, _TOO_HIGH, _UNKNOWN = 1, 2, 4, 8
+Taken = dict[int, NDArray[np.bool_]]  # by feature and entry
 
 
 class Admission:
@@ -31,8 +33,25 @@ class Admission:
         self._verdicts: Memo[bool] = Memo(65536)
         self._plain_points: Memo[Points] = Memo(4)
 
-    def takes(self, layout: Layout, f: int, entries: Floats, precisions: Sequence[Precision]) -> NDArray[np.bool_]:
-        """Which of these entries for feature `f` the model predicts on."""
+    def takes(self, layout: Layout, entries: Mapping[int, Floats], precisions: Sequence[Precision]) -> Taken:
+        """By feature, which of these entries the model predicts on."""
+        doubtful = {f: list(self._doubtful(layout, f, values, precisions)) for f, values in entries.items()}
+        questions = {key: (f, entries[f][i]) for f, found in doubtful.items() for i, key in found}
+        all_taken = cache(partial(self._takes_all, layout, list(questions.values())))
+        verdicts = {
+            key: self._verdicts.get((key, len(precisions)), partial(_passes, all_taken, position, len(questions)))
+            for position, key in enumerate(questions)
+        }
+        taken = {f: np.ones(len(values), dtype=np.bool_) for f, values in entries.items()}
+        for f, found in doubtful.items():
+            for i, key in found:
+                taken[f][i] = verdicts[key]
+        return taken
+
+    def _doubtful(
+        self, layout: Layout, f: int, entries: Floats, precisions: Sequence[Precision]
+    ) -> Iterator[tuple[int, Hashable]]:
+        """The positions of the entries in doubt, each with a key that it shares with those that fare alike."""
         guards = self._guards_of(layout, f)
         doubts, *narrower = (_doubts(layout, f, guards, entries, precision) for precision in precisions)
         # Where rounding decides, or the kind of a missing category, no other value can stand in.
@@ -41,20 +60,23 @@ class Admission:
             alone |= (other != doubts).any(axis=0)
         if f in layout.levels:
             alone |= (doubts & _MISSING).any(axis=0)
-        taken = np.ones(len(entries), dtype=np.bool_)
         for i in np.flatnonzero(alone | doubts.any(axis=0)).tolist():
             reasons = frozenset((guard.name, why) for guard, why in zip(guards, doubts[:, i], strict=True) if why)
-            key = (f, repr(layout.value(f, entries[i]))) if alone[i] else (f in layout.levels, reasons)
-            taken[i] = self._verdicts.get((key, len(precisions)), partial(self._asks, layout, f, entries[i]))
-        return taken
+            yield i, (f, repr(layout.value(f, entries[i]))) if alone[i] else (f in layout.levels, reasons)
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
         return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]
 
-    def _asks(self, layout: Layout, f: int, entry: float) -> bool:
-        point = self._plain_points.get(numeric_dtypes(layout), partial(self._plain_point, layout)).copy()
-        point[f] = entry
-        return self._failure(layout, point) is None
+    def _takes_all(self, layout: Layout, questions: Sequence[tuple[int, float]], start: int, stop: int) -> bool:
+        """Every step is column-wise, so questions about different features share a point."""
+        by_feature: dict[int, list[float]] = {}
+        for f, entry in questions[start:stop]:
+            by_feature.setdefault(f, []).append(entry)
+        plain = self._plain_points.get(numeric_dtypes(layout), partial(self._plain_point, layout))
+        points = np.tile(plain, (max(map(len, by_feature.values())), 1))
+        for f, entries in by_feature.items():
+            points[: len(entries), f] = entries
+        return self._failure(layout, points) is None
 
     def _plain_point(self, layout: Layout) -> Points:
         """A point that the model is seen to take, so that a failure can be blamed on the one entry that differs."""
@@ -68,18 +90,24 @@ class Admission:
             precision = precision if issubclass(precision, np.floating) else np.float64
             doubts = _doubts(layout, f, self._guards_of(layout, f), entries, precision)
             point[f] = entries[np.count_nonzero(doubts, axis=0).argmin()]
-        error = self._failure(layout, point)
+        error = self._failure(layout, point[None])
         if error is not None:
             raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
         return point
 
-    def _failure(self, layout: Layout, point: Points) -> ModelCallError | None:
+    def _failure(self, layout: Layout, points: Points) -> ModelCallError | None:
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                self._predictor.call("predict", layout, point[None])
+                self._predictor.call("predict", layout, points)
         except ModelCallError as error:
             return error
         return None
+
+
+def _passes(all_taken: Callable[[int, int], bool], position: int, count: int) -> bool:
+    """A question passes with all the others, or else with its neighbours, or else alone."""
+    blocks = ((position - position % size, size) for size in (count, isqrt(count), 1))
+    return any(all_taken(start, start + size) for start, size in blocks)
 
 
 def _doubts(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, precision: Precision) -> NDArray[np.int8]:

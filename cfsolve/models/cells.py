@@ -1,6 +1,7 @@
 """Cells: the runs of a feature's values that a model treats alike."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.kernel import Array, entry_point, kernel, record
 from cfsolve.layout import Layout, Points, storage
-from cfsolve.models.admission import held
+from cfsolve.models.admission import Taken, held
 from cfsolve.models.part import Part
 from cfsolve.models.stages import Floats
 from cfsolve.schema.features import Numeric
@@ -44,19 +45,24 @@ class Ranges(NamedTuple):
 def split_ranges(
     layout: Layout, parts: Sequence[Part], cuts: Sequence[Mapping[int, list[Floats]]]
 ) -> dict[int, Ranges]:
+    ends = {f: _ends(layout, f, [each for found in cuts for each in found.get(f, ())]) for f in layout.numeric.tolist()}
+    probes = {f: _probes(layout, f, *both) for f, both in ends.items()}
+    taken = _taken_by_all([part.takes(layout, {f: both.ravel() for f, both in probes.items()}) for part in parts])
     ranges = {}
-    for f in layout.numeric.tolist():
-        dtype = storage(layout.dtypes[layout.features[f].name])
-        found = [each for by_feature in cuts for each in by_feature.get(f, ()) if len(each)]
-        below, above = _snap(np.concatenate(found), dtype) if found else (np.empty(0), np.empty(0))
-        lower, upper = np.concatenate([[-np.inf], above]), np.concatenate([below, [np.inf]])
-        probes = _probes(layout, f, lower, upper)
-        taken = np.logical_and.reduce([part.takes(layout, f, probes.ravel()) for part in parts])
-        at_lower, at_upper = taken.reshape(2, -1)
+    for f, (lower, upper) in ends.items():
+        at_lower, at_upper = taken[f].reshape(2, -1)
         if (at_lower != at_upper).any():
             raise UnsupportedModelError(f"the pipeline overflows on some values of {layout.features[f].name!r}")
-        ranges[f] = Ranges(lower, upper, at_upper, probes)
+        ranges[f] = Ranges(lower, upper, at_upper, probes[f])
     return ranges
+
+
+def _ends(layout: Layout, f: int, cuts: list[Floats]) -> tuple[Floats, Floats]:
+    """The smallest and the largest value of each range between the cuts."""
+    below = above = np.concatenate([[], *cuts])
+    if len(below):
+        below, above = _snap(below, storage(layout.dtypes[layout.features[f].name]))
+    return np.concatenate([[-np.inf], above]), np.concatenate([below, [np.inf]])
 
 
 def _probes(layout: Layout, f: int, lower: Floats, upper: Floats) -> Floats:
@@ -84,8 +90,12 @@ def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
     return below, np.nextafter(below.astype(precision), precision(np.inf)).astype(np.float64)
 
 
-def usable_levels(layout: Layout, parts: Sequence[Part]) -> dict[int, NDArray[np.bool_]]:
-    return {f: np.logical_and.reduce([part.takes_levels(layout, f) for part in parts]) for f in layout.levels}
+def usable_levels(layout: Layout, parts: Sequence[Part]) -> Taken:
+    return _taken_by_all([part.takes_levels(layout) for part in parts])
+
+
+def _taken_by_all(by_part: Sequence[Taken]) -> Taken:
+    return {f: reduce(np.logical_and, (taken[f] for taken in by_part)) for f in by_part[0]}
 
 
 def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Cells:

@@ -30,9 +30,8 @@ def check_parity(form: Form, builder: TreeBuilder, layout: Layout, parts: Sequen
     if len(form.trees.nodes):
         _move_to_thresholds(points[: _ROWS * 3 // 4], form, builder, random)
     with_gaps = points[: _ROWS // 4].copy()
-    for f in layout.numeric.tolist():
-        if all(part.takes_missing(layout, f) for part in parts):
-            with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
+    for f in sorted(frozenset.intersection(*(part.takes_missing(layout) for part in parts))):
+        with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
     _compare(form, layout, parts, np.concatenate([points, with_gaps]))
 
 

@@ -13,12 +13,13 @@ from sklearn import config_context
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout, Points, storage
 from cfsolve.memo import Memo
-from cfsolve.models.admission import Admission
+from cfsolve.models.admission import Admission, Taken, numeric_dtypes
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.readers import read
 from cfsolve.models.responses import Recorder, Responses
 from cfsolve.models.stages import Floats, Guard, Precision, Wire, pull_back
 from cfsolve.models.steps import trace
+from cfsolve.schema.dtypes import is_whole
 from cfsolve.schema.features import Numeric
 
 _VALUES_PER_CALL = 4_000_000
@@ -40,8 +41,8 @@ class Part:
         self._guarded = list(dict.fromkeys(guard.wire for guard in guards))
         self._curved = any(stage.curved for wire in self._guarded for stage in wire.stages)
         self._breaks: Memo[Floats] = Memo(65536)
-        self._taken_levels: Memo[NDArray[np.bool_]] = Memo(65536)
-        self._takes_gaps: Memo[bool] = Memo(65536)
+        self._taken_levels: Memo[Taken] = Memo(32)
+        self._taken_gaps: Memo[frozenset[int]] = Memo(4)
 
     def features(self, layout: Layout) -> NDArray[np.intp]:
         """The feature behind each of the estimator's columns."""
@@ -75,20 +76,26 @@ class Part:
                 cuts.setdefault(f, []).extend([found, *(_close_calls(feature, found) if wire.is_curved else ())])
         return cuts
 
-    def takes(self, layout: Layout, f: int, entries: Floats) -> NDArray[np.bool_]:
-        """Which of these entries for feature `f` the model takes without raising."""
-        return self._admission.takes(layout, f, entries, self.precisions(layout))
+    def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
+        """By feature, which of these entries the model takes without raising."""
+        return self._admission.takes(layout, entries, self.precisions(layout))
 
-    def takes_levels(self, layout: Layout, f: int) -> NDArray[np.bool_]:
-        codes = np.arange(len(layout.levels[f]), dtype=np.float64)
-        return self._taken_levels.get((f, repr(layout.extras.get(f))), partial(self.takes, layout, f, codes))
+    def takes_levels(self, layout: Layout) -> Taken:
+        codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
+        return self._taken_levels.get(repr(layout.extras), partial(self.takes, layout, codes))
 
-    def takes_missing(self, layout: Layout, f: int) -> bool:
-        """Whether a numeric feature's dtype can hold a missing value, and the model takes it."""
-        dtype = layout.dtypes[layout.features[f].name]
-        holds_missing = not (isinstance(dtype, np.dtype) and dtype.kind in "iu")
-        key = (f, len(self.precisions(layout)))
-        return holds_missing and self._takes_gaps.get(key, lambda: bool(self.takes(layout, f, np.array([np.nan]))[0]))
+    def takes_missing(self, layout: Layout) -> frozenset[int]:
+        """The numeric features whose dtype can hold a missing value, and where the model takes it."""
+        dtypes = numeric_dtypes(layout)
+
+        def find() -> frozenset[int]:
+            pairs = zip(layout.numeric.tolist(), dtypes, strict=True)
+            gaps = {
+                f: np.array([np.nan]) for f, dtype in pairs if not (isinstance(dtype, np.dtype) and is_whole(dtype))
+            }
+            return frozenset(f for f, taken in self.takes(layout, gaps).items() if taken[0])
+
+        return self._taken_gaps.get(dtypes, find)
 
     def respond(
         self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: NDArray[np.bool_] | bool = True

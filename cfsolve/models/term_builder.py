@@ -112,7 +112,8 @@ class TermBuilder:
         features, flat = part.features(layout), np.array([wire.is_flat for wire in part.wires])
         probes = {f: self._probes(layout, f) for f in np.unique(features).tolist() if f in self._ranges}
         # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
-        gaps = {f: np.nan if part.takes_missing(layout, f) else self._base[f] for f in probes}
+        gaps = self._base.copy()
+        gaps[list(part.takes_missing(layout))] = np.nan
 
         def respond(rows: int | slice, columns: NDArray[np.bool_]) -> Responses:
             return part.respond(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)

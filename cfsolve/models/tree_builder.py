@@ -91,7 +91,7 @@ class TreeBuilder:
         # Both ends of each usable range, in rising order.
         ends = {f: self.ranges[f].probes.T[usable[f]].ravel() for f in numeric}
         at_ends = part.respond(layout, self.base, ends, tested)
-        gaps = {f: np.array([np.nan]) for f in numeric if part.takes_missing(layout, f)}
+        gaps = {f: np.array([np.nan]) for f in part.takes_missing(layout).intersection(numeric)}
         when_missing = part.respond(layout, self.base, gaps, tested)
         nodes = self._nodes[splits.first : splits.first + len(splits)]
         nodes["feature"], nodes["left"], nodes["right"] = features[splits.column], splits.left, splits.right
