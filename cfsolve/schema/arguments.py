@@ -73,6 +73,13 @@ def is_among(value: Any, known: Mapping[Any, Any]) -> bool:
         return False
 
 
+def known_names(given: Any, known: Mapping[Hashable, Any], keyword: str) -> list[Hashable]:
+    names = as_list(given, keyword)
+    for name in names:
+        require_known(name, known, keyword)
+    return names
+
+
 def require_known(name: Any, known: Mapping[Hashable, Any], keyword: str) -> None:
     if not is_among(name, known):
         raise CfsolveError(f"{keyword} names {name!r}, which is not a feature. {suggestion(name, known)}")

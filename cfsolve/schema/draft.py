@@ -6,17 +6,15 @@ from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.schema import restrictions, settings
-from cfsolve.schema.arguments import as_items, as_list, require_known
-from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.arguments import as_items, as_list, known_names, require_known
+from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Direction, Feature, Group, Numeric, Ordinal
 
 
 class Draft:
     """Features under edit. Those that no keyword names stay the same objects."""
 
-    def __init__(
-        self, features: Sequence[Feature], positions: Mapping[Hashable, int], dtypes: dict[Hashable, Dtype]
-    ) -> None:
+    def __init__(self, features: Sequence[Feature], positions: Mapping[Hashable, int], dtypes: Dtypes) -> None:
         self.features = list(features)
         self.positions = positions
         self.dtypes = dtypes
@@ -30,13 +28,8 @@ class Draft:
         self._weigh(weights)
         for position in self._named(fillable, "fillable"):
             self.features[position] = settings.made_fillable(self.features[position])
-        for keyword, given, change in (
-            ("labels", labels, settings.with_label),
-            ("units", units, settings.with_unit),
-        ):
-            for name, text in as_items(given, keyword):
-                whole = self.features[self._position(name, keyword)].name == name
-                self._edit(name, None if whole else name, change, text)
+        self._word(labels, "labels", settings.with_label)
+        self._word(units, "units", settings.with_unit)
 
     def narrow(
         self,
@@ -76,6 +69,11 @@ class Draft:
                     "Its columns change as one, so give it one weight."
                 )
 
+    def _word(self, texts: Any, keyword: str, change: Callable[..., Feature]) -> None:
+        for name, text in as_items(texts, keyword):
+            whole = self.features[self._position(name, keyword)].name == name
+            self._edit(name, None if whole else name, change, text)
+
     def _freeze(self, immutable: Any, mutable: Any) -> None:
         fixed = set(self._named(immutable, "immutable"))
         if mutable is not None:
@@ -106,7 +104,7 @@ class Draft:
         return self.positions[name]
 
     def _named(self, names: Any, keyword: str) -> list[int]:
-        return [self._position(name, keyword) for name in as_list(names, keyword)]
+        return [self.positions[name] for name in known_names(names, self.positions, keyword)]
 
     def _ordered_column(self, name: Any, keyword: str) -> Hashable:
         """The column that a bound or direction is about. A group's name stands for its one ordered column."""

@@ -1,6 +1,6 @@
 """What a column's dtype means for its values."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 
 Dtype = Any  # a NumPy dtype or a pandas extension dtype
+Dtypes = Mapping[Hashable, Dtype]  # by column
 
 
 def is_numeric(dtype: Dtype) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -18,7 +18,9 @@ LONGEST_PREFIX = 8  # words; bounds the passes over the data
 Flags = Mapping[str, NDArray[np.bool_]]
 
 
-def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]) -> dict[Hashable, list[Hashable]]:
+def find_dummies(
+    columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]
+) -> dict[Hashable, Sequence[Hashable]]:
     """Groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
     flags = {
         name: ones
@@ -26,13 +28,13 @@ def find_dummies(columns: Mapping[Hashable, pd.Series], taken: Collection[Hashab
         if isinstance(name, str) and SEPARATOR.search(name) and (ones := _as_flag(column)) is not None
     }
     position = {name: index for index, name in enumerate(flags)}
-    groups: dict[Hashable, list[Hashable]] = {}
+    groups: dict[Hashable, Sequence[Hashable]] = {}
     for family in _by_word(list(flags), 0):
         for members in _exclusive_sets(family, flags, 1):
             name = _prefix(members)
             while name in taken or name in groups:
                 name += "_*"
-            groups[name] = [*sorted(members, key=position.__getitem__)]
+            groups[name] = sorted(members, key=position.__getitem__)
     return groups
 
 

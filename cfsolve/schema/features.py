@@ -44,10 +44,7 @@ class Lock(StrEnum):
 
 _LOCK_WORDING = {
     Lock.EMPTY: ("has no values in the data", "Infer the schema from data in which it has some."),
-    Lock.IDENTIFIER: (
-        "looks like an identifier or free text",
-        "If it is neither, list it under categorical.",
-    ),
+    Lock.IDENTIFIER: ("looks like an identifier or free text", "If it is neither, list it under categorical."),
     Lock.MANY: (f"has more than {MAX_CATEGORIES:,} categories", "Merge the rare ones."),
     Lock.MAGNITUDE: ("has values too large or too small for exact steps", "Rescale the column."),
     Lock.TIME: (

@@ -9,20 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
-from cfsolve.schema.arguments import as_items, as_list, require_known
+from cfsolve.schema.arguments import as_items, known_names
 from cfsolve.schema.columns import require_few, sort_key
 from cfsolve.schema.dtypes import plain
 from cfsolve.schema.features import Feature, Group
 
 
 def declared_groups(groups: Any, columns: Mapping[Hashable, Any]) -> dict[Hashable, list[Hashable]]:
-    declared = {name: as_list(members, f"Group {name!r}") for name, members in as_items(groups, "groups")}
+    declared = {name: known_names(members, columns, f"Group {name!r}") for name, members in as_items(groups, "groups")}
     owners: dict[Hashable, Hashable] = {}
     for name, members in declared.items():
         if not members:
             raise CfsolveError(f"Group {name!r} has no columns. List the columns that change together.")
         for member in members:
-            require_known(member, columns, f"Group {name!r}")
             if member in owners:
                 raise CfsolveError(
                     f"Column {member!r} is listed in group {owners[member]!r} and again in {name!r}. "

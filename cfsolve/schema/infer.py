@@ -9,7 +9,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_FEATURES
-from cfsolve.schema.arguments import as_items, as_list, require_known
+from cfsolve.schema.arguments import as_items, as_list, known_names, require_known
 from cfsolve.schema.columns import declared_ordinal, describe
 from cfsolve.schema.dtypes import plain
 from cfsolve.schema.dummies import find_dummies
@@ -69,10 +69,7 @@ def infer_features(columns: Columns, categorical: Any, ordinal: Any, groups: Any
 def _single_features(
     columns: Columns, categorical: Any, ordinal: Any, grouped: set[Hashable]
 ) -> dict[Hashable, Feature]:
-    names = as_list(categorical, "categorical")
-    for name in names:
-        require_known(name, columns, "categorical")
-    unordered = set(names)
+    unordered = set(known_names(categorical, columns, "categorical"))
     ordinals = {}
     for name, levels in as_items(ordinal, "ordinal"):
         require_known(name, columns, "ordinal")

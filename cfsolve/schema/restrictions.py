@@ -1,6 +1,5 @@
 """Restrictions on one feature. Each is intersected with what the feature has, so it can only narrow it."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -9,7 +8,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.arguments import as_decimal, as_items, as_list, is_among
-from cfsolve.schema.dtypes import Dtype, precision_of
+from cfsolve.schema.dtypes import Dtype, Dtypes, precision_of
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, MaxChange, Numeric, Ordinal
 from cfsolve.schema.grid import cast
 from cfsolve.schema.settings import read_bounds, require_numeric, require_unlocked
@@ -64,12 +63,12 @@ def _tightest(limits: list[MaxChange]) -> MaxChange:
     return MaxChange(min(percents), True, min(amounts, default=None)) if percents else MaxChange(min(amounts))
 
 
-def with_choices(feature: Feature, given: Any, dtypes: Mapping[Hashable, Dtype]) -> Feature:
+def with_choices(feature: Feature, given: Any, dtypes: Dtypes) -> Feature:
     listed = _require_listed(feature, "choices")
     return replace(listed, choices=_among(listed, given, listed.choices, "choices", dtypes))
 
 
-def with_transitions(feature: Feature, given: Any, dtypes: Mapping[Hashable, Dtype]) -> Feature:
+def with_transitions(feature: Feature, given: Any, dtypes: Dtypes) -> Feature:
     listed = _require_listed(feature, "transitions")
     transitions = dict(listed.transitions)
     for start, ends in as_items(given, f"The transitions of {feature.name!r}"):
@@ -79,11 +78,7 @@ def with_transitions(feature: Feature, given: Any, dtypes: Mapping[Hashable, Dty
 
 
 def _among(
-    feature: Categorical,
-    given: Any,
-    before: tuple[Any, ...] | None,
-    keyword: str,
-    dtypes: Mapping[Hashable, Dtype],
+    feature: Categorical, given: Any, before: tuple[Any, ...] | None, keyword: str, dtypes: Dtypes
 ) -> tuple[Any, ...]:
     """The given categories that were allowed before, in the feature's order."""
     values = as_list(given, f"The {keyword} of {feature.name!r}")
@@ -93,7 +88,7 @@ def _among(
     return tuple(feature.categories[code] for code in sorted(codes))
 
 
-def code_of(feature: Categorical, value: Any, keyword: str, dtypes: Mapping[Hashable, Dtype]) -> int:
+def code_of(feature: Categorical, value: Any, keyword: str, dtypes: Dtypes) -> int:
     """The code of a category as a user writes it."""
     held = _combination(feature, value, dtypes) if isinstance(feature, Group) else _rounded(value, dtypes[feature.name])
     if isinstance(held, str) and feature.categories and isinstance(feature.categories[0], pd.Interval):
@@ -110,7 +105,7 @@ def _rounded(value: Any, dtype: Dtype) -> Any:
     return cast(value, precision_of(dtype)) if isinstance(value, float) else value
 
 
-def _combination(group: Group, value: Any, dtypes: Mapping[Hashable, Dtype]) -> Any:
+def _combination(group: Group, value: Any, dtypes: Dtypes) -> Any:
     """A group's category, given in full or, for dummies, by the column or suffix that is 1."""
     if isinstance(value, tuple) and len(value) == len(group.members):
         return tuple(_rounded(part, dtypes[name]) for part, name in zip(value, group.columns, strict=True))

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Self
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.schema.arguments import as_list, is_among, require_known
+from cfsolve.schema.arguments import as_list, is_among, known_names
 from cfsolve.schema.display import as_html, as_plain_text
 from cfsolve.schema.draft import Draft
 from cfsolve.schema.dtypes import Dtype
@@ -104,10 +104,7 @@ class Schema:
 
     def select(self, columns: Iterable[Hashable]) -> Self:
         """The schema of just these columns, their groups, and whatever rules tie them to."""
-        names = as_list(columns, "columns")
-        for name in names:
-            require_known(name, self._positions, "select")
-        kept = {self._positions[name] for name in names}
+        kept = {self._positions[name] for name in known_names(columns, self._positions, "select")}
         reads = [{self._positions[column] for column in rule.columns} for rule in self.rules]
         while linked := [read for read in reads if read & kept and not read <= kept]:
             kept.update(*linked)

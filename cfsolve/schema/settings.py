@@ -32,16 +32,16 @@ def require_numeric(feature: Feature, keyword: str) -> Numeric:
 def read_bounds(feature: Numeric, given: Any) -> tuple[float | None, float | None]:
     """The two ends, rounded as the column rounds. None stands for an end that is left as it is."""
     what = f"The bounds of {feature.name!r}"
-    low, high = (_read_end(end, feature, what) for end in as_pair(given, what))
+    low, high = (_read_end(end, feature) for end in as_pair(given, what))
     if low is not None and high is not None and low > high:
         raise CfsolveError(f"{what} are {tuple(given)}, which leaves no value. Put the lower one first.")
     return low, high
 
 
-def _read_end(end: Any, feature: Numeric, what: str) -> float | None:
+def _read_end(end: Any, feature: Numeric) -> float | None:
     if end is None or (isinstance(end, float) and math.isinf(end)):
         return end
-    return cast(as_decimal(end, f"Each of t{what[1:]}"), feature.grid.precision)
+    return cast(as_decimal(end, f"Each of the bounds of {feature.name!r}"), feature.grid.precision)
 
 
 def with_grid(feature: Feature, dtype: Dtype, step: Any, bounds: Any) -> Numeric:

@@ -114,3 +114,13 @@ def test_floor_and_ceil_find_the_neighbouring_grid_values(value, step, precision
     below, above = grid.floor(value), grid.ceil(value)
     assert grid.values(below) <= value < grid.values(below + 1)
     assert grid.values(above - 1) < value <= grid.values(above)
+
+
+@pytest.mark.parametrize(("keyword", "sign"), [("increase_only", 1), ("decrease_only", -1)])
+def test_a_groups_reach_follows_the_restrictions_of_its_members(keyword, sign):
+    data = pd.DataFrame([(level, hours) for level in range(4) for hours in (10, 20, 30)], columns=["level", "hours"])
+    limits = {keyword: ["level"], "max_change": {"level": 1, "hours": 10}}
+    group = Schema.infer(data, ordinal={"level": range(4)}, groups={"job": ["level", "hours"]}, **limits)["job"]
+    for level, hours in group.categories:
+        expected = [new - level in (0, sign) and abs(time - hours) <= 10 for new, time in group.categories]
+        assert group.reach((level, hours)).tolist() == expected

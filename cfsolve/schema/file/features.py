@@ -19,15 +19,13 @@ from cfsolve.schema.columns import (
     require_distinct,
     require_few,
 )
-from cfsolve.schema.dtypes import Dtype, as_category, is_numeric, precision_of
+from cfsolve.schema.dtypes import Dtype, Dtypes, as_category, is_numeric, precision_of
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, Lock, Numeric, Ordinal
 from cfsolve.schema.file.table import Table, place, speller
 from cfsolve.schema.file.vocabulary import KINDS, decode, named_dtype
 from cfsolve.schema.grid import Grid
 from cfsolve.schema.groups import make_group
 from cfsolve.schema.infer import require_narrow
-
-Dtypes = dict[Hashable, Dtype]
 
 COMMON_KEYS = ("name", "kind", "label", "unit")
 WHOLE_FEATURE_KEYS = ("mutable", "fillable", "weight", "hint", "locked")
@@ -37,9 +35,10 @@ KEYS = {
     "ordinal": ("dtype", "categories", "choices", "transitions", "direction", "max_change"),
     "group": ("column", "categories", "ones", "choices", "transitions"),
 }
+_SETTINGS = {"weight": settings.with_weight, "label": settings.with_label, "unit": settings.with_unit}
 
 
-def read_features(tables: list[Any], dtypes: Dtypes, *, members: bool = False) -> list[Feature]:
+def read_features(tables: list[Any], dtypes: dict[Hashable, Dtype], *, members: bool = False) -> list[Feature]:
     """The features, or a group's columns. Their dtypes are added to `dtypes`."""
     require_narrow(len(dtypes) + len(tables))
     noun = "column" if members else "feature"
@@ -53,7 +52,7 @@ def read_features(tables: list[Any], dtypes: Dtypes, *, members: bool = False) -
     return features
 
 
-def _feature(name: Hashable, table: Table, dtypes: Dtypes, *, member: bool) -> Feature:
+def _feature(name: Hashable, table: Table, dtypes: dict[Hashable, Dtype], *, member: bool) -> Feature:
     kind = table.word("kind", [kind for kind in KINDS if not (member and kind == "group")]) or table.require("kind")
     owner = f"a group's {kind} column" if member else f"this {kind} feature"
     table.allow([*COMMON_KEYS, *KEYS[kind], *(() if member else WHOLE_FEATURE_KEYS)], owner)
@@ -113,7 +112,7 @@ def _statistic(value: Any, what: str) -> float:
     return float(value if ordinary else as_decimal(value, what))
 
 
-def _group(name: Hashable, table: Table, dtypes: Dtypes) -> Group:
+def _group(name: Hashable, table: Table, dtypes: dict[Hashable, Dtype]) -> Group:
     members = read_features(table.require("column", list), dtypes, members=True)
     if table.get("locked") is not None or not members:
         raise CfsolveError("A group needs at least one [[feature.column]], and cannot be locked.")
@@ -155,11 +154,7 @@ def _one_hot(rows: tuple[Any, ...], members: list[Feature], dtypes: Dtypes) -> l
 
 
 def _configured(feature: Feature, table: Table) -> Feature:
-    for key, change in (
-        ("weight", settings.with_weight),
-        ("label", settings.with_label),
-        ("unit", settings.with_unit),
-    ):
+    for key, change in _SETTINGS.items():
         if (value := table.get(key)) is not None:
             feature = change(feature, value)
     if table.get("fillable", bool):

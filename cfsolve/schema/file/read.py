@@ -9,15 +9,18 @@ from typing import Any
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.arguments import as_list
+from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.features import Feature
-from cfsolve.schema.file.features import Dtypes, read_features
+from cfsolve.schema.file.features import read_features
 from cfsolve.schema.file.table import Table, place
 from cfsolve.schema.file.vocabulary import VERSION, decode
 from cfsolve.schema.infer import require_narrow, require_unique
 from cfsolve.schema.rules import Rule, add_rules
 
+Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...]]
 
-def read_schema(path: str | PathLike[str]) -> tuple[Dtypes, tuple[Feature, ...], tuple[Rule, ...]]:
+
+def read_schema(path: str | PathLike[str]) -> Contents:
     with place(f"Schema file {str(path)!r}"):
         try:
             return _contents(Table(_document(Path(path).expanduser())))
@@ -38,13 +41,13 @@ def _document(path: Path) -> dict[str, Any]:
     raise CfsolveError(f"It has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. Merge rare categories.")
 
 
-def _contents(table: Table) -> tuple[Dtypes, tuple[Feature, ...], tuple[Rule, ...]]:
+def _contents(table: Table) -> Contents:
     version = table.require("version", int)
     if version != VERSION:
         advice = "Upgrade cfsolve." if version > VERSION else "Save the schema again."
         raise CfsolveError(f"It has version {version}, and this release reads version {VERSION}. {advice}")
     table.allow(["version", "rules", "column_order", "feature"], "a schema")
-    dtypes: Dtypes = {}
+    dtypes: dict[Hashable, Dtype] = {}
     features = read_features(table.require("feature", list), dtypes)
     if not features:
         raise CfsolveError("It has no features. Add a [[feature]] table for each.")

@@ -1,6 +1,6 @@
 """Writing a schema file."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from os import PathLike
 from typing import Any
@@ -11,7 +11,7 @@ import tomli_w
 from cfsolve.atomic import replacing
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
-from cfsolve.schema.dtypes import Dtype, is_category, plain
+from cfsolve.schema.dtypes import Dtype, Dtypes, is_category, plain
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.file.vocabulary import VERSION, dtype_name, encode
 from cfsolve.schema.grid import LARGEST_INDEX
@@ -26,7 +26,6 @@ PREAMBLE = """\
 # A rule looks like "debt <= 0.4 * income" or "if changed(degree) then age >= old(age) + 2".
 """
 
-Dtypes = Mapping[Hashable, Dtype]
 Entries = Iterator[tuple[str, Any]]
 
 

@@ -1,29 +1,18 @@
 """Tests on categories, as conditions. Errors are placed in the rule by the parser."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_COMPARED_CATEGORIES
-from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Categorical, Feature, Group, Lock, Ordinal
 from cfsolve.schema.restrictions import code_of
-from cfsolve.schema.rules.tree import (
-    OPERATORS,
-    All,
-    AnyOf,
-    Changed,
-    Comparison,
-    Condition,
-    Member,
-    Not,
-    Operator,
-    Term,
-)
+from cfsolve.schema.rules.tree import OPERATORS, All, AnyOf, Changed, Comparison, Condition, Member, Not, Operator, Term
 
 
-def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Mapping[Hashable, Dtype]) -> Condition:
+def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Dtypes) -> Condition:
     values = [_as_value(literal) for literal in literals]
     if part.locked in (Lock.IDENTIFIER, Lock.MANY):  # its values are not listed, so any may be named
         return Member(part.name, old, frozenset(values))
@@ -44,13 +33,7 @@ def _is_combination(group: Group, old: bool, combination: tuple[Any, ...]) -> Co
 
 
 def ranked(
-    part: Categorical,
-    old: bool,
-    operator: Operator,
-    literal: Any,
-    dtypes: Mapping[Hashable, Dtype],
-    *,
-    flipped: bool,
+    part: Categorical, old: bool, operator: Operator, literal: Any, dtypes: Dtypes, *, flipped: bool
 ) -> Condition:
     """`part operator literal` in the order of its levels; if `flipped`, the literal is on the left."""
     _require_ordinal(part)

@@ -2,14 +2,14 @@
 
 import ast
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal
-from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 from cfsolve.schema.rules.source import FORMS, NAME_ADVICE, Source
 
@@ -19,7 +19,7 @@ BOOLEANS = {"true": True, "false": False}
 class Vocabulary:
     """The names that rules may use. A name that is not text goes by its printed form, as in `0`."""
 
-    def __init__(self, features: Sequence[Feature], dtypes: Mapping[Hashable, Dtype]) -> None:
+    def __init__(self, features: Sequence[Feature], dtypes: Dtypes) -> None:
         self.dtypes = dtypes
         self.owners = {name: feature for feature in features for name in (feature.name, *feature.columns)}
         members = [member for feature in features if isinstance(feature, Group) for member in feature.members]
@@ -126,8 +126,7 @@ class OperandReader:
             )
         if not reference.holds_numbers:
             raise self.source.error(
-                node,
-                f"{reference.part.name!r} does not hold numbers. Compare it with a category in 'quotes'.",
+                node, f"{reference.part.name!r} does not hold numbers. Compare it with a category in 'quotes'."
             )
         return {(reference.part.name, reference.old): Fraction(1)}
 

@@ -1,7 +1,7 @@
 """From a rule's text to its condition."""
 
 import ast
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_RULES
 from cfsolve.schema.arguments import as_text
-from cfsolve.schema.dtypes import Dtype, precision_of
+from cfsolve.schema.dtypes import Dtypes, precision_of
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 from cfsolve.schema.rules import categories
 from cfsolve.schema.rules.operands import OperandReader, Reference, Vocabulary, add
@@ -28,10 +28,7 @@ COMPARISONS: dict[type[ast.cmpop], tuple[Operator, bool]] = {
 
 
 def add_rules(
-    rules: tuple[Rule, ...],
-    texts: Sequence[Any],
-    features: Sequence[Feature],
-    dtypes: Mapping[Hashable, Dtype],
+    rules: tuple[Rule, ...], texts: Sequence[Any], features: Sequence[Feature], dtypes: Dtypes
 ) -> tuple[Rule, ...]:
     """The rules, followed by those of the texts that are not yet among them."""
     known = {rule.text for rule in rules}
@@ -116,9 +113,8 @@ class Parser:
             raise self.source.error(place, "'in' needs a list of categories or numbers, such as ['a', 'b'].")
         reference = self.operands.reference(left)
         if reference and isinstance(reference.part, Categorical):
-            return self._placed(
-                right, categories.among, reference.part, reference.old, literals, self.vocabulary.dtypes
-            )
+            with self.source.pointing_at(right):
+                return categories.among(reference.part, reference.old, literals, self.vocabulary.dtypes)
         if len(items) > 1 and reference is None:
             raise self.source.error(left, "'in' needs one feature on its left. Join tests of a sum with 'or'.")
         return AnyOf(tuple(self._linear(left, "==", item, depth) for item in items))
@@ -127,29 +123,28 @@ class Parser:
         """The comparison as a test on categories; None if it is one on numbers."""
         first, second = self.operands.reference(left), self.operands.reference(right)
         if first and second:
-            listed = isinstance(first.part, Categorical) and isinstance(second.part, Categorical)
-            if not listed or (_compares_as_number(first) and _compares_as_number(second)):
-                return None
-            sides = first.part, first.old, operator, second.part, second.old
-            return self._placed(left, categories.between_columns, *sides, self.vocabulary.owners[first.part.name])
+            return self._between_columns(left, first, operator, second)
         reference, other = (first, right) if first else (second, left)
         literal, dtypes = self.operands.literal(other), self.vocabulary.dtypes
         if reference is None or literal is None or not isinstance(reference.part, Categorical):
             return None
-        if operator == "==":
-            return self._placed(other, categories.among, reference.part, reference.old, [literal], dtypes)
-        if _compares_as_number(reference):
+        with self.source.pointing_at(other):
+            if operator == "==":
+                return categories.among(reference.part, reference.old, [literal], dtypes)
+            if _compares_as_number(reference):
+                return None
+            return categories.ranked(reference.part, reference.old, operator, literal, dtypes, flipped=other is left)
+
+    def _between_columns(
+        self, node: ast.expr, left: Reference, operator: Operator, right: Reference
+    ) -> Condition | None:
+        if not (isinstance(left.part, Categorical) and isinstance(right.part, Categorical)):
             return None
-        return self._placed(
-            other,
-            categories.ranked,
-            reference.part,
-            reference.old,
-            operator,
-            literal,
-            dtypes,
-            flipped=other is left,
-        )
+        if _compares_as_number(left) and _compares_as_number(right):
+            return None
+        owner = self.vocabulary.owners[left.part.name]
+        with self.source.pointing_at(node):
+            return categories.between_columns(left.part, left.old, operator, right.part, right.old, owner)
 
     def _linear(self, left: ast.expr, operator: Operator, right: ast.expr | None, depth: int) -> Comparison:
         """`left operator right`, where None stands for 0."""
@@ -160,12 +155,6 @@ class Parser:
             if key is not None and coefficient
         )
         return Comparison(terms, operator, -total.get(None, Fraction(0)))
-
-    def _placed(self, node: ast.expr, build: Callable[..., Condition], *args: Any, **keywords: Any) -> Condition:
-        try:
-            return build(*args, **keywords)
-        except CfsolveError as error:
-            raise self.source.error(node, str(error)) from None
 
 
 def _compares_as_number(reference: Reference) -> bool:

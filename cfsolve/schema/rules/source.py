@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cfsolve.errors import CfsolveError
@@ -103,6 +104,14 @@ class Source:
     def require_shallow(self, depth: int, place: int) -> None:
         if depth > MAX_RULE_DEPTH:
             raise self.error(place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several rules.")
+
+    @contextmanager
+    def pointing_at(self, node: ast.expr) -> Iterator[None]:
+        """Place an error in the rule."""
+        try:
+            yield
+        except CfsolveError as error:
+            raise self.error(node, str(error)) from None
 
     def error(self, place: int | ast.expr, advice: str) -> CfsolveError:
         at = place if isinstance(place, int) else self.token(place).start
