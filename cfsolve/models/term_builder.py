@@ -21,6 +21,7 @@ from cfsolve.schema.features import Feature, Numeric
 # The arrays of `Terms`, stacked.
 _INTERCEPT, _SLOPE, _ERROR, _ERROR_SLOPE = range(4)
 _SPARE_ROUNDINGS = 8
+_UNDERFLOW = 2.0**-120  # a smaller result is rounded no worse than one of this size
 _FLOAT64_ERROR = 2.0**-49  # for each rounding: generous, so that it covers the solvers' own sums
 
 
@@ -228,7 +229,7 @@ def _straight(
     for stage in wire.stages:
         if stage.function is not None:
             scale, offset = scale * stage.scale, offset * stage.scale + stage.offset
-            offsets = offsets * abs(stage.scale) + abs(stage.offset)
+            offsets = offsets * abs(stage.scale) + abs(stage.offset) + _UNDERFLOW
             rounding += stage.roundings * float(np.finfo(precision).eps) + _FLOAT64_ERROR
     rounding, constant = _compounded(rounding), outputs[0] == outputs[1]
     intercept, slope = np.where(constant, outputs[0], offset), np.where(constant, 0.0, scale)

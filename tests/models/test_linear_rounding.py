@@ -52,3 +52,10 @@ def test_a_tie_of_zero_coefficients_is_proved_infeasible(classes, threshold):
     own = case.model.predict(data)[0]
     for target in (None, (own + 1) % classes):
         assert not case.check(data.head(1), target).valid.any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_values_that_underflow_beside_a_clip_at_zero_are_read(dtype):
+    data = pd.DataFrame({"years": np.arange(42)}, dtype=dtype)
+    model = make_pipeline(MinMaxScaler(clip=True), StandardScaler(with_mean=False), LogisticRegression())
+    assert Case(model.fit(data, data["years"] > 20), data).check(data.head(1)).valid.any()
