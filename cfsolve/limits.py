@@ -1,7 +1,7 @@
 """Stated limits, well above real use. Input past one of them is refused before any long work starts."""
 
 MAX_FEATURES = 10_000  # columns of the data
-MAX_TABLE_COLUMNS = 20_000  # of a text file or a sheet, with those that no model uses
+MAX_TABLE_COLUMNS = 20_000  # of a table file, with those that no model uses
 MAX_CATEGORIES = 50_000  # per feature; for a group, its combinations
 MAX_RULES = 1_000
 MAX_RULE_LENGTH = 5_000  # characters

@@ -1,7 +1,7 @@
 """Checks on the shape of what users pass as keywords, or write in a schema file."""
 
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from numbers import Real
 from typing import Any
@@ -83,3 +83,21 @@ def known_names(given: Any, known: Mapping[Hashable, Any], keyword: str) -> list
 def require_known(name: Any, known: Mapping[Hashable, Any], keyword: str) -> None:
     if not is_among(name, known):
         raise CfsolveError(f"{keyword} names {name!r}, which is not a feature. {suggestion(name, known)}")
+
+
+def fold(text: str) -> str:
+    return text.strip().casefold()
+
+
+def speller(known: Iterable[Any]) -> Callable[[Any], Any]:
+    """A function that restores the letter case and spaces of a known text, where only one can be meant."""
+    spellings: dict[str, list[str]] = {}
+    for value in known:
+        if isinstance(value, str):
+            spellings.setdefault(fold(value), []).append(value)
+
+    def spell(value: Any) -> Any:
+        matches = spellings.get(fold(value), []) if isinstance(value, str) else []
+        return matches[0] if len(matches) == 1 else value
+
+    return spell

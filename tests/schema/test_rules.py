@@ -89,6 +89,16 @@ def test_terms_are_collected_exactly(schema):
     assert condition == Comparison((Term("age", False, Fraction(3, 10)),), "<", Fraction(1, 10))
 
 
+def test_names_and_categories_match_in_any_letter_case(schema):
+    typed = parse(schema, "IF Job in ['CLERK'] THEN Savings > 'Low' AND AGE >= OLD(Age)")
+    assert typed.condition == parse(schema, "if job in ['clerk'] then savings > 'low' and age >= old(age)").condition
+    twins = Schema.infer(pd.DataFrame({"ab": [1, 2], "AB": [1, 2], "c": ["xy", "XY"]}))
+    assert parse(twins, "AB > 1").columns == ("AB",)
+    for unclear in ("Ab > 1", "c == 'Xy'"):
+        with pytest.raises(CfsolveError, match="is not a"):
+            parse(twins, unclear)
+
+
 def test_any_name_can_be_written():
     schema = Schema.infer(pd.DataFrame([[1] * 6], columns=["class", "größe", "a`b", "if", 0, "OR"]))
     rule = parse(schema, "class + größe + `a``b` + `if` + `0` + OR > 0")

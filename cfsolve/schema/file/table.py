@@ -1,11 +1,12 @@
 """Strict access to a TOML table."""
 
 import reprlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from cfsolve.errors import CfsolveError, suggestion
+from cfsolve.schema.arguments import fold
 
 TYPE_NAMES = {
     bool: "true or false",
@@ -51,24 +52,6 @@ class Table:
         if given is not None and fold(given) not in known:
             raise CfsolveError(f"{key} cannot be {given!r}. {suggestion(given, known)}")
         return given and fold(given)
-
-
-def fold(text: str) -> str:
-    return text.strip().casefold()
-
-
-def speller(known: Iterable[Any]) -> Callable[[Any], Any]:
-    """A function that restores the letter case and spaces of a known text, where only one can be meant."""
-    spellings: dict[str, list[str]] = {}
-    for value in known:
-        if isinstance(value, str):
-            spellings.setdefault(fold(value), []).append(value)
-
-    def spell(value: Any) -> Any:
-        matches = spellings.get(fold(value), []) if isinstance(value, str) else []
-        return matches[0] if len(matches) == 1 else value
-
-    return spell
 
 
 @contextmanager

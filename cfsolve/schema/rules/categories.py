@@ -6,6 +6,7 @@ from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_COMPARED_CATEGORIES
+from cfsolve.schema.arguments import speller
 from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Categorical, Feature, Group, Lock, Ordinal
 from cfsolve.schema.restrictions import code_of
@@ -18,7 +19,7 @@ def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Dtypes)
         return Member(part.name, old, frozenset(values))
     if part.locked:
         raise CfsolveError(f"{part.name!r} {part.locked.reason}, so no rule can test it. {part.locked.remedy}")
-    categories = [part.categories[code_of(part, value, "The rule", dtypes)] for value in values]
+    categories = [part.categories[code] for code in _codes_of(part, values, dtypes)]
     if isinstance(part, Group):
         return AnyOf(tuple(_is_combination(part, old, category) for category in categories))
     return Member(part.name, old, frozenset(categories))
@@ -37,7 +38,7 @@ def ranked(
 ) -> Condition:
     """`part operator literal` in the order of its levels; if `flipped`, the literal is on the left."""
     _require_ordinal(part)
-    level = code_of(part, _as_value(literal), "The rule", dtypes)
+    [level] = _codes_of(part, [_as_value(literal)], dtypes)
     test = OPERATORS[operator]
     levels = (value for value, code in part.codes.items() if (test(level, code) if flipped else test(code, level)))
     return Member(part.name, old, frozenset(levels))
@@ -81,6 +82,11 @@ def _require_ordinal(part: Categorical) -> None:
         raise CfsolveError(
             f"The categories of {part.name!r} have no order. Use ==, != or in, or list its levels under ordinal."
         )
+
+
+def _codes_of(part: Categorical, values: Sequence[Any], dtypes: Dtypes) -> list[int]:
+    spelt = values if all(value in part.codes for value in values) else map(speller(part.categories), values)
+    return [code_of(part, value, "The rule", dtypes) for value in spelt]
 
 
 def _as_value(literal: Any) -> Any:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal
+from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, speller
 from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 from cfsolve.schema.rules.source import FORMS, NAME_ADVICE, Source
@@ -76,10 +76,11 @@ class OperandReader:
 
     def part(self, node: ast.Name) -> Feature:
         token, parts = self.source.token(node), self.vocabulary.parts
-        if token.content not in parts:
+        name = token.content if token.content in parts else speller(parts)(token.content)
+        if name not in parts:
             advice = f"{token.content!r} is not a feature. {suggestion(token.content, parts)} {NAME_ADVICE}"
             raise self.source.error(node, advice)
-        return parts[token.content]
+        return parts[name]
 
     def literal(self, node: ast.expr) -> Any:
         """The text, boolean or Fraction that a node spells out; None if it is no literal."""
