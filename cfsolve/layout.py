@@ -3,8 +3,9 @@
 An entry is a numeric feature's value (NaN if missing), or the code of any other feature's value.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,10 @@ from numpy.typing import NDArray
 from pandas.api.internals import create_dataframe_from_blocks
 
 from cfsolve.errors import CfsolveError
+from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 
 Points = NDArray[np.float64]
-
-
-def storage(dtype: Any) -> np.dtype:
-    """The NumPy dtype in which a numeric column keeps its values."""
-    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
 
 
 class Layout:
@@ -101,17 +98,17 @@ class Layout:
         """What the user would call a point's entry for feature `f`."""
         if f in self.levels:
             return self.levels[f][int(entry)]
-        dtype = storage(self.dtypes[self.features[f].name])
+        dtype = numpy_dtype(self.dtypes[self.features[f].name])
         if np.isnan(entry):
             return np.nan
         if dtype.kind in "iu":
             return int(entry)
         return dtype.type(entry) if dtype.itemsize < 8 else float(entry)
 
-    def values_by_column(self, point: Points) -> dict[Hashable, Any]:
+    def values_by_column(self, point: Points, features: Iterable[int] | None = None) -> dict[Hashable, Any]:
         values: dict[Hashable, Any] = {}
-        for f, feature in enumerate(self.features):
-            value = self.value(f, point[f])
+        for f in range(len(self.features)) if features is None else features:
+            feature, value = self.features[f], self.value(f, point[f])
             values.update(zip(feature.columns, value if isinstance(feature, Group) else (value,), strict=True))
         return values
 
@@ -123,7 +120,7 @@ def differs(first: Points, second: Points) -> NDArray[np.bool_]:
 
 def _nullable(values: NDArray[np.float64], dtype: Any) -> Any:
     missing = np.isnan(values)
-    array = pd.array(np.where(missing, 0, values).astype(storage(dtype)), dtype=dtype)
+    array = pd.array(np.where(missing, 0, values).astype(numpy_dtype(dtype)), dtype=dtype)
     if missing.any():
         array[missing] = pd.NA
     return array
@@ -137,9 +134,8 @@ def _array_of(values: list[Any], dtype: Any) -> Any:
         dtype = pd.CategoricalDtype([*dtype.categories, *unseen], dtype.ordered) if unseen else dtype
     try:
         series = pd.Series(values, dtype=dtype)
-        lossless = all(
-            pd.isna(kept) if pd.isna(value) else kept == value for kept, value in zip(series, values, strict=True)
-        )
+        missing = pd.isna(np.fromiter(values, dtype=object))
+        lossless = bool((series.isna() == missing).all()) and series[~missing].tolist() == [*compress(values, ~missing)]
     except (TypeError, ValueError, OverflowError):
         lossless = False
     if not lossless:

@@ -6,15 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_regressor
 
 from cfsolve.errors import CfsolveError
 from cfsolve.judge import INLIER, OUTLIER, Judge
-from cfsolve.layout import Layout, Points
+from cfsolve.layout import Layout
 from cfsolve.models.boosters import as_estimator
 from cfsolve.models.functions import FunctionPredictor
-from cfsolve.models.predictor import Predictor, by_stored_name, check_fitted, input_names, taking_turns
+from cfsolve.models.predictor import Predictor, by_stored_name, check_fitted, input_names
 from cfsolve.schema import Schema
 from cfsolve.target import Target
 
@@ -80,16 +79,10 @@ def _matched_schema(models: Sequence[Any], schema: Any) -> Schema:
     return Schema.infer(schema.loc[:, schema.columns.isin(used)] if used else schema)
 
 
-class _FunctionTakingTurns(FunctionPredictor):
-    def _run(self, layout: Layout, points: Points) -> NDArray[Any]:
-        with taking_turns():
-            return super()._run(layout, points)
-
-
 def _predictor_for(model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> Predictor:
     if _describes_itself(model) or (classes is not None and hasattr(model, "predict_proba")):
         return Predictor(model, columns, classes)
-    return _FunctionTakingTurns(model, columns, classes)
+    return FunctionPredictor(model, columns, classes)
 
 
 def _describes_itself(model: Any) -> bool:

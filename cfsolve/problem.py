@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,11 +159,16 @@ class Problems:
             dearest[f] = costs.max(initial=0.0, where=costs < np.inf)
         return float(np.sort(dearest)[::-1][: self.k].sum())
 
+    @cached_property
+    def ruled(self) -> list[int]:
+        """The features that some rule reads."""
+        return sorted({self.layout.feature_of[column] for rule in self.space.schema.rules for column in rule.columns})
+
     def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
         rules = self.space.schema.rules
         obeyed = np.ones(len(points), dtype=np.bool_)
         if rules:
             for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):
-                old, new = self.layout.values_by_column(own), self.layout.values_by_column(point)
+                old, new = (self.layout.values_by_column(each, self.ruled) for each in (own, point))
                 obeyed[i] = all(rule.allows(old, new) for rule in rules)
         return obeyed

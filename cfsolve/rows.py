@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
+from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Group
 
 _LARGEST_EXACT_INTEGER = 2.0**53
@@ -108,7 +109,7 @@ def batch_layout(table: pd.DataFrame, layout: Layout) -> Layout:
     positions, given = np.array(_positions(table.columns, layout)), table.dtypes.tolist()
     widened: dict[Hashable, Any] = {}
     for dtype, _, block in layout.numeric_blocks:
-        for one in block[:, None] if storage(dtype) != np.float64 else ():
+        for one in block[:, None] if numpy_dtype(dtype) != np.float64 else ():
             if given[positions[one[0]]] != dtype:
                 values = table.iloc[:, positions[one]].to_numpy(dtype=object)
                 if len(_lossy_columns(_numbers(values, layout.columns, one, table.index), dtype)):
@@ -148,7 +149,7 @@ def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index) -> Rows
         points[:, features] = numbers
         for i in _lossy_columns(numbers, dtype):
             widened[layout.columns[positions[i]]] = np.dtype(np.float64)
-        if storage(dtype).kind in "iu":
+        if numpy_dtype(dtype).kind in "iu":
             for i in np.flatnonzero((np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any(axis=0)):
                 long_integers[layout.columns[positions[i]]] = table[:, positions[i]].copy()
     extras = {}
@@ -196,7 +197,7 @@ def _is_number(value: Any) -> bool:
 
 def _lossy_columns(numbers: NDArray[np.float64], dtype: Any) -> Any:
     """The columns that hold a value which `dtype` cannot, such as NaN or 2.5 among integers."""
-    kind = storage(dtype)
+    kind = numpy_dtype(dtype)
     if kind == np.float64:
         return ()
     with np.errstate(invalid="ignore", over="ignore"):

@@ -3,7 +3,6 @@
 The guards say which values are in doubt, and why. The real model is then asked about each set of reasons.
 """
 
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from math import isqrt
@@ -14,10 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
 from cfsolve.memo import Memo
-from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.predictor import ModelCallError, Predictor, quietly
 from cfsolve.models.stages import Floats, Guard, Precision, as_numbers, is_among
+from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
 
 _MISSING, _TOO_LOW, _TOO_HIGH, _UNKNOWN = 1, 2, 4, 8
@@ -86,7 +86,7 @@ class Admission:
                 entries = held(layout, f, np.array([feature.median, *feature.percentiles]))
             else:
                 entries = np.arange(max(len(layout.levels[f]) - len(layout.extras.get(f, ())), 1), dtype=np.float64)
-            precision = storage(layout.dtypes[feature.name]).type if isinstance(feature, Numeric) else np.float64
+            precision = numpy_dtype(layout.dtypes[feature.name]).type if isinstance(feature, Numeric) else np.float64
             precision = precision if issubclass(precision, np.floating) else np.float64
             doubts = _doubts(layout, f, self._guards_of(layout, f), entries, precision)
             point[f] = entries[np.count_nonzero(doubts, axis=0).argmin()]
@@ -97,7 +97,7 @@ class Admission:
 
     def _failure(self, layout: Layout, points: Points) -> ModelCallError | None:
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with quietly():
                 self._predictor.call("predict", layout, points)
         except ModelCallError as error:
             return error
@@ -141,7 +141,7 @@ def numeric_dtypes(layout: Layout) -> tuple[Any, ...]:
 
 def held(layout: Layout, f: int, values: Floats) -> Floats:
     """The nearest values that a numeric feature's dtype holds."""
-    dtype = storage(layout.dtypes[layout.features[f].name])
+    dtype = numpy_dtype(layout.dtypes[layout.features[f].name])
     if dtype.kind in "iu":
         values = np.clip(np.round(values), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))
     elif dtype.kind == "f" and dtype.itemsize < 8:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.kernel import Array, entry_point, kernel, record
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
 from cfsolve.models.admission import Taken, held
 from cfsolve.models.part import Part
 from cfsolve.models.stages import Floats
+from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
 from cfsolve.schema.grid import round_down
 
@@ -61,7 +62,7 @@ def _ends(layout: Layout, f: int, cuts: list[Floats]) -> tuple[Floats, Floats]:
     """The smallest and the largest value of each range between the cuts."""
     below = above = np.concatenate([[], *cuts])
     if len(below):
-        below, above = _snap(below, storage(layout.dtypes[layout.features[f].name]))
+        below, above = _snap(below, numpy_dtype(layout.dtypes[layout.features[f].name]))
     return np.concatenate([[-np.inf], above]), np.concatenate([below, [np.inf]])
 
 

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
 from cfsolve.memo import Memo
 from cfsolve.models.admission import numeric_dtypes
 from cfsolve.models.cells import level_probes, usable_levels
@@ -20,6 +20,7 @@ from cfsolve.models.stages import Floats
 from cfsolve.models.term_builder import TermBuilder, float64_error
 from cfsolve.models.terms import Terms
 from cfsolve.models.tree_builder import TreeBuilder
+from cfsolve.schema.dtypes import numpy_dtype
 
 
 class Forms:
@@ -97,7 +98,7 @@ class _Family:
 
 def _refuse_half_precision(layout: Layout) -> None:
     for f, dtype in zip(layout.numeric, numeric_dtypes(layout), strict=True):
-        if storage(dtype) == np.float16:
+        if numpy_dtype(dtype) == np.float16:
             raise UnsupportedModelError(
                 f"{layout.features[f].name!r} is a float16 column, which cannot be read exactly (float32 can)"
             )

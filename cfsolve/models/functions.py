@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.layout import Layout, Points
-from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.predictor import ModelCallError, Predictor, taking_turns
 from cfsolve.target import Between, Probability, Target
 
 _ROUNDING = 1e-6
@@ -79,7 +79,8 @@ class FunctionPredictor(Predictor):
             function = getattr(self.model, "predict_proba", function)
         inputs = self.inputs(layout, points)
         try:
-            output = np.asarray(function(inputs))
+            with taking_turns():
+                output = np.asarray(function(inputs))
         except Exception as error:
             raise ModelCallError(f"the function raised {type(error).__name__}: {error}") from error
         if output.ndim not in (1, 2) or len(output) != len(points) or not output.size:

@@ -4,7 +4,6 @@ Both provers trust the form, and `predict` confirms only that an answer is valid
 model from giving a wrong `optimal` or `infeasible`.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +15,7 @@ from cfsolve.models.cells import locate
 from cfsolve.models.form import Form
 from cfsolve.models.heads import Head
 from cfsolve.models.part import Part
-from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.predictor import ModelCallError, Predictor, quietly
 from cfsolve.models.stages import Floats
 from cfsolve.models.tree_builder import TreeBuilder
 from cfsolve.schema.features import Numeric
@@ -67,7 +66,7 @@ def _compare(form: Form, layout: Layout, parts: Sequence[Part], points: Points) 
     scores, errors = form.scores_and_errors(points)
     for part, (head, columns) in zip(parts, form.heads, strict=True):
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with quietly():
                 agree = _agrees(part.predictor, head, layout, points, scores[:, columns], errors[:, columns])
         except ModelCallError as error:
             raise UnsupportedModelError(f"on values that the schema allows, {error}") from error

@@ -1,6 +1,5 @@
 """One of the user's models, read: its estimator's structure, and the way there from each raw column."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -11,15 +10,15 @@ from numpy.typing import NDArray
 from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.layout import Layout, Points, storage
+from cfsolve.layout import Layout, Points
 from cfsolve.memo import Memo
 from cfsolve.models.admission import Admission, Taken, numeric_dtypes
-from cfsolve.models.predictor import Predictor
+from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.models.readers import read
 from cfsolve.models.responses import Recorder, Responses
 from cfsolve.models.stages import Floats, Guard, Precision, Wire, pull_back
 from cfsolve.models.steps import trace
-from cfsolve.schema.dtypes import is_whole
+from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Numeric
 
 _VALUES_PER_CALL = 4_000_000
@@ -50,7 +49,7 @@ class Part:
 
     def precisions(self, layout: Layout) -> tuple[Precision, ...]:
         """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
-        dtypes = {storage(dtype).type for dtype, _, _ in layout.numeric_blocks}
+        dtypes = {numpy_dtype(dtype).type for dtype, _, _ in layout.numeric_blocks}
         one_byte = bool(dtypes & {np.int8, np.uint8})
         # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
         if one_byte and self._curved:
@@ -134,7 +133,7 @@ class Part:
 @contextmanager
 def _refusing_failures() -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), config_context(assume_finite=True):
+        with quietly(), config_context(assume_finite=True):
             yield
     except Exception as error:
         raise UnsupportedModelError(

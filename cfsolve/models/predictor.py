@@ -33,6 +33,14 @@ def taking_turns() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For trying a model on values of our own choosing, about which the user should get no warning."""
+    with taking_turns(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that the model was fitted on, in order, or None if it was fitted on an array."""
     names = getattr(_first_step(model), "feature_names_in_", None)
