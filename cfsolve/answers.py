@@ -56,19 +56,25 @@ class Answers:
     before: Readings
     after: Readings
     evaluations: NDArray[np.int64]  # rows that a black-box search had the model score
+    centred: NDArray[np.bool_]  # its fills are already as near to the median as they can be
 
     @classmethod
     def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Answers":
         count = len(problems)
         solvers = np.full(count, solved_by, dtype=object)
         cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
-        return cls(problems.moves.own.copy(), cost, np.zeros(count), solvers, before, before.copy(), evaluations)
+        points, centred = problems.moves.own.copy(), np.zeros(count, dtype=np.bool_)
+        return cls(points, cost, np.zeros(count), solvers, before, before.copy(), evaluations, centred)
 
     def keep_rows(self, problems: Problems, rows: NDArray[np.bool_]) -> None:
         """Answer these rows with themselves."""
         if rows.any():
             self.points[rows], self.after[rows] = problems.moves.own[rows], self.before[rows]
             self.cost[rows] = self.lower_bound[rows] = 0.0
+
+    def count_evaluations(self, rows: NDArray[np.intp], each: int) -> None:
+        """Add to the account of each of these rows, if a black-box search opened one."""
+        np.add.at(self.evaluations, rows[self.evaluations[rows] > 0], each)
 
     def put(self, rows: NDArray[np.intp], other: "Answers") -> None:
         for name, values in vars(other).items():

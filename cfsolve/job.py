@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cfsolve.answers import Answers, Backend, Effort, Prover
 from cfsolve.check import confirm
 from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.judge import Judge
-from cfsolve.layout import Layout
+from cfsolve.layout import Layout, Points, differs
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.polish import polish
+from cfsolve.polish import Polisher
 from cfsolve.problem import Problems, Space
 from cfsolve.result import Result, build_results
 from cfsolve.rows import Rows, many_rows
@@ -54,7 +56,15 @@ class Job:
 
     def _polish(self, problems: Problems, answers: Answers) -> None:
         judge, layout, confirmed = self.judge, problems.layout, answers.points.copy()
-        rows = polish(problems, judge, answers)
+
+        def works(points: Points, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+            answers.count_evaluations(rows, judge.passes)
+            return judge.meets(judge.try_to_read(layout, points), judge.avoided(answers.before[rows]))
+
+        polisher = Polisher(problems, answers.points, works)
+        polisher.centre_fills(~answers.centred)
+        polisher.undo_changes(answers)
+        rows = np.flatnonzero(differs(answers.points, confirmed).any(axis=1))
         if not len(rows):
             return
         if isinstance(self.backend, Prover):
@@ -63,6 +73,7 @@ class Job:
                 if not judge.meets(judge.read(layout, answers.points[[row]]), judge.avoided(answers.before[[row]]))[0]:
                     answers.points[row] = confirmed[row]
         answers.after[rows] = judge.read_with_scores(layout, answers.points[rows], answers.before[rows])
+        answers.count_evaluations(rows, judge.passes + judge.predictors[0].has_outputs)
 
     def solve_chunk(self, layout: Layout, table: pd.DataFrame) -> list[Result]:
         results = self.solve(many_rows(table, layout))

@@ -39,6 +39,7 @@ class Judge:
         self._aims = [_aim(predictor, target) for predictor in predictors]
         if plausibility is not None:
             self._aims.append(_aim(self.predictors[-1], INLIER))
+        self.passes = 1 + any(aim.is_probability for aim in self._aims)  # of a model over a point, in `read`
         if target is None and any(predictor.classes != predictors[0].classes for predictor in predictors):
             raise CfsolveError("The models have different classes, so 'any other class' is unclear. Name a target.")
 

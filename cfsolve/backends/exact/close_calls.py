@@ -1,4 +1,4 @@
-"""A linear model's answers that are within its rounding error of the target, so that only the model can tell."""
+"""Points that are within a model's rounding error of the target, so that only the model can tell."""
 
 from collections.abc import Callable
 
@@ -29,9 +29,26 @@ def close_calls(
     return close
 
 
+def sure_to_meet(
+    tables: Tables, judge: Judge, scores: Floats, errors: Floats, avoided: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """The points that meet the target by more than rounding can undo."""
+    sure = np.zeros(len(scores), dtype=np.bool_)
+    for label in set(avoided.tolist()):
+        goals = tables.goals(judge.aims(label))
+        spare, doubt = _spare_and_doubt(tables.form, goals, scores, errors)
+        sure |= (avoided == label) & np.logical_and.reduceat(spare > doubt, goals.start[:-1], axis=1).any(axis=1)
+    return sure
+
+
 def _is_close(form: Form, goals: Goals, scores: Floats, errors: Floats) -> NDArray[np.bool_]:
-    spare = (scores - form.base) @ goals.weights.T - goals.need
-    return (np.abs(spare) <= goals.doubt + 2 * errors @ np.abs(goals.weights.T)).any(axis=1)
+    spare, doubt = _spare_and_doubt(form, goals, scores, errors)
+    return (np.abs(spare) <= doubt).any(axis=1)
+
+
+def _spare_and_doubt(form: Form, goals: Goals, scores: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """By point and inequality."""
+    return (scores - form.base) @ goals.weights.T - goals.need, goals.doubt + 2 * errors @ np.abs(goals.weights.T)
 
 
 def settle_close_calls(

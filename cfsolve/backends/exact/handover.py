@@ -4,16 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.answers import Answers, Clock
-from cfsolve.backends.exact.close_calls import close_calls
+from cfsolve.backends.exact.close_calls import close_calls, sure_to_meet
 from cfsolve.backends.exact.found import Found, nothing_found
 from cfsolve.backends.exact.leftover import Leftover
 from cfsolve.backends.exact.searcher import Searcher
 from cfsolve.backends.exact.searches import Seconds
 from cfsolve.batches import share
 from cfsolve.layout import Points
+from cfsolve.polish import Polisher
 from cfsolve.problem import Problems
 
 _BLOCKS_PER_THREAD = 16
+
+Flags = NDArray[np.bool_]
 
 
 class Run:
@@ -25,7 +28,7 @@ class Run:
         """Takes the time that it uses off each row's `seconds`."""
         guess = self._guess_avoided(problems.moves.own)
         found = self._search_all(problems, guess, seconds)
-        answers, avoided, unconfirmed = self._put_to_model(problems, found)
+        answers, avoided, unconfirmed = self._put_to_model(problems, found, guess)
         if not self._searcher.only_cpsat:
             answers.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
         answers.keep_rows(problems, self._judge.already_meets(answers.before))
@@ -69,12 +72,16 @@ class Run:
         share(search_block, [rows for rows in blocks if len(rows)], self._threads, self._watch)
         return found
 
-    def _put_to_model(self, problems: Problems, found: Found) -> tuple[Answers, NDArray[np.intp], NDArray[np.bool_]]:
+    def _put_to_model(
+        self, problems: Problems, found: Found, guess: NDArray[np.intp]
+    ) -> tuple[Answers, NDArray[np.intp], Flags]:
         """The valid answers, without bounds; the class that each row must leave; and the finds not borne out."""
         searcher, judge, count = self._searcher, self._judge, len(problems)
         unconfirmed = found.cost < np.inf
         (moved,) = (unconfirmed & (found.cost > 0)).nonzero()
-        points = np.concatenate([problems.moves.own, problems.points(found.indices[moved], moved)])
+        plans = problems.points(found.indices)
+        centred = self._centre_fills(problems, plans, unconfirmed, guess)
+        points = np.concatenate([problems.moves.own, plans[moved]])
         readings = judge.read(problems.layout, points)
         avoided = judge.avoided(readings[:count])
         scores, errors = self._form.scores_and_errors(points)
@@ -89,5 +96,18 @@ class Run:
         answers = Answers.empty(problems, readings[:count], "cpsat" if searcher.only_cpsat else "search")
         rows = moved[valid]
         answers.points[rows], answers.after[rows] = points[count + valid], readings[count + valid]
-        answers.cost[rows] = found.cost[rows]
+        answers.cost[rows], answers.centred[rows] = found.cost[rows], centred[rows]
         return answers, avoided, unconfirmed
+
+    def _centre_fills(self, problems: Problems, plans: Points, found: Flags, avoided: NDArray[np.intp]) -> Flags:
+        """By the form, which saves several calls of the model. Returns the rows for which it left no doubt."""
+        centred = found.copy()
+
+        def works(points: Points, rows: NDArray[np.intp]) -> Flags:
+            scored = self._searcher.tables, self._judge, *self._form.scores_and_errors(points), avoided[rows]
+            sure = sure_to_meet(*scored)
+            centred[rows[close_calls(*scored) & ~sure]] = False
+            return sure
+
+        Polisher(problems, plans, works).centre_fills(found)
+        return centred

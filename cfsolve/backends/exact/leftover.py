@@ -56,7 +56,7 @@ class Leftover:
         cost = problem.change_costs(point).sum()
         if cost < answer.cost[0]:
             searcher.show_scores(reading, searcher.form.scores(point), np.array([self._avoided]))
-            answer.points[:], answer.after[:], answer.cost[:] = point, reading, cost
+            answer.points[:], answer.after[:], answer.cost[:], answer.centred[:] = point, reading, cost, False
         return True
 
     def _search_trees_again(self) -> float:
