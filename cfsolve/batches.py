@@ -19,6 +19,7 @@ from cfsolve.errors import CfsolveError
 
 T = TypeVar("T")
 LARGEST_CHUNK = 1024
+LEAST_SHARED_CHUNK = 64  # between threads, which take turns with the model: smaller ones only add calls of it
 _CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
 _SECONDS_BEFORE_BAR = 2.0
 
@@ -29,15 +30,17 @@ def local_threads(n_jobs: int | None) -> int:
     return workers if getattr(get_active_backend(prefer="threads")[0], "uses_threads", False) else 0
 
 
-def map_chunks(work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool) -> list[T]:
-    """`work` on slices of the table's rows, joined in order. `joblib.parallel_config` can send them elsewhere."""
+def map_chunks(
+    work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool, least: int = 1
+) -> list[T]:
+    """`work` on slices of `least` rows or more, joined in order. `joblib.parallel_config` can send them elsewhere."""
     workers = _workers(n_jobs)
     count = max(math.ceil(len(table) / LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
-    size = max(math.ceil(len(table) / count), 1)
+    size = max(math.ceil(len(table) / count), least)
     chunks = (table.iloc[start : start + size] for start in range(0, len(table), size))
     try:
         with progress_bar(watch, len(table), progress):
-            if workers == 1 or len(table) == 1:
+            if workers == 1 or len(table) <= size:
                 done = list(map(work, chunks))
             else:
                 settings = get_config()

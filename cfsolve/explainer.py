@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 from cfsolve.answers import Effort, Prover
-from cfsolve.batches import LARGEST_CHUNK, local_threads, map_chunks
+from cfsolve.batches import LARGEST_CHUNK, LEAST_SHARED_CHUNK, local_threads, map_chunks
 from cfsolve.costs import Costs
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.job import Job
@@ -100,7 +100,7 @@ class Explainer:
         elif threads and not self._panel.is_from_libraries:
             n_jobs = 1  # the user's code may hold a connection or a setting that belongs to the caller's thread
         solve = partial(job.solve_chunk, batch_layout(table, self._layout))
-        results = map_chunks(solve, table, n_jobs, job.effort.watch, progress)
+        results = map_chunks(solve, table, n_jobs, job.effort.watch, progress, LEAST_SHARED_CHUNK if threads else 1)
         for result in results:
             result.question.origin.panel = self._panel  # it does not come back from another process
         return Results(results, table.index)

@@ -14,6 +14,7 @@ _MOST_LISTED = 5_000_000  # plans of one row, at about 100 bytes each
 _LISTED_TOGETHER = 300_000
 _FIRST_STRIDE = 64
 _CHECKING_STRIDE = 4096  # below an answer that was searched for, most plans fail, so all will be scored
+_SIFTED_FROM = 8  # rows; for fewer, a failed listing costs less than ruling it out
 _NARROWINGS = 12
 _BELOW = 1 - 1e-9  # ties with the answer need no scoring
 
@@ -68,8 +69,17 @@ class Enumeration:
     def _whole_listings(self, rows: Indices, limits: Integers) -> Iterator[_Listing | None]:
         caps = self._answers.cost[rows] * _BELOW
         reach = self._ladders.reach(rows, caps, int(limits.max(initial=0)))
-        for i in np.flatnonzero(reach.sum(axis=1) <= limits):
+        hopeful = np.flatnonzero(reach.sum(axis=1) <= limits)
+        if self._k > 1 and len(hopeful) >= _SIFTED_FROM:
+            hopeful = hopeful[self._least_pairs(rows[hopeful], caps[hopeful], int(reach.max())) <= limits[hopeful]]
+        for i in hopeful:
             yield self._list(rows[i], caps[i], reach[i], limits[i])
+
+    def _least_pairs(self, rows: Indices, caps: Floats, most: int) -> Floats:
+        """At least so many plans of two changes cost less than the cap: those whose changes each cost under half."""
+        halves = self._ladders.reach(rows, caps / 2, most)
+        by_feature = (halves[:, ::2] + halves[:, 1::2]).astype(np.float64)
+        return (by_feature.sum(axis=1) ** 2 - (by_feature**2).sum(axis=1)) / 2
 
     def _widest_listing(self, row: int, limit: int) -> _Listing | None:
         low = max(self._answers.lower_bound[row], tolerance(0.0))

@@ -40,10 +40,6 @@ class Scorer:
         self.budget = min(effort.max_evaluations or _UNLIMITED, _UNLIMITED)
         self.seconds_per_point = 0.0
         self._aims = judge.aims(0)
-        self.passes = 1 + any(aim.is_probability for aim in self._aims)  # of a model over a point, in `Judge.read`
-        self._ruled = sorted(
-            {problems.layout.feature_of[column] for rule in problems.space.schema.rules for column in rule.columns}
-        )
         self._since = perf_counter()
 
     @property
@@ -58,7 +54,7 @@ class Scorer:
     def closing_cost(self, changes: NDArray[np.integer], fills: NDArray[np.integer] | int) -> NDArray[np.int64]:
         """The most evaluations that it takes to confirm, tidy and show an answer of this size."""
         trials = changes * (changes + 1) // 2 + FILL_TRIALS * fills
-        return (self.passes * trials + 2 * (self.passes + 1)).astype(np.int64)
+        return (self.judge.passes * trials + 2 * (self.judge.passes + 1)).astype(np.int64)
 
     def closing_cost_of(self, points: Points, rows: Indices) -> NDArray[np.int64]:
         own = self.problems.moves.own[rows]
@@ -100,9 +96,9 @@ class Scorer:
     def obey_rules(self, points: Points, rows: Indices) -> Flags:
         """As `Problems.obey_rules`, asked once for the points of a row that agree in all that the rules read."""
         obeyed = np.ones(len(rows), dtype=np.bool_)
-        if self._ruled:
-            read = points[:, self._ruled]
-            bound = np.flatnonzero(differs(read, self.problems.moves.own[:, self._ruled][rows]).any(axis=1))
+        if ruled := self.problems.ruled:
+            read = points[:, ruled]
+            bound = np.flatnonzero(differs(read, self.problems.moves.own[:, ruled][rows]).any(axis=1))
             keys = np.column_stack([rows[bound], np.nan_to_num(read[bound], nan=np.inf)])
             _, first, kind = np.unique(keys, axis=0, return_index=True, return_inverse=True)
             obeyed[bound] = self.problems.obey_rules(points[bound[first]], rows[bound[first]])[kind]

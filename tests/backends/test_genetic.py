@@ -165,6 +165,41 @@ def test_the_search_comes_close_to_the_exact_optimum(wide, labels_only, share):
     assert (model.predict(pd.concat([result.counterfactual for result in found])) == 1).all()
 
 
+def test_changes_that_only_work_together_are_found():
+    data = pd.DataFrame({name: [0, 10_000] for name in "abcdefgh"})
+
+    def score(rows):
+        pocket = (rows["b"] <= 20) & (rows["c"] <= 4_000)
+        return (rows["a"] + 0.3 * rows["c"]) / 10_000 + pocket
+
+    rows = pd.DataFrame(5_000, range(10), data.columns).assign(b=range(500, 1_500, 100))
+    found = cfsolve.Explainer(score, data).explain_many(rows, cfsolve.Between(1), 3, max_evaluations=10_000)
+    assert costs(found) == pytest.approx((rows["b"] - 20 + 1_000) / 10_000, rel=0.01)
+
+
+@pytest.mark.parametrize("k", [1, 2, 4])
+@pytest.mark.parametrize("budget", [40, 3_000])
+def test_the_model_sees_only_allowed_rows_within_k(k, budget):
+    rng = np.random.default_rng(k)
+    data = pd.DataFrame(rng.integers(0, 9_000, (900, 5)).astype(float), columns=list("abcde"))
+    data = data.assign(town=rng.integers(0, 300, 900).astype(str), level=rng.integers(0, 200, 900))
+    options = {"ordinal": {"level": list(range(200))}, "fillable": ["a"], "immutable": ["b"], "increase_only": ["c"]}
+    row, shown = data.head(1).assign(a=np.nan), []
+
+    def score(rows):
+        shown.append(rows)
+        return rows[list("acde")].sum(axis=1) / 9_000 + rows["level"] / 200 + rows["town"].astype(int) % 7 / 7
+
+    explainer = cfsolve.Explainer(score, cfsolve.Schema.infer(data, **options))
+    result = explainer.explain(row, cfsolve.Between(score(row)[0] + 0.4 * k), k, max_evaluations=budget)
+    seen, own = pd.concat(shown), row.iloc[0]
+    assert (seen.fillna(-1) != own.fillna(-1)).sum(axis=1).max() <= k
+    assert (seen["b"] == own["b"]).all()
+    assert seen["c"].between(own["c"], data["c"].max()).all()
+    assert seen["d"].between(data["d"].min(), data["d"].max()).all()
+    assert result.counterfactual is not None or budget == 40
+
+
 @pytest.mark.parametrize("threshold", [0.2, 0.8])
 def test_predict_decides_where_probabilities_disagree(wide, threshold):
     trees, data, _ = wide
@@ -185,7 +220,7 @@ def test_max_evaluations_counts_every_row_that_the_model_sees(wide, target):
     for row, budget, minimize in itertools.product(rows, (2, 3, 9, 30, 100, 400), ("cost", "changes")):
         model.calls.clear()
         result = explainer.explain(row, target, max_evaluations=budget, minimize=minimize)
-        assert result.evaluations <= sum(model.calls) <= budget
+        assert result.evaluations == sum(model.calls) <= budget
     assert result.counterfactual is not None
 
 
@@ -194,7 +229,7 @@ def test_a_result_depends_on_the_seed_and_not_on_the_batch():
     model = fit(RandomForestClassifier(5, max_depth=6), data, 5, encoding="onehot")
     explainer = cfsolve.Explainer(model.predict_proba, data)
     rows = data.head(5).assign(job=["pilot", "cook", "baker", "clerk", "pilot"])
-    options = {"k": 3, "backend": "genetic", "max_evaluations": 300}
+    options = {"k": 3, "backend": "genetic", "max_evaluations": 120}
     together = explainer.explain_many(rows, n_jobs=1, **options)
     assert list(together) == list(explainer.explain_many(rows[::-1], n_jobs=2, **options))[::-1]
     assert together[2] == explainer.explain(rows.iloc[[2]], **options)
@@ -255,5 +290,5 @@ def test_predict_is_asked_only_now_and_then(wide):
     trees, data, rows = wide
     model = Counted(trees)
     found = cfsolve.Explainer(model, data).explain_many(rows, 1, 3, max_evaluations=10_000, n_jobs=1)
-    assert max(result.evaluations for result in found) > 9_000
-    assert len(model.calls) < 100  # 63 of them are generations
+    assert max(result.evaluations for result in found) > 8_000
+    assert len(model.calls) < 50  # 30 of them are generations

@@ -8,7 +8,8 @@ import numpy as np
 from cfsolve.answers import Answers, Effort
 from cfsolve.backends.enumeration import Enumeration, is_finished
 from cfsolve.backends.genetic.ends import confirm_answers, read_rows
-from cfsolve.backends.genetic.evolution import Evolution, rows_per_block
+from cfsolve.backends.genetic.evolution import Evolution
+from cfsolve.backends.genetic.tables import rows_per_block
 from cfsolve.backends.ladders import Integers, Ladders
 from cfsolve.backends.scorer import Indices, Scorer
 from cfsolve.judge import Judge

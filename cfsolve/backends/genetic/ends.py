@@ -18,17 +18,17 @@ def read_rows(scorer: Scorer) -> Readings:
     problems, judge = scorer.problems, scorer.judge
     layout, own, rows = problems.layout, problems.moves.own, np.arange(len(problems))
     before = judge.read(layout, own)
-    scorer.charge(rows, scorer.passes)
+    scorer.charge(rows, judge.passes)
     if np.isnan(before["prediction"]).any():
         raise ModelCallError("the model returned NaN")
     scorer.avoided[:] = judge.avoided(before)
-    again = np.repeat(rows, min(_MOST_REPEATS, scorer.budget // (_BUDGET_PER_REPEAT * scorer.passes)))
+    again = np.repeat(rows, min(_MOST_REPEATS, scorer.budget // (_BUDGET_PER_REPEAT * judge.passes)))
     if len(again):
         repeated = judge.read(layout, own[again])
-        scorer.charge(again, scorer.passes)
+        scorer.charge(again, judge.passes)
         _check_same(before["prediction"][again], repeated["prediction"])
         _check_same(before["score"][again], repeated["score"])
-    if judge.predictors[0].has_outputs and scorer.budget > scorer.passes:
+    if judge.predictors[0].has_outputs and scorer.budget > judge.passes:
         shown = np.concatenate([rows, again[:: max(len(again) // len(rows), 1)]])
         outputs = judge.predictors[0].outputs(layout, own[shown])
         assert outputs is not None
@@ -43,7 +43,7 @@ def confirm_answers(scorer: Scorer, answers: Answers, rows: Indices) -> None:
     if len(rows):
         judge = scorer.judge
         after = judge.read_with_scores(scorer.problems.layout, answers.points[rows], answers.before[rows])
-        scorer.charge(rows, scorer.passes + judge.predictors[0].has_outputs)
+        scorer.charge(rows, judge.passes + judge.predictors[0].has_outputs)
         if not judge.meets(after, scorer.avoided[rows]).all():
             raise _inconsistency()
         answers.after[rows] = after

@@ -3,7 +3,6 @@
 Where scores only guess at `predict`, a row's *leader* becomes its answer at the next review, which asks `predict`.
 """
 
-import hashlib
 import itertools
 
 import numpy as np
@@ -11,42 +10,22 @@ from scipy.special import expit
 
 from cfsolve.answers import Answers
 from cfsolve.backends.enumeration import is_finished
+from cfsolve.backends.genetic import state
 from cfsolve.backends.genetic.breed import breed
 from cfsolve.backends.genetic.select import select
-from cfsolve.backends.genetic.state import (
-    BROOD,
-    GENE,
-    MARK,
-    MARKS,
-    MOST_GENES,
-    NURSERY,
-    PLAN,
-    POOL,
-    ROW,
-    SEEN,
-    SHELVES,
-)
-from cfsolve.backends.genetic.tables import ladder_table
+from cfsolve.backends.genetic.tables import new_block, new_litter, new_rows, new_scratch, prices_of
 from cfsolve.backends.ladders import Integers, Ladders
-from cfsolve.backends.scorer import MOST_CELLS, Flags, Floats, Guess, Indices, Scorer
+from cfsolve.backends.scorer import Flags, Floats, Guess, Indices, Scorer
 from cfsolve.layout import Points
-from cfsolve.problem import Problems
 
-_MOST_ROWS = 128
-_MOST_GENE_BYTES = 50_000_000
-_LEAST_GENERATIONS = 30
-_PROBES_PER_LADDER = 6
-_PROBING_SHARE = 0.12
-_REVIEW_EVERY = 8  # generations; a call of a pipeline costs as much as thousands of rows
+_BROOD = 2 * state.MOST_CHILDREN // 3  # the usual size of a generation, which rounding can raise by half
+_LEAST_BROOD = 8
+_LEAST_GENERATIONS = 30  # few, as a call of a pipeline costs as much as thousands of rows
+_SCANS_PER_LADDER = 2  # at least, if that takes no more than this share of the search
+_MOST_SCANNED = 0.3
+_REVIEW_EVERY = 12  # generations
 _REVIEW_COST = 2  # the leader and the nearest miss
-_BROKEN_RULE = 0.5  # the shortfall of a plan that meets the target but breaks a rule
 _LEAST_SHORTFALL = 1e-3
-
-
-def rows_per_block(problems: Problems) -> int:
-    gene_bytes = (NURSERY + BROOD) * min(max(problems.k, 1), MOST_GENES) * GENE.itemsize
-    cells = BROOD * problems.moves.own.shape[1]
-    return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_GENE_BYTES // gene_bytes), 1)
 
 
 class Evolution:
@@ -54,21 +33,13 @@ class Evolution:
 
     def __init__(self, ladders: Ladders, scorer: Scorer, answers: Answers, k: int, shares: Integers, seed: int) -> None:
         self._ladders, self._scorer, self._answers = ladders, scorer, answers
-        count, width = len(shares), min(k, MOST_GENES)
-        self._prices, self._table = ladder_table(ladders)
-        self._rows = np.zeros(count, ROW)
-        self._rows["random"] = [_seed_of(ladders.problems, row, seed) for row in range(count)]
-        self._rows["ladders"] = np.count_nonzero(ladders.length, axis=1)
-        self._rows["k"], self._rows["best"] = width, np.inf
-        self._rows["probes"] = np.minimum(_PROBES_PER_LADDER * self._rows["ladders"], _PROBING_SHARE * shares)
-        self._plans = np.zeros((count, NURSERY + BROOD), PLAN)
-        self._genes = np.zeros((count, NURSERY + BROOD, width), GENE)
-        self._pool, self._shelves = np.zeros((count, POOL), GENE), np.full((count, SHELVES), -1, np.int16)
-        self._curves = np.zeros((*self._table.shape, MARKS), MARK)
-        self._seen = np.zeros((count, SEEN), np.uint16)
-        self._costs, self._moves = np.empty(count * BROOD), np.empty((3, count * BROOD * width), np.int64)
-        self._ranking = np.empty(NURSERY + 1, np.int64), np.empty(NURSERY + 1)
-        self._broods = np.clip(shares // _LEAST_GENERATIONS, 8, BROOD)
+        count = len(shares)
+        self._prices, self._rows, self._block = prices_of(ladders), new_rows(ladders, k, seed), new_block(ladders, k)
+        self._scratch, self._litter = new_scratch(self._block), new_litter(self._block)
+        self._broods = np.clip(shares // _LEAST_GENERATIONS, _LEAST_BROOD, _BROOD)
+        wide = np.minimum(_SCANS_PER_LADDER * self._rows["ladders"], _MOST_SCANNED * shares)
+        self._scan_spans = np.maximum(state.SCAN_SPAN * self._broods, wide)
+        self._begun = scorer.spent.copy()
         self._unborn = np.zeros(count, dtype=np.int64)  # wanted children for which no new plan was found
         self._leaders, self._unconfirmed = answers.points.copy(), np.zeros(count, dtype=np.bool_)
         self._guesses = scorer.guesses
@@ -85,14 +56,22 @@ class Evolution:
         """Evolve these rows until each has spent `until` evaluations in all, its time, or its ideas."""
         for generation in itertools.count(1):
             room = self._room(rows, until)
-            self._rows["wanted"][rows] = np.minimum(room, self._broods[rows])
-            rows = rows[(room > 0) & ~is_finished(self._answers)[rows]]
+            going = (room > 0) & ~is_finished(self._answers)[rows]
+            rows = rows[going]
             if not len(rows):
                 break
+            self._size_generation(rows, room[going])
             self._generation(rows, review=generation % _REVIEW_EVERY == 2)
             self._unborn[rows] += self._rows["wanted"][rows] - self._rows["born"][rows]
             rows = rows[self._rows["born"][rows] > 0]
         self._review(np.flatnonzero(self._unconfirmed), self._leaders[:0], rows)
+
+    def _size_generation(self, rows: Indices, room: Integers) -> None:
+        """The room is split evenly, since a small last generation would cost a whole call of the model."""
+        wanted = np.ceil(room / np.maximum(np.rint(room / self._broods[rows]), 1))
+        fading = np.exp((self._begun - self._scorer.spent) / self._scan_spans)[rows]
+        self._rows["wanted"][rows] = wanted
+        self._rows["scans"][rows] = np.ceil(wanted * np.maximum(fading, state.LAST_SCAN_SHARE))
 
     def _room(self, rows: Indices, until: Integers) -> Integers:
         """How many more children each row may have. Unborn ones count, so that rows short of ideas stop early."""
@@ -102,20 +81,17 @@ class Evolution:
         return np.where(self._doubted[rows], room // 2, room - _REVIEW_COST) if self._guesses else room
 
     def _breed(self, rows: Indices) -> int:
-        state = self._rows, self._table, self._plans, self._genes, self._curves, self._pool, self._seen
-        return breed(rows, *state, self._prices, *self._ranking, self._costs, self._moves)
+        return breed(rows, self._rows, self._block, self._prices, self._scratch, self._litter)
 
     def _select(self, rows: Indices, shortfalls: Floats) -> None:
-        select(
-            rows, self._rows, self._table, self._plans, self._genes, self._curves, self._pool, self._shelves, shortfalls
-        )
+        select(rows, self._rows, self._block, self._prices, 1 - shortfalls)
 
     def _generation(self, active: Indices, review: bool) -> None:
-        moves = self._moves[:, : self._breed(active)]
+        moves = self._litter.moves[:, : self._breed(active)]
         rows = np.repeat(active, self._rows["born"][active])
         if not len(rows):
             return
-        points, costs = self._ladders.points(rows, *moves), self._costs[: len(rows)]
+        points, costs = self._ladders.points(rows, *moves), self._litter.costs[: len(rows)]
         guess = self._scorer.guess(points, rows)
         cheaper = costs < self._rows["best"][rows]
         met = guess.met.copy()
@@ -125,7 +101,7 @@ class Evolution:
         obeying = self._scorer.obey_rules(points[hopeful], rows[hopeful])
         winners = _least_of_each_row(hopeful[obeying], rows, costs)
         shortfalls = self._shortfalls(guess, met, rows)
-        shortfalls[hopeful[~obeying]] = _BROKEN_RULE
+        shortfalls[hopeful[~obeying]] = 1 - state.BROKEN_RULE_GAIN
         self._crown(winners, points, rows, costs)
         self._select(active, shortfalls)
         if review and self._guesses:
@@ -139,10 +115,12 @@ class Evolution:
         confirmed, refuted = led[accepted[: len(led)]], led[~accepted[: len(led)]]
         self._adopt(confirmed)
         self._leaders[refuted], self._rows["best"][refuted] = self._answers.points[refuted], self._answers.cost[refuted]
-        self._unconfirmed[led], self._plans["size"][refuted, 0] = False, 0
+        self._unconfirmed[led], self._block.plans["size"][refuted, state.BEST] = False, 0
         misled = np.concatenate([refuted, missing[accepted[len(led) :]]])
         self._doubted[misled] = True
-        self._seen[misled] = self._plans["size"][misled, 1:NURSERY] = 0  # what they learnt was judged wrongly
+        # What they learnt was judged wrongly.
+        self._block.seen[misled] = self._block.plans["size"][misled, 1:] = 0
+        self._block.ladders["marks"][misled] = 1
 
     def _shortfalls(self, guess: Guess, met: Flags, rows: Indices) -> Floats:
         """How far each child is from the target, as a share of how far its row is."""
@@ -180,11 +158,3 @@ def _least_of_each_row(children: Indices, rows: Indices, keys: Floats) -> Indice
     np.minimum.at(least, rows[children], keys[children])
     tied = children[keys[children] == least[rows[children]]]
     return tied[np.unique(rows[tied], return_index=True)[1]]
-
-
-def _seed_of(problems: Problems, row: int, seed: int) -> int:
-    """From the row's content alone. The codes of unseen values depend on the batch, so they count as one."""
-    moves = problems.moves
-    own = moves.own[row]
-    content = np.where(problems.space.is_numeric, np.nan_to_num(own, nan=np.inf), np.minimum(own, moves.categories))
-    return int.from_bytes(hashlib.blake2b(b"%d " % seed + content.tobytes(), digest_size=8).digest())

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from cfsolve.backends.genetic.state import Prices
+from cfsolve.backends.genetic import state
+from cfsolve.backends.genetic.state import NURSERY, UNRELATED, Population, Prices
 from cfsolve.kernel import Array, Record, kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = np.uint64(6364136223846793005)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
@@ -24,9 +26,9 @@ def pair_print(first: int, second: int) -> np.uint64:
 
 @kernel
 def chance(row: Record) -> float:
-    """Uniform from 0 to 1, from the row's own stream."""
-    row.random += _STRIDE
-    return float(np.int64(scramble(row.random) >> np.uint64(11))) * 2.0**-53
+    """Uniform from 0 to 1, from the row's own stream: the high bits of Knuth's 64-bit congruential generator."""
+    row.random = row.random * _MULTIPLIER + _STRIDE
+    return float(np.int64(row.random >> np.uint64(11))) * 2.0**-53
 
 
 @kernel
@@ -35,15 +37,20 @@ def pick(row: Record, count: int) -> int:
 
 
 @kernel
-def _interpolate(xs: Array, ys: Array, low: int, count: int, x: float) -> float:
-    high = low + count - 1
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if xs[middle] <= x:
-            low = middle
-        else:
-            high = middle
-    return ys[low] + (x - xs[low]) * (ys[high] - ys[low]) / (xs[high] - xs[low])
+def _last_up_to(values: Array, low: int, count: int, limit: float) -> int:
+    """Among `count` rising values from `low`, the place of the last one up to the limit, or else of the first."""
+    while count > 1:
+        half = count >> 1
+        low += half * (values[low + half] <= limit)
+        count -= half
+    return low
+
+
+@kernel
+def interpolate(xs: Array, ys: Array, low: int, count: int, x: float) -> float:
+    """Along the `count` points from `low`, and straight on beyond them."""
+    low = _last_up_to(xs, low, count - 1, x)
+    return ys[low] + (x - xs[low]) * (ys[low + 1] - ys[low]) / (xs[low + 1] - xs[low])
 
 
 @kernel
@@ -53,7 +60,7 @@ def rung_cost(prices: Prices, ladder: Record, rung: int) -> float:
     if ladder.flat > 0:
         return ladder.flat
     index = float(ladder.start + ladder.sign * rung)
-    return abs(_interpolate(prices.indices, prices.positions, ladder.knot, ladder.knots, index) - ladder.origin)
+    return abs(interpolate(prices.indices, prices.positions, ladder.knot, ladder.knots, index) - ladder.origin)
 
 
 @kernel
@@ -64,13 +71,10 @@ def top_rung(prices: Prices, ladder: Record, budget: float) -> int:
     if budget >= ladder.most:
         return ladder.length - 1
     if ladder.listed:
-        rung = 0
-        while rung + 1 < ladder.length and prices.listed[ladder.start + rung + 1] <= budget:
-            rung += 1
-        return rung
+        return _last_up_to(prices.listed, ladder.start, ladder.length, budget) - ladder.start
     position = ladder.origin + ladder.sign * budget
     steps = (
-        _interpolate(prices.positions, prices.indices, ladder.knot, ladder.knots, position) - ladder.start
+        interpolate(prices.positions, prices.indices, ladder.knot, ladder.knots, position) - ladder.start
     ) * ladder.sign
     return min(max(int(steps), 0), ladder.length - 1)
 
@@ -83,20 +87,60 @@ def copy_plan(plans: Array, genes: Array, source: int, target: int) -> None:
 
 
 @kernel
-def drop_gene(plan: Record, genes: Array, g: int) -> None:
+def budget_of(row: Record) -> float:
+    """What a child may cost: just under the best answer."""
+    return row.best * (1 - 1e-9)
+
+
+@kernel
+def merit_of(row: Record, plan: Record) -> float:
+    """How promising a parent is. One that has had many children makes way for others."""
+    cost = plan.cost / row.best
+    return (
+        plan.gain
+        - state.COST_WEIGHT * cost
+        - state.EXCESS_WEIGHT * max(cost - 1, 0.0)
+        - state.USE_WEIGHT * plan.uses
+        - state.SIZE_WEIGHT * plan.size
+    )
+
+
+@kernel
+def next_child(row: Record, own: Population) -> int:
+    """An empty plan in the first free place of the nursery."""
+    plan = own.plans[NURSERY + row.born]
+    plan.size, plan.cost, plan.lowered = 0, 0.0, UNRELATED
+    return NURSERY + row.born
+
+
+@kernel
+def drop_gene(own: Population, child: int, g: int) -> None:
+    plan, genes = own.plans[child], own.genes[child]
     plan.cost -= genes[g].cost
     plan.size -= 1
     genes[g] = genes[plan.size]
 
 
 @kernel
-def gene_for(plan: Record, genes: Array, row: Record, ladder: int, ladders: Array) -> int:
-    """Where a gene on this ladder goes: in place of its feature's gene, in a free place, or in place of any."""
-    for g in range(plan.size):
-        if ladders[genes[g].ladder].feature == ladders[ladder].feature:
-            return g
-    if plan.size >= row.k:
-        return pick(row, plan.size)
-    genes[plan.size].cost = 0.0
+def add_gene(own: Population, child: int, ladder: int, rung: int, cost: float) -> None:
+    plan = own.plans[child]
+    gene = own.genes[child, plan.size]
+    gene.ladder, gene.rung, gene.cost = ladder, rung, cost
     plan.size += 1
-    return plan.size - 1
+    plan.cost += cost
+
+
+@kernel
+def changes_feature(own: Population, child: int, ladder: int) -> bool:
+    """Whether the child has a gene on this ladder's feature."""
+    changes = False
+    for g in range(own.plans[child].size):
+        changes |= own.ladders[own.genes[child, g].ladder].feature == own.ladders[ladder].feature
+    return changes
+
+
+@kernel
+def row_of(block: Population, r: int) -> Population:
+    return Population(
+        block.ladders[r], block.curves[r], block.plans[r], block.genes[r], block.brackets[r], block.seen[r]
+    )

@@ -1,141 +1,60 @@
-"""Decides which children survive. Plans of about the same moves share a niche, which keeps the best of them."""
+"""Decides which children survive.
 
-import math
+Most plans near a good one score exactly as some other does, because they differ only in ways that the model ignores.
+Such plans share a niche, which keeps the cheapest, so that the parents all differ in ways that matter.
+"""
 
 import numpy as np
 
 from cfsolve.backends.genetic import state
-from cfsolve.backends.genetic.genes import copy_plan, pair_print
-from cfsolve.backends.genetic.state import MARKS, NICHES, NURSERY, POOL, SHELVES
+from cfsolve.backends.genetic.curves import add_mark
+from cfsolve.backends.genetic.genes import copy_plan, merit_of, pair_print, row_of
+from cfsolve.backends.genetic.state import BEST, NICHES, NURSERY, UNRELATED, Population, Prices
+from cfsolve.backends.genetic.tighten import narrow_bracket, open_brackets
 from cfsolve.kernel import Array, Record, entry_point, kernel
 
 
 @entry_point
-def select(
-    active: Array,
-    rows: Array,
-    ladders: Array,
-    plans: Array,
-    genes: Array,
-    curves: Array,
-    pools: Array,
-    shelves: Array,
-    shortfalls: Array,
-) -> None:
-    """`shortfalls` has an entry for each child, in the order of their birth."""
+def select(active: Array, rows: Array, block: Population, prices: Prices, gains: Array) -> None:
+    """`gains` has an entry for each child, in the order of their birth."""
     at = 0
     for r in active:
-        row, own_plans, own_genes = rows[r], plans[r], genes[r]
+        row, own = rows[r], row_of(block, r)
         for place in range(NURSERY, NURSERY + row.born):
-            child = own_plans[place]
-            child.shortfall, child.uses = shortfalls[at], 0.0
+            child, gene = own.plans[place], own.genes[place, 0]
+            child.gain, child.uses = gains[at], 0.0
             at += 1
             if child.size == 1:
-                _mark(ladders[r], curves[r], own_genes[place, 0], 1 - child.shortfall)
-            _credit(row, ladders[r], child, own_genes[place], pools[r], shelves[r])
-            if child.tried >= 0:
-                ladder = ladders[r, child.tried]
-                gain = child.parent_shortfall - child.shortfall
-                ladder.promise = max(ladder.promise * state.PROMISE_KEPT, gain)
-            if child.tightened >= 0:
-                _learn_floor(own_plans, own_genes, place)
-            elif child.shortfall == child.parent_shortfall > 0 and (
-                child.parent < 0 or child.cost >= own_plans[child.parent].cost
-            ):
-                continue  # its change did nothing
-            niche = _niche(row, ladders[r], child, own_genes[place])
-            if (
-                own_plans[niche].size == 0
-                or _badness(row, child)
-                < _badness(row, own_plans[niche]) + state.NICHE_USE_WEIGHT * own_plans[niche].uses
-            ):
-                copy_plan(own_plans, own_genes, place, niche)
+                add_mark(prices, own.ladders[gene.ladder], own.curves[gene.ladder], gene, child.gain)
+            if child.lowered >= 0:
+                narrow_bracket(own, place)
+            _compete(row, own, place)
+        row.stale = 0 if row.winner >= 0 else row.stale + 1
         if row.winner >= 0:
-            copy_plan(own_plans, own_genes, NURSERY + row.winner, 0)
-            for g in range(own_plans[0].size):
-                gene = own_genes[0, g]
-                if own_plans[0].tightened < 0 and ladders[r, gene.ladder].ordered and gene.rung:
-                    gene.floor, gene.slack = -1, gene.cost
+            copy_plan(own.plans, own.genes, NURSERY + row.winner, BEST)
+            if own.plans[BEST].lowered == UNRELATED:
+                open_brackets(own)
 
 
 @kernel
-def _learn_floor(plans: Array, genes: Array, place: int) -> None:
-    """A lower rung that does as well makes the parent useless, and one that does worse is its new floor."""
-    child = plans[place]
-    parent = plans[child.parent]
-    if parent.print == child.parent_print:
-        lowered, gene = genes[place, child.tightened], genes[child.parent, child.tightened]
-        if child.shortfall <= parent.shortfall:
-            if child.parent:
-                parent.size = 0
-        elif lowered.rung > gene.floor:
-            gene.floor = lowered.rung
-            gene.slack = gene.cost - lowered.cost if gene.rung > gene.floor + 1 else 0.0
+def _compete(row: Record, own: Population, place: int) -> None:
+    child, niche = own.plans[place], _niche(own, place)
+    holder = own.plans[niche]
+    if holder.size and holder.gain == child.gain:
+        holder.uses += state.REPEAT_USES
+        child.uses = holder.uses if child.gain < 1 else 0.0
+        wins = child.cost < holder.cost
+    else:
+        wins = holder.size == 0 or merit_of(row, child) > merit_of(row, holder)
+    if wins and child.gain > 0:
+        copy_plan(own.plans, own.genes, place, niche)
 
 
 @kernel
-def _badness(row: Record, plan: Record) -> float:
-    return plan.cost / min(row.best, 1e30) + state.NICHE_SHORTFALL_WEIGHT * plan.shortfall
-
-
-@kernel
-def _niche(row: Record, ladders: Array, plan: Record, genes: Array) -> int:
-    key = np.uint64(0)
-    for g in range(plan.size):
-        gene = genes[g]
-        size = (
-            int(state.NICHES_PER_DOUBLING * math.log2(max(gene.cost, state.LEAST_SHARE * plan.cost) + 1e-300) + 4096)
-            if ladders[gene.ladder].ordered
-            else gene.rung
-        )
-        key += pair_print(gene.ladder, size)
+def _niche(own: Population, place: int) -> int:
+    """By score. Those that meet the target score alike, and so do those that break a rule: they go by ladders."""
+    child = own.plans[place]
+    key = pair_print(0, int(max(child.gain, 0.0) * 2.0**50))
+    for g in range(child.size if child.gain == 1 or child.gain == state.BROKEN_RULE_GAIN else 0):
+        key += pair_print(own.genes[place, g].ladder, 0)
     return 1 + int(np.int64(key % np.uint64(NICHES)))
-
-
-@kernel
-def _credit(row: Record, ladders: Array, child: Record, genes: Array, pool: Array, shelves: Array) -> None:
-    """What the inherited genes do not explain of a child's progress is put down to its fresh ones."""
-    rest, fresh = 1 - child.shortfall, 0
-    for g in range(child.size):
-        rest -= genes[g].gain
-        fresh += genes[g].fresh
-    for g in range(child.size):
-        gene = genes[g]
-        if gene.fresh or not fresh:
-            gene.gain += rest / (fresh if fresh else child.size)
-        if gene.fresh and fresh == 1 and gene.gain > 0:
-            size = (
-                int(state.SHELVES_PER_DOUBLING * math.log2(gene.rung + 1.0))
-                if ladders[gene.ladder].ordered
-                else gene.rung
-            )
-            key = pair_print(gene.ladder, size) % np.uint64(SHELVES)
-            place = shelves[key]
-            if place < 0 and row.pooled < POOL:
-                place = shelves[key] = row.pooled
-                row.pooled += 1
-            if place >= 0 and (
-                pool[place].cost == 0
-                or gene.gain - pool[place].gain > state.POOL_PRICE * (gene.cost - pool[place].cost) / row.best
-            ):
-                pool[place] = gene
-        elif gene.shelf >= 0 and not fresh:
-            pool[gene.shelf].gain += state.POOL_LEARNING * rest / child.size
-    for g in range(child.size):
-        genes[g].fresh, genes[g].shelf = False, -1
-
-
-@kernel
-def _mark(ladders: Array, curves: Array, gene: Record, gain: float) -> None:
-    """Add a single move to its ladder's curve, which may also tell its floor."""
-    ladder, curve = ladders[gene.ladder], curves[gene.ladder]
-    if ladder.ordered and ladder.marks < MARKS:
-        at = ladder.marks
-        while at and curve[at - 1].rung > gene.rung:
-            curve[at] = curve[at - 1]
-            at -= 1
-        curve[at].rung, curve[at].cost, curve[at].gain = gene.rung, gene.cost, gain
-        ladder.marks += 1
-        if at and curve[at - 1].gain < gain and curve[at - 1].rung < gene.rung:
-            gene.floor = curve[at - 1].rung
-            gene.slack = gene.cost - curve[at - 1].cost if gene.rung > gene.floor + 1 else 0.0

@@ -6,96 +6,89 @@ import numpy as np
 
 from cfsolve.kernel import Array, record
 
-NICHES = 256  # places for survivors, after the best answer's place 0
-BROOD = 160  # children in a generation
-NURSERY = NICHES + 1  # the place of the first child
-SEEN = 1 << 15  # places for the fingerprints of plans that were tried
 MOST_GENES = 256
-MARKS = 64  # on a ladder's curve
-POOL = 512  # places for genes that did well
-SHELVES = 2048  # entries of the table that finds a similar gene's place in the pool
+MOST_CHILDREN = 504  # in a generation
+MARKS = 96  # on a ladder's curve
+SEEN = 1 << 15  # places for the fingerprints of plans that were scored
 
-# Ranking parents: a plan's cost, as a share of the best answer's, plus these for each unit
-SHORTFALL_WEIGHT = 5
-WEIGHT_SPREAD = 4  # a generation weighs shortfall up to this many times more, or less
-USE_WEIGHT = 0.01
-SIZE_WEIGHT = 0.02
-PARENTS = 80
+# The places of a row's plans
+BEST = 0
+NICHES = 512  # for survivors, from place 1
+NURSERY = NICHES + 1  # the first child
 
-# Where a child comes from, as chances taken in turn
-SCAN = 0.22
-FOUND = 0.03
-FOUND_WITHOUT_ANSWER = 0.3
-FROM_BEST = 0.08
-TIGHTEN_FAILING = 0.25
-TIGHTEN_VALID = 0.6
-REFILL = 0.52
+# The numbers below were tuned together; `experiments/genetic_quality.py` says on what.
 
-# Probes and scans
-PROBE_RATIO = 0.45  # of one distance to the last
-LEVEL_INTEREST = 0.2  # in a gap's gain, beside the rise across it
-BASE_INTEREST = 0.02
+# A parent's merit is its gain, less these for each unit. Costs are shares of the best answer's.
+COST_WEIGHT = 0.17
+EXCESS_WEIGHT = 0.9  # of cost above the best answer's
+USE_WEIGHT = 0.0012
+SIZE_WEIGHT = 0.003
+REPEAT_USES = 0.6  # a child that scores just as a survivor does counts as so many of its uses
+PARENTS = 28
+BROKEN_RULE_GAIN = 15 / 16  # of a plan that meets the target but breaks a rule
 
-# The chances of the steps that vary a plan
-OVERSPEND = 0.2
-DROP = 0.25
-CROSS = 0.25
-SHRINK = 0.4
-REST_AFTER_CROSS = 0.4
-REST = 0.1
-ADD = 0.8
-REPLACE = 0.4
-PARTIAL = 0.55
-BY_PERCENTILE = 0.5
-BY_LOGARITHM = 0.2
+# Scans take all of the first generation, and then a share that falls to the last.
+SCAN_SPAN = 3.5  # generations in which it falls by a factor of e
+LAST_SCAN_SHARE = 0.05
+TIGHTENINGS = 64  # children of a new best answer in a generation
 
-# Their sizes
-MOST_OVERSPENT = 0.4  # as a share of the best answer's cost
-DEAREST = 1.3  # times the budget
-LEAST_SLACK = 0.01  # as a share of the cost
-LADDER_DRAWS = 5
-PROMISE_KEPT = 0.95  # after each try
+# A gap's need is its width times its interest.
+RANK_WIDTH = 1.6  # of all the data, beside 1 for the best answer's cost
+FALL_INTEREST = 0.5  # in a fall across it, beside 1 in a rise
+LEVEL_INTEREST = 0.1  # in the gain at its ends, if they differ
+SWING_INTEREST = 0.015  # in how much the whole curve moves
+BASE_INTEREST = 0.0025
+UNKNOWN_RISE = 0.2  # what is assumed past the last mark
 
-# The pool
-POOL_DRAWS = 56
-SHELVES_PER_DOUBLING = 5  # of the rung
-POOL_LEARNING = 0.3
-POOL_PRICE = 0.5  # the gain that the best answer's cost is worth
-DROP_MORE = 0.3
-HOPE = 0.3  # how much further off than its parent a child may be expected to be
+# Chances, until there is an answer
+FOUND = 0.25  # to start from an empty plan
+ADD_MANY = 0.3  # to add several genes to a parent
 
-# Niches
-NICHES_PER_DOUBLING = 0.5  # of a gene's cost
-LEAST_SHARE = 0.05  # of a plan's cost; smaller genes share a niche
-NICHE_SHORTFALL_WEIGHT = 6
-NICHE_USE_WEIGHT = 0.007
+EXPLORE = 0.3
+PATIENCE = 4.0
+THIRD = 0.3
 
-# One change, whose `gain` is the share of the way to the target that it is thought to cover. `floor` is the highest
-# lower rung known to do worse, or -1, and `slack` the cost above it. A `fresh` gene has not been scored yet, and
-# `shelf` is its place in the pool if it was just taken from there.
-GENE = record(
-    ladder=np.int64,
-    rung=np.int64,
-    floor=np.int64,
-    cost=np.float64,
-    slack=np.float64,
-    gain=np.float64,
-    fresh=np.bool_,
-    shelf=np.int32,
-)
-# A ladder's *curve* is what its rungs gain on their own, at the marks where that was measured.
-MARK = record(rung=np.int64, cost=np.float64, gain=np.float64)
+# Chances in varying a plan
+ADD = 0.72  # to use a free place, and not to make one
+SAME_LADDER = 0.55  # to put a gene that was taken out back on its ladder
+MOVE = 0.39  # to move another gene
+MOVE_MORE = 0.11  # and then yet another
+CROSS = 0.28  # to move it by taking a gene of another parent
+REPLACE = 0.45  # or else by drawing a new one
+GROW = 0.38  # or else up, and not down
+SNAP_MOVED = 0.22
+
+# Chances in drawing a gene
+WILD = 0.085  # to take any ladder, and not that of a good step
+WHOLE_STEP = 0.72  # to take the good step just as it is
+FULL = 0.65  # or else to spend all that is left
+BY_MARKS = 0.33  # or else to draw by the curve's marks
+SNAP_DRAWN = 0.26
+
+# A good step is the best of a few.
+MOST_DRAWS = 20
+DRAWN_SHARE = 0.3  # of all steps, at most
+PRICE = 0.3  # the gain that the best answer's cost is worth
+
+GENE = record(ladder=np.int64, rung=np.int64, cost=np.float64)  # one change
+STEP = record(ladder=np.int64, rung=np.int64, cost=np.float64, gain=np.float64)  # a mark at which a curve rises
 PLAN = record(
     size=np.int64,
     cost=np.float64,
-    shortfall=np.float64,  # 0 if it meets the target, 1 if it is as far off as the row itself
+    gain=np.float64,  # 1 if it meets the target, 0 if it is as far off as the row itself
     uses=np.float64,
-    print=np.uint64,
-    parent=np.int64,
-    parent_print=np.uint64,
-    parent_shortfall=np.float64,
-    tightened=np.int64,  # the one gene that was lowered from the parent, or -1
-    tried=np.int64,  # the ladder that was added to the parent, or -1
+    lowered=np.int64,  # the gene in which it differs from the best answer, JOINT, or UNRELATED
+)
+UNRELATED, JOINT = -2, -1
+# For a gene of the best answer: the highest rung below it that failed, and the lowest that was just seen to work.
+BRACKET = record(fails=np.int64, works=np.int64)
+# A ladder's *curve* is what its rungs gain on their own, at the marks where that was measured.
+MARK = record(
+    rung=np.int64,
+    cost=np.float64,
+    rank=np.float64,  # among the data, from 0 to 1
+    gain=np.float64,
+    need=np.float64,  # how much a mark in the gap after it might show
 )
 LADDER = record(
     feature=np.int64,
@@ -111,19 +104,18 @@ LADDER = record(
     knots=np.int64,
     least=np.float64,
     most=np.float64,
-    promise=np.float64,  # what adding it has lately gained
-    marks=np.int64,  # on its curve
-    need=np.float64,  # how much another mark might show
+    marks=np.int64,  # the first is the row itself, at rung -1
+    top=np.int64,  # the highest rung that is cheaper than the best answer
 )
 ROW = record(
     random=np.uint64,
     ladders=np.int64,
     k=np.int64,
     best=np.float64,  # the cost of the best answer
-    pooled=np.int64,
-    probes=np.int64,
-    probed=np.int64,
+    stale=np.int64,  # generations since it was found
+    steps=np.int64,
     wanted=np.int64,  # children to breed
+    scans=np.int64,  # among those
     born=np.int64,
     winner=np.int64,  # the child that is the new best answer, or -1
 )
@@ -135,4 +127,31 @@ class Prices(NamedTuple):
     listed: Array
     indices: Array
     positions: Array
-    percentiles: Array
+    percentiles: Array  # of each feature's data, as grid indices
+    ranks: Array  # of those
+
+
+class Population(NamedTuple):
+    """All that is known of one row, or with one more axis of each row in a block."""
+
+    ladders: Array
+    curves: Array
+    plans: Array
+    genes: Array
+    brackets: Array
+    seen: Array
+
+
+class Litter(NamedTuple):
+    """The children of a whole block, for the model."""
+
+    costs: Array
+    moves: Array  # child, ladder and rung
+
+
+class Scratch(NamedTuple):
+    """Filled anew for each row in each generation."""
+
+    parents: Array
+    merits: Array
+    steps: Array

@@ -1,39 +1,85 @@
-"""The ladders and their costs, in the form that the kernels read."""
+"""Builds the arrays that the kernels work on, for a block of rows."""
+
+import hashlib
 
 import numpy as np
 
-from cfsolve.backends.genetic.state import LADDER, Prices
+from cfsolve.backends.genetic import state
+from cfsolve.backends.genetic.state import Litter, Population, Prices, Scratch
 from cfsolve.backends.ladders import Ladders
-from cfsolve.backends.scorer import Floats
-from cfsolve.problem import Space
+from cfsolve.backends.scorer import MOST_CELLS, Floats
+from cfsolve.problem import Problems, Space
 from cfsolve.schema.features import Numeric
 
-_PERCENTILES = 101
+_MOST_ROWS = 128  # in a block
+_MOST_GENE_BYTES = 80_000_000
+_PLACES = state.NURSERY + state.MOST_CHILDREN
+_RANKS = np.linspace(0, 1, 101)
 
 
-def ladder_table(ladders: Ladders) -> tuple[Prices, np.ndarray]:
+def rows_per_block(problems: Problems) -> int:
+    gene_bytes = _PLACES * min(max(problems.k, 1), state.MOST_GENES) * state.GENE.itemsize
+    cells = state.MOST_CHILDREN * problems.moves.own.shape[1]
+    return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_GENE_BYTES // gene_bytes), 1)
+
+
+def new_rows(ladders: Ladders, k: int, seed: int) -> np.ndarray:
+    rows = np.zeros(len(ladders.problems), state.ROW)
+    rows["random"] = [_seed_of(ladders.problems, row, seed) for row in range(len(rows))]
+    rows["ladders"] = np.count_nonzero(ladders.length, axis=1)
+    rows["k"], rows["best"] = min(k, state.MOST_GENES), np.inf
+    return rows
+
+
+def new_block(ladders: Ladders, k: int) -> Population:
+    count, width = len(ladders.problems), min(k, state.MOST_GENES)
+    return Population(
+        ladders=_ladder_table(ladders),
+        curves=np.zeros((*ladders.length.shape, state.MARKS), state.MARK),
+        plans=np.zeros((count, _PLACES), state.PLAN),
+        genes=np.zeros((count, _PLACES, width), state.GENE),
+        brackets=np.zeros((count, width), state.BRACKET),
+        seen=np.zeros((count, state.SEEN), np.uint16),
+    )
+
+
+def new_scratch(block: Population) -> Scratch:
+    return Scratch(np.zeros(_PLACES, np.int64), np.empty(_PLACES), np.empty(block.curves[0].size, state.STEP))
+
+
+def new_litter(block: Population) -> Litter:
+    count, _, width = block.genes.shape
+    return Litter(np.empty(count * state.MOST_CHILDREN), np.empty((3, count * state.MOST_CHILDREN * width), np.int64))
+
+
+def prices_of(ladders: Ladders) -> Prices:
+    space = ladders.problems.space
+    features = space.schema.features
+    indices, positions = map(np.concatenate, zip(*(_knots(space, f) for f in range(len(features))), strict=True))
+    percentiles = np.zeros((len(features), len(_RANKS)))
+    for f, feature in enumerate(features):
+        if isinstance(feature, Numeric):
+            percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
+    return Prices(ladders.code_costs, indices, positions, percentiles, _RANKS)
+
+
+def _ladder_table(ladders: Ladders) -> np.ndarray:
     """Each row's ladders, those that have rungs first."""
     problems = ladders.problems
     rows, features = np.arange(len(problems)), np.arange(len(ladders.sign)) >> 1
-    indices, positions = zip(*(_knots(problems.space, f) for f in range(problems.moves.own.shape[1])), strict=True)
-    sizes = np.array([len(each) for each in indices])
-    table = np.zeros(ladders.length.shape, LADDER)
+    sizes = np.array([len(_knots(problems.space, f)[0]) for f in range(problems.moves.own.shape[1])])
+    table = np.zeros(ladders.length.shape, state.LADDER)
     table["feature"], table["number"] = features, np.arange(len(features))
     table["length"], table["start"], table["sign"] = ladders.length, ladders.start, ladders.sign
     table["listed"], table["ordered"] = ~ladders.is_numeric, ladders.is_numeric & ~ladders.is_fill
     table["flat"] = ladders.is_fill * problems.space.costs.weights[features]
     table["origin"] = problems.moves.own_position[:, features]
     table["knot"], table["knots"] = (np.cumsum(sizes) - sizes)[features], sizes[features]
-    table["need"] = table["ordered"]
+    table["marks"] = 1
     table["least"] = ladders.rung_costs(rows, np.zeros_like(ladders.length))
     table["most"] = ladders.rung_costs(rows, np.maximum(ladders.length - 1, 0))
     order = np.argsort(ladders.length == 0, axis=1, kind="stable")
-    percentiles = np.zeros((len(sizes), _PERCENTILES))
-    for f, feature in enumerate(problems.layout.features):
-        if isinstance(feature, Numeric):
-            percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
-    prices = Prices(ladders.code_costs, np.concatenate(indices), np.concatenate(positions), percentiles)
-    return prices, np.take_along_axis(table, order, axis=1)
+    return np.take_along_axis(table, order, axis=1)
 
 
 def _knots(space: Space, f: int) -> tuple[Floats, Floats]:
@@ -45,3 +91,11 @@ def _knots(space: Space, f: int) -> tuple[Floats, Floats]:
     margin = max(np.abs(bends).max(), step)
     values = np.concatenate([[bends[0] - margin], bends if f in costs.knots else [], [bends[-1] + margin]])
     return values / step, costs.position(f, values)
+
+
+def _seed_of(problems: Problems, row: int, seed: int) -> int:
+    """From the row's content alone. The codes of unseen values depend on the batch, so they count as one."""
+    moves = problems.moves
+    own = moves.own[row]
+    content = np.where(problems.space.is_numeric, np.nan_to_num(own, nan=np.inf), np.minimum(own, moves.categories))
+    return int.from_bytes(hashlib.blake2b(b"%d " % seed + content.tobytes(), digest_size=8).digest())

@@ -1,150 +1,126 @@
-"""The ways in which a child comes to differ from its parent."""
+"""The ways in which a child comes to differ from its parent. Every child is cheaper than the best answer."""
 
 import numpy as np
 
 from cfsolve.backends.genetic import state
-from cfsolve.backends.genetic.genes import chance, drop_gene, gene_for, pick, rung_cost, top_rung
-from cfsolve.backends.genetic.state import Prices
+from cfsolve.backends.genetic.curves import mark_below, snap
+from cfsolve.backends.genetic.genes import (
+    add_gene,
+    budget_of,
+    chance,
+    changes_feature,
+    drop_gene,
+    pick,
+    rung_cost,
+    top_rung,
+)
+from cfsolve.backends.genetic.state import Population, Prices
 from cfsolve.kernel import Array, Record, kernel
 
-
-@kernel
-def tighten(row: Record, ladders: Array, child: Record, genes: Array, prices: Prices) -> bool:
-    """Lower one gene towards its floor, if any has slack. Models made of steps pay nothing for what lies past one."""
-    g, widest = -1, 0.0
-    for other in range(child.size):
-        slack = genes[other].slack * chance(row)
-        if slack > widest:
-            g, widest = other, slack
-    if g < 0 or (child.parent > 0 and genes[g].slack < state.LEAST_SLACK * min(row.best, child.cost)):
-        return False
-    gene = genes[g]
-    child.tightened = g
-    gene.rung = gene.floor + 1 + int((gene.rung - gene.floor - 1) * (0.1 + 0.8 * chance(row)))
-    cost = rung_cost(prices, ladders[gene.ladder], gene.rung)
-    gene.slack = gene.slack - (gene.cost - cost) if gene.rung > gene.floor + 1 else 0.0
-    gene.cost, gene.fresh = cost, True
-    return True
+_ANY = -1
 
 
 @kernel
-def refill(row: Record, ladders: Array, child: Record, genes: Array, pool: Array) -> None:
-    """Put the most gainful of some affordable genes from the pool in place of one or two of the child's."""
-    while child.size and (child.size == row.k or chance(row) < state.DROP_MORE):
-        drop_gene(child, genes, pick(row, child.size))
-    for left in range(min(row.k - child.size, 3), 0, -1):
-        chosen, most, left_to_spend = -1, 0.0, row.best - child.cost
-        price = state.POOL_PRICE / row.best if left > 1 else 0.0
-        place = pick(row, row.pooled)
-        for _ in range(2 + pick(row, state.POOL_DRAWS)):
-            place = place + 1 if place + 1 < row.pooled else 0
-            gene = pool[place]
-            worth = gene.gain - price * gene.cost
-            if (worth > most) & (gene.cost < left_to_spend):
-                clash = False
-                for g in range(child.size):
-                    clash |= ladders[genes[g].ladder].feature == ladders[gene.ladder].feature
-                if not clash:
-                    chosen, most = place, worth
-        if chosen >= 0:
-            genes[child.size] = pool[chosen]
-            genes[child.size].fresh, genes[child.size].shelf = False, chosen
-            child.size += 1
-            child.cost += pool[chosen].cost
-    expected = 1.0
-    for g in range(child.size):
-        expected -= genes[g].gain
-    if expected > child.parent_shortfall + state.HOPE * chance(row):
-        child.size = 0
+def vary(row: Record, own: Population, child: int, donated: Record, steps: Array, prices: Prices) -> None:
+    """Free a place, perhaps move the other genes, and spend what is left on the free places."""
+    plan, genes = own.plans[child], own.genes[child]
+    ladder, additions = _ANY, 1
+    if plan.size == row.k or (plan.size and chance(row) > state.ADD):
+        g = pick(row, plan.size)
+        if chance(row) < state.SAME_LADDER:
+            ladder = genes[g].ladder
+        drop_gene(own, child, g)
+    if row.best == np.inf and (plan.size == 0 or chance(row) < state.ADD_MANY):
+        # Even in its logarithm, but often all that fit: without scores, only large plans find a first answer.
+        additions = min(int((4 * row.k) ** chance(row)), row.k - plan.size)
+    odds = state.MOVE
+    while plan.size and (plan.cost >= budget_of(row) or chance(row) < odds):
+        odds, g = state.MOVE_MORE, pick(row, plan.size)
+        if plan.cost < budget_of(row) and chance(row) < state.CROSS:
+            if plan.size + additions == row.k or chance(row) > state.ADD:
+                drop_gene(own, child, g)
+            if not changes_feature(own, child, donated.ladder):
+                add_gene(own, child, donated.ladder, donated.rung, donated.cost)
+        elif chance(row) < state.REPLACE:
+            drop_gene(own, child, g)
+            additions += 1
+        else:
+            resize(row, own, child, g, prices)
+    for left in range(additions, 0, -1):
+        _extend(row, own, child, steps, ladder if left == 1 else _ANY, left == 1, prices)
 
 
 @kernel
-def vary(row: Record, ladders: Array, child: Record, genes: Array, donated: Record, prices: Prices) -> None:
-    """Free some cost, perhaps take a gene from another plan, and spend what is left below the best answer's cost."""
-    budget = row.best * (1 - 1e-9)
-    if chance(row) < state.OVERSPEND:
-        budget *= 1 + state.MOST_OVERSPENT * chance(row)
-    if chance(row) < state.DROP:
-        drop_gene(child, genes, pick(row, child.size))
-    crossed = chance(row) < state.CROSS
-    if crossed:
-        g = gene_for(child, genes, row, donated.ladder, ladders)
-        child.cost += donated.cost - genes[g].cost
-        genes[g] = donated
-    for stage in range(3):
-        g = pick(row, child.size)
-        number = genes[g].ladder
-        if stage == 0:  # shrink a gene
-            if child.size == 0 or crossed or chance(row) > state.SHRINK:
-                continue
-            amount = genes[g].cost * (1 - chance(row) ** 2)
-        elif stage == 1:  # grow a gene, or add one
-            if child.size and (
-                chance(row) < (state.REST_AFTER_CROSS if crossed else state.REST) or (crossed and child.cost > budget)
-            ):
-                continue
-            if child.size == 0 or chance(row) < (state.ADD if child.size < row.k else state.REPLACE):
-                number = child.tried = choose_ladder(row, ladders)
-                g = gene_for(child, genes, row, number, ladders)
-            amount = min(budget - child.cost + genes[g].cost, ladders[number].most)
-            if amount < ladders[number].least:
-                amount = max(ladders[number].least, min(budget, ladders[number].most) * chance(row) ** 2)
-            elif chance(row) < state.PARTIAL and ladders[number].ordered:
-                amount = _part_of(row, ladders[number], amount, prices)
-        else:  # cut back to the budget
-            if child.cost <= budget or child.size == 0:
-                continue
-            amount = budget - child.cost + genes[g].cost
-        spend(row, ladders, child, genes, g, number, amount, prices)
-    if child.cost > budget * state.DEAREST:
-        child.size = 0
+def explore(row: Record, own: Population, child: int, prices: Prices) -> None:
+    """Fill an empty plan without regard to the curves, for changes that only work together."""
+    for left in range(min(2 + (chance(row) < state.THIRD), row.k), 0, -1):
+        number = pick(row, row.ladders)
+        if own.ladders[number].top < 0:
+            number = pick(row, row.ladders)
+        _draw(row, own, child, number, left == 1, prices)
 
 
 @kernel
-def choose_ladder(row: Record, ladders: Array) -> int:
-    """The most promising of a few that can be afforded."""
-    chosen, promise = 0, -np.inf
-    for _ in range(1 + int(state.LADDER_DRAWS * chance(row) ** 2)):
-        other = pick(row, row.ladders)
-        value = ladders[other].promise if ladders[other].least < row.best else -1.0
-        if value > promise:
-            chosen, promise = other, value
+def resize(row: Record, own: Population, child: int, g: int, prices: Prices) -> None:
+    """Move a gene up or down, mostly a little, to a rung that the child can afford. If there is none, the gene goes."""
+    number, rung = own.genes[child, g].ladder, own.genes[child, g].rung
+    ladder = own.ladders[number]
+    drop_gene(own, child, g)
+    top = top_rung(prices, ladder, budget_of(row) - own.plans[child].cost)
+    if top >= 0:
+        share, rung = chance(row), min(rung, top)
+        end = top + 1 if chance(row) < state.GROW else 0
+        rung = min(int(rung + (end - rung) * share * share * share), top) if ladder.ordered else pick(row, top + 1)
+        if chance(row) < state.SNAP_MOVED:
+            rung = snap(ladder, own.curves[number], rung)
+        add_gene(own, child, number, rung, rung_cost(prices, ladder, rung))
+
+
+@kernel
+def _extend(row: Record, own: Population, child: int, steps: Array, number: int, is_last: bool, prices: Prices) -> None:
+    """Add an affordable gene, on the ladder `number` or on any."""
+    left = budget_of(row) - own.plans[child].cost
+    if number == _ANY:
+        chosen = _good_step(row, own, child, steps, left, is_last) if chance(row) > state.WILD else _ANY
+        number = pick(row, row.ladders) if chosen == _ANY else steps[chosen].ladder
+        if chosen != _ANY and chance(row) < state.WHOLE_STEP:
+            add_gene(own, child, number, steps[chosen].rung, steps[chosen].cost)
+            return
+    _draw(row, own, child, number, is_last, prices)
+
+
+@kernel
+def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, prices: Prices) -> None:
+    """Add a gene on a ladder, if the child can afford one."""
+    ladder, curve, left = own.ladders[number], own.curves[number], budget_of(row) - own.plans[child].cost
+    if left >= ladder.least and not changes_feature(own, child, number):
+        rung = top_rung(prices, ladder, left)
+        if not (ladder.ordered and (is_last or left > ladder.most) and chance(row) < state.FULL):
+            rung = _rung_up_to(row, ladder, curve, rung)
+        if chance(row) < state.SNAP_DRAWN:
+            rung = snap(ladder, curve, rung)
+        add_gene(own, child, number, rung, rung_cost(prices, ladder, rung))
+
+
+@kernel
+def _good_step(row: Record, own: Population, child: int, steps: Array, left: float, is_last: bool) -> int:
+    """The best of a few steps that fit into the child, if any. All genes but the last should leave some cost."""
+    price = 0.0 if is_last else state.PRICE / row.best
+    chosen, most = _ANY, -np.inf
+    for _ in range(int(min(state.MOST_DRAWS, state.DRAWN_SHARE * row.steps) * chance(row)) + (row.steps > 0)):
+        at = pick(row, row.steps)
+        worth = steps[at].gain - price * steps[at].cost
+        if (worth > most) & (steps[at].cost <= left) and not changes_feature(own, child, steps[at].ladder):
+            chosen, most = at, worth
     return chosen
 
 
 @kernel
-def _part_of(row: Record, ladder: Record, amount: float, prices: Prices) -> float:
-    """A random part of a move: even in length, in its logarithm, or among the data, where models draw their lines."""
-    if chance(row) < state.BY_PERCENTILE:
-        marks = prices.percentiles[ladder.feature]
-        for _ in range(4):
-            at = chance(row) * (len(marks) - 1)
-            mark = marks[int(at)] + (at - int(at)) * (marks[int(at) + 1] - marks[int(at)])
-            rung = (int(mark) - ladder.start) * ladder.sign
-            cost = rung_cost(prices, ladder, rung)
-            if rung >= 0 and cost <= amount:
-                return cost * (1 + 1e-9)
-    if chance(row) < state.BY_LOGARITHM and ladder.least > 0:
-        return ladder.least * (amount / ladder.least) ** chance(row)
-    return max(amount * chance(row), ladder.least)
-
-
-@kernel
-def spend(
-    row: Record, ladders: Array, plan: Record, genes: Array, g: int, number: int, amount: float, prices: Prices
-) -> None:
-    """Make gene `g` the furthest move on a ladder that `amount` pays for. If it pays for none, the gene goes."""
-    ladder, gene = ladders[number], genes[g]
-    rung = top_rung(prices, ladder, amount)
-    if rung < 0:
-        drop_gene(plan, genes, g)
-        return
-    if not ladder.ordered:
-        rung = pick(row, rung + 1)
-    cost = rung_cost(prices, ladder, rung)
-    plan.cost += cost - gene.cost
-    if gene.ladder != number or gene.cost == 0:
-        gene.gain = 0.0
-    gene.fresh, gene.shelf = True, -1
-    gene.ladder, gene.rung, gene.floor, gene.cost = number, rung, -1, cost
-    gene.slack = cost if ladder.ordered and rung else 0.0
+def _rung_up_to(row: Record, ladder: Record, curve: Array, top: int) -> int:
+    """Any rung, or one in any gap of the curve, whose marks crowd where the model responds."""
+    low, end = 0, top + 1
+    if chance(row) < state.BY_MARKS:
+        last = mark_below(ladder, curve, top)
+        at = pick(row, last + 1)
+        low, end = max(curve[at].rung, 0), curve[at + 1].rung if at < last else end
+    return low + pick(row, end - low)
