@@ -1,6 +1,6 @@
 """The genetic backend, given only a function, against the proved optimum.
 
-The search was tuned on credit_default, spambase and generated data, and looked at on adult and german.
+The search was tuned on credit_default, spambase, generated data, and the forests of adult and california_housing.
 The other sets are held out.
 """
 
@@ -79,7 +79,7 @@ def prove_perceptron(name: str, features: pd.DataFrame, outcome: pd.Series, k: i
 def main() -> None:
     parser = data.parser(__doc__, sorted(data.SOURCES))
     parser.add_argument("--families", nargs="+", choices=REGRESSORS, default=list(REGRESSORS))
-    parser.add_argument("--rows", type=int, default=30, help="rows per model")
+    parser.add_argument("--rows", type=int, default=100, help="rows per model")
     parser.add_argument("--evaluations", type=int, default=10_000)
     parser.add_argument("--given", nargs="+", choices=["scores", "labels"], default=["scores", "labels"])
     parser.add_argument("--proof-budget", type=int, help="for the perceptron, such as 3000000, which takes minutes")

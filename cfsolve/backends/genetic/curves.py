@@ -66,13 +66,8 @@ def survey(row: Record, own: Population, prices: Prices) -> float:
         ladder.top = top_rung(prices, ladder, budget_of(row))
         ladder.marks = min(ladder.marks, mark_below(ladder, curve, ladder.top) + 2)
         curve[0].rung, curve[0].rank = -1, _rank_of(prices, ladder, -1)
-        highest = lowest = 0.0
         for at in range(ladder.marks):
-            if curve[at].rung <= ladder.top:
-                highest, lowest = max(highest, curve[at].gain), min(lowest, curve[at].gain)
-        swing = min(highest - lowest, 1.0)
-        for at in range(ladder.marks):
-            curve[at].need = _need(row, ladder, curve, at, swing, prices)
+            curve[at].need = _need(row, ladder, curve, at, prices)
             total += curve[at].need
     return total
 
@@ -96,7 +91,7 @@ def _widths(row: Record, ladder: Record, curve: Array, at: int, prices: Prices) 
 
 
 @kernel
-def _need(row: Record, ladder: Record, curve: Array, at: int, swing: float, prices: Prices) -> float:
+def _need(row: Record, ladder: Record, curve: Array, at: int, prices: Prices) -> float:
     rungs = _gap_end(ladder, curve, at) - curve[at].rung - 1
     if rungs <= 0 or ladder.marks == MARKS:
         return 0.0
@@ -104,10 +99,9 @@ def _need(row: Record, ladder: Record, curve: Array, at: int, swing: float, pric
         return state.UNKNOWN_RISE * min(rungs, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
     before = curve[at].gain
     after = curve[at + 1].gain if at + 1 < ladder.marks else before + state.UNKNOWN_RISE
-    interest = state.BASE_INTEREST + state.SWING_INTEREST * swing
+    interest = state.BASE_INTEREST
     if after != before:
-        interest += min(max(after - before, state.FALL_INTEREST * (before - after)), 1.0)
-        interest += state.LEVEL_INTEREST * max(before, after, 0.0)
+        interest += min(abs(after - before), 1.0) + state.LEVEL_INTEREST * max(before, after, 0.0)
     in_cost, in_rank = _widths(row, ladder, curve, at, prices)
     return interest * (in_cost + state.RANK_WIDTH * abs(in_rank))
 

@@ -19,56 +19,54 @@ NURSERY = NICHES + 1  # the first child
 # The numbers below were tuned together; `experiments/genetic_quality.py` says on what.
 
 # A parent's merit is its gain, less these for each unit. Costs are shares of the best answer's.
-COST_WEIGHT = 0.17
-EXCESS_WEIGHT = 0.9  # of cost above the best answer's
-USE_WEIGHT = 0.0012
-SIZE_WEIGHT = 0.003
-REPEAT_USES = 0.6  # a child that scores just as a survivor does counts as so many of its uses
+COST_WEIGHT = 0.11
+EXCESS_WEIGHT = 0.97  # of cost above the best answer's
+USE_WEIGHT = 0.0021
+SIZE_WEIGHT = 0.0028
+REPEAT_USES = 0.41  # a child that scores just as a survivor does counts as so many of its uses
 PARENTS = 28
 BROKEN_RULE_GAIN = 15 / 16  # of a plan that meets the target but breaks a rule
 
 # Scans take all of the first generation, and then a share that falls to the last.
-SCAN_SPAN = 3.5  # generations in which it falls by a factor of e
-LAST_SCAN_SHARE = 0.05
+SCAN_SPAN = 2.9  # generations in which it falls by a factor of e
+LAST_SCAN_SHARE = 0.1
 TIGHTENINGS = 64  # children of a new best answer in a generation
 
-# A gap's need is its width times its interest.
-RANK_WIDTH = 1.6  # of all the data, beside 1 for the best answer's cost
-FALL_INTEREST = 0.5  # in a fall across it, beside 1 in a rise
-LEVEL_INTEREST = 0.1  # in the gain at its ends, if they differ
-SWING_INTEREST = 0.015  # in how much the whole curve moves
-BASE_INTEREST = 0.0025
-UNKNOWN_RISE = 0.2  # what is assumed past the last mark
+# A gap's need is its width times its interest: the difference in gain across it, and these.
+LEVEL_INTEREST = 0.22  # in the gain at its ends, if they differ
+BASE_INTEREST = 0.004
+UNKNOWN_RISE = 0.29  # what is assumed past the last mark
+RANK_WIDTH = 3.4  # the width of all the data, beside 1 for the best answer's cost
 
 # Chances, until there is an answer
-FOUND = 0.25  # to start from an empty plan
-ADD_MANY = 0.3  # to add several genes to a parent
+FOUND = 0.31  # to start from an empty plan
+ADD_MANY = 0.26  # to add several genes to a parent
 
-EXPLORE = 0.3
-PATIENCE = 4.0
-THIRD = 0.3
+EXPLORE = 0.31
+PATIENCE = 3.4
+THIRD = 0.39
 
 # Chances in varying a plan
-ADD = 0.72  # to use a free place, and not to make one
-SAME_LADDER = 0.55  # to put a gene that was taken out back on its ladder
-MOVE = 0.39  # to move another gene
-MOVE_MORE = 0.11  # and then yet another
-CROSS = 0.28  # to move it by taking a gene of another parent
-REPLACE = 0.45  # or else by drawing a new one
-GROW = 0.38  # or else up, and not down
-SNAP_MOVED = 0.22
+ADD = 0.78  # to use a free place, and not to make one
+SAME_LADDER = 0.57  # to put a gene that was taken out back on its ladder
+MOVE = 0.35  # to move another gene
+MOVE_MORE = 0.13  # and then yet another
+CROSS = 0.2  # to move it by taking a gene of another parent
+REPLACE = 0.65  # or else by drawing a new one
+GROW = 0.34  # or else up, and not down
+SNAP_MOVED = 0.21
 
 # Chances in drawing a gene
-WILD = 0.085  # to take any ladder, and not that of a good step
-WHOLE_STEP = 0.72  # to take the good step just as it is
-FULL = 0.65  # or else to spend all that is left
-BY_MARKS = 0.33  # or else to draw by the curve's marks
-SNAP_DRAWN = 0.26
+WILD = 0.065  # to take any ladder, and not that of a good step
+WHOLE_STEP = 0.78  # to take the good step just as it is
+FULL = 0.8  # or else to spend all that is left
+BY_MARKS = 0.32  # or else to draw by the curve's marks
+SNAP_DRAWN = 0.3
 
 # A good step is the best of a few.
 MOST_DRAWS = 20
 DRAWN_SHARE = 0.3  # of all steps, at most
-PRICE = 0.3  # the gain that the best answer's cost is worth
+PRICE = 0.29  # the gain that the best answer's cost is worth
 
 GENE = record(ladder=np.int64, rung=np.int64, cost=np.float64)  # one change
 STEP = record(ladder=np.int64, rung=np.int64, cost=np.float64, gain=np.float64)  # a mark at which a curve rises
