@@ -25,9 +25,17 @@ def portable(frame: pd.DataFrame) -> pd.DataFrame:
     return plain.set_axis(frame.columns.astype(object), axis=1)
 
 
+def as_decisions(features: pd.DataFrame, outcome: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    """Complete rows and two classes, as DiCE needs: above the median, or else any but the commonest class."""
+    if outcome.nunique() > 2:
+        outcome = outcome > outcome.median() if outcome.dtype.kind in "if" else outcome != outcome.mode()[0]
+    complete = features.notna().all(axis=1)
+    return portable(features[complete]), outcome[complete].astype(int)
+
+
 def each_model(options: argparse.Namespace) -> Iterator[tuple[models.Fitted, pd.DataFrame, pd.Series]]:
     for name, features, outcome in data.each_set(options.sets, options.data):
-        train, test, y_train, _ = data.split(portable(features), outcome)
+        train, test, y_train, _ = data.split(*as_decisions(features, outcome))
         # DiCE refuses a row with a category that the training data lacks.
         seen = [test[column].isin(train[column]) for column in train.select_dtypes(exclude="number")]
         test = test[pd.concat(seen, axis=1).all(axis=1)] if seen else test
@@ -60,7 +68,7 @@ def grade(explainer: Any, rows: pd.DataFrame, answers: pd.DataFrame) -> tuple[pd
 
 
 def main() -> None:
-    parser = data.parser(__doc__)
+    parser = data.parser(__doc__, sorted(data.SOURCES))
     models.add_options(parser, ["forest", "xgboost"], "100x6", rows=20)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has dice-ml")
     parser.add_argument("--methods", nargs="+", choices=["random", "genetic", "kdtree"], default=["random", "genetic"])
@@ -72,6 +80,9 @@ def main() -> None:
     report.start_table("Data", "Model", "DiCE method", *headings, "Ours cheaper / dearer", "Our share of the time")
     for fitted, train, outcome in each_model(options):
         for method in options.methods:
+            if method == "genetic" and train.select_dtypes("number").empty:
+                report.note(f"Skipped DiCE's genetic method on {fitted.data_name}: it needs a numeric feature.")
+                continue
             job = (fitted.model, train, outcome.to_numpy(), fitted.rows, method, options.budget)
             version, found, their_seconds = race.ask(DICE, options.peer_python, job)
             rows = fitted.rows.loc[list(found)]

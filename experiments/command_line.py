@@ -62,9 +62,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder, repeats = Path(name), options.repeats
         report.line("`--help`", report.duration(typical(repeats, lambda: run(folder, COMMAND, "--help")[1])), "0.3 s")
-        for statement, target in (("import cfsolve", "0.3 s"), ("from cfsolve import Explainer", "none")):
+        for statement in ("import cfsolve", "from cfsolve import Explainer"):
             seconds = typical(repeats, lambda code=statement: float(run(folder, IMPORT.format(code))[0]))
-            report.line(f"`{statement}`, after pandas and scikit-learn", report.duration(seconds), target)
+            report.line(f"`{statement}`, after pandas and scikit-learn", report.duration(seconds), "0.3 s")
         for set_name, features, outcome in data.each_set(options.sets, options.data):
             for family in options.families:
                 write_files(folder, features, outcome, family)
