@@ -11,12 +11,15 @@ from scipy import sparse
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.layout import Layout
 from cfsolve.models import chords
+from cfsolve.models.admission import held
 from cfsolve.models.cells import Cells, base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.models.part import Part
 from cfsolve.models.responses import Responses
-from cfsolve.models.stages import Floats, Precision, Wire, cast_to
+from cfsolve.models.stages import LARGEST, Floats, Precision, Wire, cast_to
 from cfsolve.models.terms import Curve, Terms
 from cfsolve.schema.features import Feature, Numeric
+
+Flags = NDArray[np.bool_]
 
 # The arrays of `Terms`, stacked.
 _INTERCEPT, _SLOPE, _ERROR, _ERROR_SLOPE = range(4)
@@ -116,7 +119,7 @@ class TermBuilder:
         gaps = self._base.copy()
         gaps[list(part.takes_missing(layout))] = np.nan
 
-        def respond(rows: int | slice, columns: NDArray[np.bool_]) -> Responses:
+        def respond(rows: int | slice, columns: Flags) -> Responses:
             return part.respond(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)
 
         if flat[np.isin(features, list(probes))].any():
@@ -146,7 +149,12 @@ class TermBuilder:
                 errors = own_error * np.abs(weight.coefficients) + weight.errors
                 self._curves.append(Curve(f, wire, precision, weight.coefficients, errors))
             else:
-                lines = _straight(wire, feature, inputs[:2], outputs[:2], precision, summing)
+                constant = outputs[0] == outputs[1]
+                if constant.any():
+                    # Rounding alone can make two probes agree, in a range that goes on far beyond them.
+                    beyond = wire.run(self._true_ends(layout, f), precision)
+                    constant &= np.all(beyond == wire.run(inputs[:2], precision), axis=0)
+                lines = _straight(wire, feature, inputs[:2], outputs[:2], constant, precision, summing)
             _add(self._straight[:, ranges], lines, weight)
             _add(self._straight[:, missing], _constant(response[:1], summing), weight)
 
@@ -158,6 +166,11 @@ class TermBuilder:
         first, last = np.maximum(grid.ceil(ranges.lower), low), np.minimum(grid.floor(ranges.upper), high)
         allowed = np.where(first <= last, grid.values([first, last]), ranges.probes)
         return np.where(ranges.usable, np.concatenate([ranges.probes, allowed]), self._base[f])
+
+    def _true_ends(self, layout: Layout, f: int) -> Floats:
+        ranges = self._ranges[f]
+        ends = held(layout, f, np.clip([ranges.lower, ranges.upper], -LARGEST, LARGEST))
+        return np.where(ranges.usable, ends, self._base[f])
 
 
 def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:
@@ -221,9 +234,9 @@ def _as_computed(
 
 
 def _straight(
-    wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, precision: Precision, summing: float
+    wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, constant: Flags, precision: Precision, summing: float
 ) -> Floats:
-    """The line that was read, or a constant in a range where the real output is one."""
+    """The line that was read, or the real output in a range where it is `constant`."""
     # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
     scale, offset, offsets, rounding = 1.0, 0.0, 0.0, _FLOAT64_ERROR
     for stage in wire.stages:
@@ -231,7 +244,7 @@ def _straight(
             scale, offset = scale * stage.scale, offset * stage.scale + stage.offset
             offsets = offsets * abs(stage.scale) + abs(stage.offset) + _UNDERFLOW
             rounding += stage.roundings * float(np.finfo(precision).eps) + _FLOAT64_ERROR
-    rounding, constant = _compounded(rounding), outputs[0] == outputs[1]
+    rounding = _compounded(rounding)
     intercept, slope = np.where(constant, outputs[0], offset), np.where(constant, 0.0, scale)
     error = rounding * offsets + summing * np.abs(intercept)
     error_slope = np.full(len(slope), (rounding + summing) * abs(scale))

@@ -59,3 +59,12 @@ def test_values_that_underflow_beside_a_clip_at_zero_are_read(dtype):
     data = pd.DataFrame({"years": np.arange(42)}, dtype=dtype)
     model = make_pipeline(MinMaxScaler(clip=True), StandardScaler(with_mean=False), LogisticRegression())
     assert Case(model.fit(data, data["years"] > 20), data).check(data.head(1)).valid.any()
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(clip=True, feature_range=(4, 5))])
+def test_a_column_that_rounding_flattens_over_the_schemas_data_keeps_its_slope(scaler):
+    training = pd.DataFrame({"assets": np.arange(-2, 38) * 1e7, "debt": np.arange(40) % 3}, dtype="float32")
+    model = make_pipeline(scaler, LogisticRegression()).fit(training, training["assets"] > 2e8)
+    data = training.assign(assets=np.float32(0))
+    assert Case(model, data, bounds={"assets": (0, 4e8)}, steps={"assets": 1e7}).check(data.head(1)).valid.any()
+    assert Case(model, data).check(training.tail(1)).valid.any()
