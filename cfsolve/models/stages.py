@@ -121,6 +121,9 @@ def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[Precis
         found = [crossings(each, cuts, stage.domain, precision) for each in functions for precision in precisions]
         if not (functions or stage.flat):
             found = [cuts]
+        elif functions and not stage.offset and 0 in cuts:
+            # A sparse matrix tells a zero that it leaves out from a tiny value that underflows to zero.
+            found.append(np.array([np.nextafter(0, -1), 0.0]))
         if bends:
             found.append(np.asarray(stage.bends, dtype=np.float64))
         with np.errstate(over="ignore"):
