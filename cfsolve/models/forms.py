@@ -15,7 +15,7 @@ from cfsolve.models.form import Form
 from cfsolve.models.heads import Head, Settled
 from cfsolve.models.parity import check_parity
 from cfsolve.models.part import Part
-from cfsolve.models.predictor import Predictor
+from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.models.stages import Floats
 from cfsolve.models.term_builder import TermBuilder, float64_error
 from cfsolve.models.terms import Terms
@@ -111,7 +111,8 @@ def _head(part: Part, layout: Layout, point: Points) -> Head:
         return structure.head
     if structure.coefficients.any() or np.any(structure.coefficient_errors):
         return structure.head
-    return Settled(structure.head, int(predictor.predict(layout, point[None])[0]))
+    with quietly():
+        return Settled(structure.head, int(predictor.predict(layout, point[None])[0]))
 
 
 def _constant_error(part: Part) -> Floats:
