@@ -16,6 +16,7 @@ from sklearn import config_context, get_config
 
 from cfsolve.answers import Watch
 from cfsolve.errors import CfsolveError
+from cfsolve.models.predictor import is_inside_a_model
 
 T = TypeVar("T")
 LARGEST_CHUNK = 1024
@@ -70,7 +71,7 @@ def share(work: Callable[[Any], None], items: Sequence[Any], threads: int, watch
 def _workers(n_jobs: int | None) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
-    return effective_n_jobs(n_jobs)
+    return 1 if is_inside_a_model() else effective_n_jobs(n_jobs)
 
 
 def _configured(settings: dict[str, Any], work: Callable[[Any], T], chunk: Any) -> T:

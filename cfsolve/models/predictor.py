@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cfsolve.errors import CfsolveError, listing
 from cfsolve.layout import Layout, Points
 
 _TURN = threading.RLock()
+_HAS_TURN = ContextVar("has_turn", default=False)
 
 
 class ModelCallError(CfsolveError):
@@ -30,7 +32,16 @@ def taking_turns() -> Iterator[None]:
     good, and so do the threads of one forest with `n_jobs` above 1. From then on it warns for every tree.
     """
     with _TURN, warnings.catch_warnings():
-        yield
+        token = _HAS_TURN.set(True)
+        try:
+            yield
+        finally:
+            _HAS_TURN.reset(token)
+
+
+def is_inside_a_model() -> bool:
+    """Whether it was a model that called cfsolve. Other threads then get no turn until that model returns."""
+    return _HAS_TURN.get()
 
 
 @contextmanager
