@@ -140,7 +140,7 @@ class Enumeration:
             taken: list[tuple[_Listing, Indices]] = []
             size = 0
             for listing in listings:
-                stride = min(listing.stride, most, self._affordable(listing.row))
+                stride = min(listing.stride, most, int(self._scorer.affordable(listing.row)))
                 if size + stride <= most:
                     taken.append((listing, listing.waiting[:stride]))
                     size += len(taken[-1][1])
@@ -151,11 +151,6 @@ class Enumeration:
         proved = listing.cost[listing.waiting[0]] if len(listing.waiting) else listing.cap
         answers.lower_bound[row] = min(max(answers.lower_bound[row], proved), answers.cost[row])
         return bool(len(listing.waiting) and proved < answers.cost[row] and self._scorer.seconds[row] > 0)
-
-    def _affordable(self, row: int) -> int:
-        """How many points fit into the row's time."""
-        points = self._scorer.seconds[row] / max(self._scorer.seconds_per_point, 1e-9)
-        return int(np.clip(points, _FIRST_STRIDE, MOST_CELLS))
 
     def _score(self, taken: list[tuple[_Listing, Indices]]) -> None:
         scorer, answers = self._scorer, self._answers

@@ -18,6 +18,7 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
 MOST_CELLS = 2_000_000  # rows times features in one call of the model
+_FEWEST_POINTS = 8  # of a row in a call, however short its time
 _UNLIMITED = 2**62
 _LEAST_PROBABILITY = 1e-6
 
@@ -38,7 +39,7 @@ class Scorer:
         self.spent = np.zeros(len(problems), dtype=np.int64)
         self.seconds = np.full(len(problems), effort.time_limit)
         self.budget = min(effort.max_evaluations or _UNLIMITED, _UNLIMITED)
-        self.seconds_per_point = 0.0
+        self._largest_call, self._seconds_per_point = 0, 0.0
         self._aims = judge.aims(0)
         self._since = perf_counter()
 
@@ -69,10 +70,17 @@ class Scorer:
         self._watch.check()
         counts = np.bincount(rows, minlength=len(self.spent))
         now = perf_counter()
-        self.seconds_per_point = (now - self._since) / max(len(rows), 1)
+        each = (now - self._since) / max(len(rows), 1)
         self.spent += counts * passes
-        self.seconds -= counts * self.seconds_per_point
+        self.seconds -= counts * each
         self._since = now
+        if 2 * len(rows) >= self._largest_call:  # a small call is mostly overhead
+            self._largest_call, self._seconds_per_point = max(self._largest_call, len(rows)), each
+
+    def affordable(self, rows: Indices | int) -> NDArray[np.int64]:
+        """How many points fit into each row's time."""
+        points = self.seconds[rows] / max(self._seconds_per_point, 1e-9)
+        return np.clip(points, _FEWEST_POINTS, MOST_CELLS).astype(np.int64)
 
     def accepts(self, points: Points, rows: Indices) -> Flags:
         """The models' verdict."""

@@ -244,17 +244,18 @@ def test_rows_share_calls_of_bounded_size(wide):
     assert max(model.calls) * data.shape[1] <= scorer.MOST_CELLS
 
 
-def test_each_row_of_a_batch_has_its_own_time_limit(wide, monkeypatch):
+@pytest.mark.parametrize("points", [100, 1_000])
+def test_each_row_of_a_batch_has_its_own_time_limit(wide, monkeypatch, points):
     _, data, rows = wide
     now = [0.0]
 
-    def a_millisecond_a_row(frame):
-        now[0] += len(frame) / 1000
+    def slow(frame):
+        now[0] += len(frame) / points
         return np.zeros(len(frame))
 
     monkeypatch.setattr(scorer, "perf_counter", lambda: now[0])
-    results = cfsolve.Explainer(a_millisecond_a_row, data).explain_many(rows[:4], 1, time_limit=1, n_jobs=1)
-    assert all(result.status == "unknown" and 900 <= result.evaluations <= 1_100 for result in results)
+    results = cfsolve.Explainer(slow, data).explain_many(rows[:4], 1, time_limit=1, n_jobs=1)
+    assert all(result.status == "unknown" and 0.9 <= result.evaluations / points <= 1.1 for result in results)
 
 
 def test_a_cancelled_call_stops_at_the_next_generation(wide, monkeypatch):
@@ -292,3 +293,53 @@ def test_predict_is_asked_only_now_and_then(wide):
     found = cfsolve.Explainer(model, data).explain_many(rows, 1, 3, max_evaluations=10_000, n_jobs=1)
     assert max(result.evaluations for result in found) > 8_000
     assert len(model.calls) < 50  # 30 of them are generations
+
+
+def test_infinite_outputs_still_guide_the_search():
+    data = pd.DataFrame({name: [0, 10_000] for name in "abcdef"})
+    explainer = cfsolve.Explainer(lambda rows: np.where(rows["a"] > 5_000, -np.inf, rows.sum(axis=1)), data)
+    with np.errstate(all="raise", under="ignore"):
+        result = explainer.explain(data.head(1), cfsolve.Between(12_000), 3, max_evaluations=2_000)
+    assert result.cost == pytest.approx(1.2, rel=0.01)
+
+
+def test_rows_that_run_out_of_proofs_at_different_caps_do_not_mix():
+    data = pd.DataFrame({name: [0, 40] for name in "abcde"})
+    schema = cfsolve.Schema.infer(data, increase_only=list("abcde"))
+    explainer = cfsolve.Explainer(lambda rows: (rows == 40).sum(axis=1), schema)
+    rows = pd.DataFrame({name: [38, 30, 0, 37, 10] for name in "abcde"})
+    options = {"target": cfsolve.Between(4), "minimize": "changes", "max_evaluations": 400}
+    together = explainer.explain_many(rows, **options)
+    assert list(together) == [explainer.explain(rows.iloc[[i]], **options) for i in range(len(rows))]
+
+
+def test_low_caps_on_changes_leave_some_budget_for_the_last():
+    data = pd.DataFrame([[0] * 60, [1] * 60]).add_prefix("x")
+    explainer = cfsolve.Explainer(lambda rows: rows.sum(axis=1), data)
+    result = explainer.explain(data.head(1), cfsolve.Between(25), minimize="changes", max_evaluations=10_000)
+    assert (result.status, len(result.changes)) == ("feasible", 25)
+
+
+def test_a_function_may_itself_ask_for_explanations_in_parallel():
+    data = numeric_data(7)
+    inner, costs_seen = cfsolve.Explainer(fit(SVC(), data, 7), data), []
+
+    def nested(rows):
+        costs_seen.append(costs(inner.explain_many(data, k=1, max_evaluations=30, n_jobs=2)))
+        return np.zeros(len(rows))
+
+    cfsolve.Explainer(nested, data).explain(data.head(1), 1, max_evaluations=1)
+    assert (costs_seen[0] == costs(inner.explain_many(data, k=1, max_evaluations=30, n_jobs=2))).all()
+
+
+def test_a_refuted_leader_leaves_enough_budget_to_tidy_a_larger_answer():
+    class Linear:
+        classes_ = np.array([0, 1])
+
+        def predict_proba(self, rows):
+            chance = np.clip(np.average(rows, axis=1, weights=np.arange(30) ** 3) / 99 - 0.1, 0, 1)
+            return np.column_stack([1 - chance, chance])
+
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (100, 30))).add_prefix("x")
+    found = cfsolve.Explainer(Counted(Linear(), 0.52), data).explain_many(data, 1, max_evaluations=200)
+    assert max(result.evaluations for result in found) <= 200

@@ -22,6 +22,7 @@ _FIRST_PAUSES = (0.1, 0.3, 0.6)  # shares of the default search, or of a shorter
 _PAUSE_GROWTH = 3
 _QUICK_PROOF = 3_000  # by default, a larger space is first narrowed by some search
 _USUAL_CHANGES = 6
+_LAST_CAP_SHARE = 0.2  # of a budget, which no search under a lower cap on changes may use
 
 
 class GeneticBackend:
@@ -124,9 +125,10 @@ class _Run:
         """Past the default, half of a budget is kept for proofs. Half is also kept for higher caps, if any follow."""
         if self._effort.max_evaluations is None:
             return np.full(len(rows), DEFAULT_SEARCH)
-        room = self._room(rows, k)
+        is_last = k == self._problems.k
+        room = np.maximum(self._room(rows, k) - (0 if is_last else int(_LAST_CAP_SHARE * self._scorer.budget)), 0)
         share = np.minimum(room, (room + DEFAULT_SEARCH) // 2)
-        return share if k == self._problems.k else share // 2
+        return share if is_last else share // 2
 
 
 def _pauses(shares: Integers) -> Iterator[Integers]:

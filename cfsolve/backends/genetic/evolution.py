@@ -26,6 +26,7 @@ _MOST_SCANNED = 0.3
 _REVIEW_EVERY = 12  # generations
 _REVIEW_COST = 2  # the leader and the nearest miss
 _LEAST_SHORTFALL = 1e-3
+_MOST_SHORTFALL = 1e6  # a model's output may be infinite
 
 
 class Evolution:
@@ -54,6 +55,7 @@ class Evolution:
 
     def run(self, rows: Indices, until: Integers) -> None:
         """Evolve these rows until each has spent `until` evaluations in all, its time, or its ideas."""
+        rows = np.sort(rows)  # `_crown` finds a row's first child by bisection
         for generation in itertools.count(1):
             room = self._room(rows, until)
             going = (room > 0) & ~is_finished(self._answers)[rows]
@@ -69,6 +71,7 @@ class Evolution:
     def _size_generation(self, rows: Indices, room: Integers) -> None:
         """The room is split evenly, since a small last generation would cost a whole call of the model."""
         wanted = np.ceil(room / np.maximum(np.rint(room / self._broods[rows]), 1))
+        wanted = np.minimum(wanted, self._scorer.affordable(rows))
         fading = np.exp((self._begun - self._scorer.spent) / self._scan_spans)[rows]
         self._rows["wanted"][rows] = wanted
         self._rows["scans"][rows] = np.ceil(wanted * np.maximum(fading, state.LAST_SCAN_SHARE))
@@ -76,8 +79,10 @@ class Evolution:
     def _room(self, rows: Indices, until: Integers) -> Integers:
         """How many more children each row may have. Unborn ones count, so that rows short of ideas stop early."""
         scorer = self._scorer
-        left = scorer.left(rows) - scorer.closing_cost_of(self._leaders[rows], rows)
-        room = np.minimum(until[rows] - scorer.spent[rows] - self._unborn[rows], left)
+        closing = scorer.closing_cost_of(self._leaders[rows], rows)
+        if self._guesses:  # a refuted leader gives way to the answer, which may have more changes
+            closing = np.maximum(closing, scorer.closing_cost_of(self._answers.points[rows], rows))
+        room = np.minimum(until[rows] - scorer.spent[rows] - self._unborn[rows], scorer.left(rows) - closing)
         return np.where(self._doubted[rows], room // 2, room - _REVIEW_COST) if self._guesses else room
 
     def _breed(self, rows: Indices) -> int:
@@ -89,8 +94,6 @@ class Evolution:
     def _generation(self, active: Indices, review: bool) -> None:
         moves = self._litter.moves[:, : self._breed(active)]
         rows = np.repeat(active, self._rows["born"][active])
-        if not len(rows):
-            return
         points, costs = self._ladders.points(rows, *moves), self._litter.costs[: len(rows)]
         guess = self._scorer.guess(points, rows)
         cheaper = costs < self._rows["best"][rows]
@@ -126,13 +129,15 @@ class Evolution:
         """How far each child is from the target, as a share of how far its row is."""
         gaps = np.maximum(guess.gaps, 0.0).sum(axis=0)
         own = np.maximum(self._own_gaps, 0.0).sum(axis=0)
-        shortfalls = gaps / np.where((own > 0) & (own < np.inf), own, 1.0)[rows]
+        with np.errstate(over="ignore"):
+            shortfalls = gaps / np.where((own > 0) & (own < np.inf), own, 1.0)[rows]
         doubted = np.flatnonzero(self._doubted[rows])
         # Where `predict` draws its line is unknown, so a higher score is better without end.
         own = expit(self._own_gaps).sum(axis=0)[rows[doubted]]
         shortfalls[doubted] = expit(guess.gaps[:, doubted]).sum(axis=0) / np.maximum(own, 1e-12)
+        shortfalls = np.minimum(shortfalls, _MOST_SHORTFALL)
         # Only valid children are at 0. Single precision hides most of the rounding that depends on the batch.
-        shortfalls = np.minimum(shortfalls + _LEAST_SHORTFALL * (1 - shortfalls), 1e6).astype(np.float32)
+        shortfalls = (shortfalls + _LEAST_SHORTFALL * (1 - shortfalls)).astype(np.float32)
         return np.where(met, 0.0, shortfalls).astype(np.float64)
 
     def _crown(self, winners: Indices, points: Points, rows: Indices, costs: Floats) -> None:
@@ -154,7 +159,7 @@ class Evolution:
 
 def _least_of_each_row(children: Indices, rows: Indices, keys: Floats) -> Indices:
     """Among these children, each row's first with the least key."""
-    least = np.full(rows[-1] + 1, np.inf)
+    least = np.full(rows.max(initial=0) + 1, np.inf)
     np.minimum.at(least, rows[children], keys[children])
     tied = children[keys[children] == least[rows[children]]]
     return tied[np.unique(rows[tied], return_index=True)[1]]
