@@ -343,3 +343,8 @@ def test_a_refuted_leader_leaves_enough_budget_to_tidy_a_larger_answer():
     data = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (100, 30))).add_prefix("x")
     found = cfsolve.Explainer(Counted(Linear(), 0.52), data).explain_many(data, 1, max_evaluations=200)
     assert max(result.evaluations for result in found) <= 200
+
+
+def test_labels_alone_lead_to_a_plan_that_changes_every_feature():
+    data = pd.DataFrame([[0] * 25, [1] * 25]).add_prefix("x")
+    assert cfsolve.Explainer(lambda rows: rows.all(axis=1), data).explain(data.head(1), True).cost == 25

@@ -18,6 +18,7 @@ from cfsolve.backends.genetic.state import Population, Prices
 from cfsolve.kernel import Array, Record, kernel
 
 _ANY = -1
+_MOST_REDRAWS = 16
 
 
 @kernel
@@ -82,11 +83,22 @@ def _extend(row: Record, own: Population, child: int, steps: Array, number: int,
     left = budget_of(row) - own.plans[child].cost
     if number == _ANY:
         chosen = _good_step(row, own, child, steps, left, is_last) if chance(row) > state.WILD else _ANY
-        number = pick(row, row.ladders) if chosen == _ANY else steps[chosen].ladder
+        number = _any_ladder(row, own, child) if chosen == _ANY else steps[chosen].ladder
         if chosen != _ANY and chance(row) < state.WHOLE_STEP:
             add_gene(own, child, number, steps[chosen].rung, steps[chosen].cost)
             return
     _draw(row, own, child, number, is_last, prices)
+
+
+@kernel
+def _any_ladder(row: Record, own: Population, child: int) -> int:
+    """Until there is an answer, rather one of an unchanged feature: else no plan would change nearly all of them."""
+    number = pick(row, row.ladders)
+    for _ in range(_MOST_REDRAWS if row.best == np.inf else 0):
+        if not changes_feature(own, child, number):
+            break
+        number = pick(row, row.ladders)
+    return number
 
 
 @kernel
