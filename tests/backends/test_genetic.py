@@ -155,7 +155,8 @@ def test_an_unreachable_target_ends_at_its_budget_with_a_bound_that_grows_with_i
 
 @pytest.mark.parametrize(("labels_only", "share"), [(False, 0.95), (True, 0.8)])
 def test_the_search_comes_close_to_the_exact_optimum(wide, labels_only, share):
-    model, data, rows = wide
+    model, data, _ = wide
+    rows = data[model.predict(data) == 0].head(80)
     exact = cfsolve.Explainer(model, data).explain_many(rows, 1, 3)
     box = cfsolve.Explainer(model.predict if labels_only else model.predict_proba, data)
     found = box.explain_many(rows, 1, 3, max_evaluations=10_000)

@@ -66,6 +66,7 @@ def survey(row: Record, own: Population, prices: Prices) -> float:
         ladder.top = top_rung(prices, ladder, budget_of(row))
         ladder.marks = min(ladder.marks, mark_below(ladder, curve, ladder.top) + 2)
         curve[0].rung, curve[0].rank = -1, _rank_of(prices, ladder, -1)
+        ladder.sweep = abs(_rank_of(prices, ladder, ladder.length) - curve[0].rank)
         for at in range(ladder.marks):
             curve[at].need = _need(row, ladder, curve, at, prices)
             total += curve[at].need

@@ -42,9 +42,10 @@ RANK_WIDTH = 3.4  # the width of all the data, beside 1 for the best answer's co
 FOUND = 0.31  # to start from an empty plan
 ADD_MANY = 0.26  # to add several genes to a parent
 
-EXPLORE = 0.31
-PATIENCE = 3.4
-THIRD = 0.39
+# Chances in exploring
+EXPLORE = 0.31  # for a child, once the best answer has stood for long
+PATIENCE = 3.4  # generations after which it is half of that
+THIRD = 0.39  # to add a third gene
 
 # Chances in varying a plan
 ADD = 0.78  # to use a free place, and not to make one
@@ -102,6 +103,7 @@ LADDER = record(
     knots=np.int64,
     least=np.float64,
     most=np.float64,
+    sweep=np.float64,  # the share of the data that it passes
     marks=np.int64,  # the first is the row itself, at rung -1
     top=np.int64,  # the highest rung that is cheaper than the best answer
 )

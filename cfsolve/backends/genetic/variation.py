@@ -92,10 +92,10 @@ def _extend(row: Record, own: Population, child: int, steps: Array, number: int,
 
 @kernel
 def _any_ladder(row: Record, own: Population, child: int) -> int:
-    """Until there is an answer, rather one of an unchanged feature: else no plan would change nearly all of them."""
-    number = pick(row, row.ladders)
+    """Until there is an answer, rather one of an unchanged feature, and in time one that leads far across the data."""
+    number, blind = pick(row, row.ladders), 1 / (1 + row.stale)
     for _ in range(_MOST_REDRAWS if row.best == np.inf else 0):
-        if not changes_feature(own, child, number):
+        if chance(row) < blind + own.ladders[number].sweep and not changes_feature(own, child, number):
             break
         number = pick(row, row.ladders)
     return number
