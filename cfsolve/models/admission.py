@@ -60,9 +60,11 @@ class Admission:
             alone |= (other != doubts).any(axis=0)
         if f in layout.levels:
             alone |= (doubts & _MISSING).any(axis=0)
+        # A step may take NaN and refuse the gap of a nullable dtype.
+        kind = None if f in layout.levels else str(layout.dtypes[layout.features[f].name])
         for i in np.flatnonzero(alone | doubts.any(axis=0)).tolist():
             reasons = frozenset((guard.name, why) for guard, why in zip(guards, doubts[:, i], strict=True) if why)
-            yield i, (f, repr(layout.value(f, entries[i]))) if alone[i] else (f in layout.levels, reasons)
+            yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else reasons)
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
         return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]

@@ -58,6 +58,7 @@ class Part:
 
     def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
         """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
+        self._refuse_wrapping(layout)
         precisions = self.precisions(layout)
         tested = {j: outputs for j, outputs in thresholds.items() if not self.wires[j].is_flat}
         cuts: dict[int, list[Floats]] = {}
@@ -74,6 +75,17 @@ class Part:
                 found = pull_back(outputs, wire.stages, precisions)
                 cuts.setdefault(f, []).extend([found, *(_close_calls(feature, found) if wire.is_curved else ())])
         return cuts
+
+    def _refuse_wrapping(self, layout: Layout) -> None:
+        for wire in self._guarded:
+            first = next((stage for stage in wire.stages if stage.function is not None or stage.flat), None)
+            if first is not None and first.keeps_integers and layout.feature_of[wire.source] not in layout.levels:
+                dtype = numpy_dtype(layout.dtypes[wire.source])
+                if dtype.kind in "iu" and dtype.itemsize < 8:
+                    raise UnsupportedModelError(
+                        f"a whole number in transformer_weights can overflow the {dtype} column {wire.source!r} "
+                        "(write the weight as a float)"
+                    )
 
     def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
         """By feature, which of these entries the model takes without raising."""

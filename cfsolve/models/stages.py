@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Function = Callable[[NDArray[Any]], NDArray[Any]]
 Precision = type[np.floating]
-LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)  # of the raw values that are cut
+WIDEST = float(np.finfo(np.float64).max)  # between steps: a power of a year can pass 1e100 before it is scaled
 _PROBES_PER_CALL = 2048
 
 
@@ -26,7 +27,7 @@ class Stage:
     function: Function | None = None  # computes in the precision of its input
     breaks: Sequence[float] | Floats = ()  # input values at which the step jumps, or starts to clip
     flat: bool = False
-    domain: tuple[float, float] = (-LARGEST, LARGEST)  # outside it, the function gives no number
+    domain: tuple[float, float] = (-WIDEST, WIDEST)  # outside it, the function gives no number
     when_sparse: Function | None = None  # where the library rounds differently for sparse input
     # What a step without a `function` does to any value, missing or at a break. A flat step may leave it out.
     lookup: Function | None = None
@@ -35,6 +36,7 @@ class Stage:
     scale: float = 1.0  # a straight function is `scale * value + offset`, or constant
     offset: float = 0.0
     roundings: float = 1.0  # the function's error, in units in the last place of its input and of its output
+    keeps_integers: bool = False  # the library computes on integers in their own dtype, where they can wrap around
 
 
 def cast_to(precision: Precision) -> Stage:
@@ -130,8 +132,8 @@ def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[Precis
             # NumPy rounds a Python number to the precision of the array that it is compared with.
             breaks = np.concatenate([np.asarray(stage.breaks, dtype=each) for each in precisions], dtype=np.float64)
         cuts = np.unique(np.concatenate([*found, breaks, np.nextafter(breaks, -np.inf)]))
-        cuts = cuts[np.abs(cuts) < LARGEST]
-    return cuts
+        cuts = cuts[np.abs(cuts) < WIDEST]
+    return cuts[np.abs(cuts) < LARGEST]
 
 
 def crossings(

@@ -11,6 +11,7 @@ from sklearn import feature_selection
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import PowerTransformer
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.stages import Guard, Wire
@@ -28,7 +29,11 @@ def trace(step: Any, wires: Wires, guards: list[Guard]) -> Wires:
     if type(step) not in _TRACERS:
         raise UnsupportedModelError(f"the pipeline step {type(step).__name__} cannot be read exactly")
     guards += discrete.guards(step, wires)
-    return _TRACERS[type(step)](step, wires)
+    outputs = _TRACERS[type(step)](step, wires)
+    if type(step) is PowerTransformer:
+        # It raises where its formula gives no number, while a logarithm passes that on.
+        guards += [Guard(wire, (id(step), "output")) for wire in outputs]
+    return outputs
 
 
 def _pipeline(pipeline: Pipeline, wires: Wires, guards: list[Guard]) -> Wires:
@@ -56,7 +61,7 @@ def _side_by_side(step: Any, branches: Iterable[tuple[str, Any, Wires]], guards:
     for name, part, inputs in branches:
         if part != "drop" and inputs:
             weight = (step.transformer_weights or {}).get(name)
-            weighting = () if weight is None else (smooth.times(weight),)
+            weighting = () if weight is None else (smooth.weighting(weight),)
             outputs += [wire.then(*weighting) for wire in trace(part, inputs, guards)]
     return outputs
 

@@ -5,7 +5,9 @@ validation that is nearly all of a `transform` call's time.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from sklearn import preprocessing
 from sklearn.preprocessing._data import BOUNDS_THRESHOLD
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.models.stages import LARGEST, Floats, Function, Stage, Wire
+from cfsolve.models.stages import WIDEST, Floats, Function, Stage, Wire
 
 Values = NDArray[Any]
 _LEAST_RANK = BOUNDS_THRESHOLD - np.spacing(1)
@@ -33,8 +35,12 @@ def _plus(offset: Any) -> Stage:
     return Stage(partial(_in_place, np.add, offset), offset=float(offset))
 
 
-def times(factor: Any) -> Stage:
+def _times(factor: Any) -> Stage:
     return Stage(partial(_in_place, np.multiply, factor), scale=float(factor))
+
+
+def weighting(weight: Any) -> Stage:
+    return replace(_times(weight), keeps_integers=isinstance(weight, Integral) and weight != 1)
 
 
 def _over(divisor: Any, when_sparse: Function | None) -> Stage:
@@ -42,7 +48,7 @@ def _over(divisor: Any, when_sparse: Function | None) -> Stage:
 
 
 def _sparse_scaling(step: Any, j: int, centres: bool) -> Function | None:
-    return None if centres else times(1 / step.scale_[j]).function
+    return None if centres else _times(1 / step.scale_[j]).function
 
 
 def _clipping(step: Any, low: float, high: float) -> list[Stage]:
@@ -69,7 +75,7 @@ def _robust(step: preprocessing.RobustScaler, j: int) -> list[Stage]:
 
 
 def _min_max(step: preprocessing.MinMaxScaler, j: int) -> list[Stage]:
-    return [times(step.scale_[j]), _plus(step.min_[j]), *_clipping(step, *step.feature_range)]
+    return [_times(step.scale_[j]), _plus(step.min_[j]), *_clipping(step, *step.feature_range)]
 
 
 def _max_abs(step: preprocessing.MaxAbsScaler, j: int) -> list[Stage]:
@@ -80,7 +86,7 @@ def _curve(function: Function, least: float | None = None, roundings: float = 4)
     """A function that gives NaN below `least`, and changes curvature at 0 if anywhere."""
     if least is None:
         return Stage(function, curved=True, bends=(0.0,), roundings=roundings)
-    return Stage(function, breaks=(least,), domain=(least, LARGEST), curved=True, roundings=roundings)
+    return Stage(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
 
 
 _UFUNCS: dict[Any, Stage] = {
