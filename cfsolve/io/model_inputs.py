@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from cfsolve.io.expectations import MISSING, Expected, Holds, merged, of_categories
 from cfsolve.io.header import is_blank
 from cfsolve.io.spelling import Spellings, fold
-from cfsolve.models.boosters import as_estimator
+from cfsolve.models.boosters import INNER_MODELS, as_estimator
 from cfsolve.models.predictor import dropped_inputs, input_names
 
 Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
@@ -27,22 +27,6 @@ Finding = tuple[Hashable | None, Expected]
 
 _NUMBERS = Expected(Holds.NUMBERS)
 _STRANGER = "\t"  # a category that no model has seen
-_INNER_MODELS = {
-    "CalibratedClassifierCV": lambda model: [model.calibrated_classifiers_[0].estimator],
-    "FixedThresholdClassifier": lambda model: [getattr(model, "estimator_", model.estimator)],
-    "FrozenEstimator": lambda model: [model.estimator],
-    "GridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
-    "HalvingGridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
-    "HalvingRandomSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
-    "OneVsRestClassifier": lambda model: model.estimators_[:1],
-    "RandomizedSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
-    "StackingClassifier": lambda model: model.estimators_,
-    "StackingRegressor": lambda model: model.estimators_,
-    "TransformedTargetRegressor": lambda model: [model.regressor_],
-    "TunedThresholdClassifierCV": lambda model: [model.estimator_],
-    "VotingClassifier": lambda model: model.estimators_,
-    "VotingRegressor": lambda model: model.estimators_,
-}
 
 
 def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
@@ -68,8 +52,8 @@ def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Finding, None,
     """Yields what the step shows, and returns its output columns; none, if it changes them all."""
     if not any(column is not None for column in columns):
         return []
-    if type(step).__name__ in _INNER_MODELS or isinstance(step, FeatureUnion):
-        inner = _INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
+    if type(step).__name__ in INNER_MODELS or isinstance(step, FeatureUnion):
+        inner = INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
         for part in inner(step):
             yield from _follow(part, columns, seen)
         return []

@@ -100,6 +100,23 @@ _ADAPTERS = {
     ("lightgbm", "Booster"): _LightGBM,
     **{("catboost", f"CatBoost{kind}"): _CatBoost for kind in ("", "Classifier", "Regressor", "Ranker")},
 }
+# By wrapper, the fitted models to which it passes its input unchanged.
+INNER_MODELS = {
+    "CalibratedClassifierCV": lambda model: [model.calibrated_classifiers_[0].estimator],
+    "FixedThresholdClassifier": lambda model: [getattr(model, "estimator_", model.estimator)],
+    "FrozenEstimator": lambda model: [model.estimator],
+    "GridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "HalvingGridSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "HalvingRandomSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "OneVsRestClassifier": lambda model: model.estimators_[:1],
+    "RandomizedSearchCV": lambda model: [getattr(model, "best_estimator_", None)],
+    "StackingClassifier": lambda model: model.estimators_,
+    "StackingRegressor": lambda model: model.estimators_,
+    "TransformedTargetRegressor": lambda model: [model.regressor_],
+    "TunedThresholdClassifierCV": lambda model: [model.estimator_],
+    "VotingClassifier": lambda model: model.estimators_,
+    "VotingRegressor": lambda model: model.estimators_,
+}
 
 
 def type_name(model: Any) -> tuple[str, str]:

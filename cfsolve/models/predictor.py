@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.layout import Layout, Points
+from cfsolve.models.boosters import INNER_MODELS, Regressor, as_estimator
 
 _TURN = threading.RLock()
 _HAS_TURN = ContextVar("has_turn", default=False)
@@ -54,7 +55,11 @@ def quietly() -> Iterator[None]:
 
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that the model was fitted on, in order, or None if it was fitted on an array."""
-    names = getattr(_first_step(model), "feature_names_in_", None)
+    step = _first_step(model.estimator if isinstance(model, Regressor) else model)
+    names = getattr(as_estimator(step), "feature_names_in_", None)
+    if names is None and type(step).__name__ in INNER_MODELS:
+        # CatBoost keeps its names where scikit-learn's wrappers do not look.
+        return input_names(INNER_MODELS[type(step).__name__](step)[0])
     return None if names is None else np.asarray(names).tolist()
 
 

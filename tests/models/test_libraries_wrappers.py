@@ -15,14 +15,15 @@ from sklearn.model_selection import (
     RandomizedSearchCV,
     TunedThresholdClassifierCV,
 )
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import cfsolve
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.judge import Judge
-from tests.cases import GROUPS, ROUTES, Case, fit, lightgbm, mixed_data, numeric_data, outcome, xgboost
-from tests.oracle import Probability
+from tests.cases import GROUPS, ROUTES, Case, catboost, fit, lightgbm, mixed_data, numeric_data, outcome, xgboost
+from tests.oracle import Between, Probability
 
 DATA = numeric_data(0)
 INNER = {
@@ -168,3 +169,23 @@ def test_other_calibration_is_refused(cause, options, n_classes):
     model = fit(CalibratedClassifierCV(INNER["logistic"], cv=2, **options), DATA, 0, n_classes)
     with pytest.raises(UnsupportedModelError, match=cause):
         cfsolve.Explainer(model, DATA).explain(DATA.head(1), backend="exact")
+
+
+AROUND = {
+    "calibration": lambda model: CalibratedClassifierCV(model, ensemble=False, cv=2),
+    "threshold": lambda model: FixedThresholdClassifier(model, threshold=0.4),
+    "search": lambda model: GridSearchCV(make_pipeline(model), {}, cv=2),
+}
+
+
+@pytest.mark.parametrize("wrap", AROUND.values(), ids=AROUND)
+def test_a_wrapped_catboost_still_takes_its_columns_by_name(wrap):
+    data = numeric_data(0)
+    model = wrap(catboost()).fit(data, outcome(data, 0))
+    Case(model, data[data.columns[::-1]]).check_denied(caps=(1, 2), routes=["exact"])
+
+
+def test_a_wrapped_catboost_regressor_still_takes_its_columns_by_name():
+    data = numeric_data(0)
+    model = GridSearchCV(catboost("Regressor"), {}, cv=2).fit(data, data["age"])
+    Case(model, data[data.columns[::-1]]).check_denied(Between(25, 30), caps=(1,), routes=["exact"])
