@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.answers import Answers
-from cfsolve.layout import Points
+from cfsolve.layout import Points, differs
 from cfsolve.problem import Problems
 from cfsolve.schema.features import Numeric
 
@@ -30,10 +30,10 @@ class Polisher:
         spent = problems.change_costs(self._points)
         # Undoing a change cannot take the cost below its lower bound.
         saving = np.where(answers.found, answers.cost, 0.0) * (1 + _ROUNDING) - answers.lower_bound
-        (rows,) = ((spent > 0) & (spent <= saving[:, None])).any(axis=1).nonzero()
+        (rows,) = (differs(self._points, problems.moves.own) & (spent <= saving[:, None])).any(axis=1).nonzero()
         while len(rows):
             spent = problems.change_costs(self._points[rows], rows)
-            trial, feature = np.nonzero(spent > 0)
+            trial, feature = np.nonzero(differs(self._points[rows], problems.moves.own[rows]))  # a tiny one is free
             points = self._points[rows[trial]]
             points[np.arange(len(points)), feature] = problems.moves.own[rows[trial], feature]
             rows = self._adopt_best(rows[trial], points, -spent[trial, feature])

@@ -1,4 +1,4 @@
-"""Fills near the median, against a scan of every value with the model's own `predict`."""
+"""Fills near the median, against a scan of every value with the model's own `predict`, and needless changes."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
+from cfsolve.answers import Answers
+from cfsolve.costs import Costs
+from cfsolve.layout import Layout
+from cfsolve.polish import Polisher
+from cfsolve.problem import Problems, Space
 
 INCOMES = np.arange(5001.0)
 MODELS = {"tree": DecisionTreeClassifier(), "linear": LogisticRegression(), "ties": RandomForestClassifier(2)}
@@ -41,3 +46,13 @@ def test_a_proved_fill_takes_one_call_of_the_model(monkeypatch):
     monkeypatch.setattr(model, "predict", lambda rows: calls.append(len(rows)) or predict(rows))
     assert explainer.explain(row, True).changes["income"][1] > 4000
     assert calls == [2]
+
+
+def test_a_change_too_small_to_cost_anything_is_undone():
+    schema = cfsolve.Schema.infer(pd.DataFrame({"a": [-5.0, 5.0], "b": [0.0, 10.0]}))
+    space, layout = Space(schema, Costs(schema.features, "range")), Layout(schema.features, schema.dtypes)
+    problems = Problems(space, layout, space.moves(np.array([[1e-36, 0.0]]), layout), k=2)
+    answers = Answers.empty(problems, np.zeros((1, 1)), "search")
+    answers.points[0], answers.cost[0], answers.lower_bound[0] = (0.0, 3.0), 0.3, 0.3
+    Polisher(problems, answers.points, lambda points, rows: points[:, 1] >= 3).undo_changes(answers)
+    assert answers.points.tolist() == [[1e-36, 3.0]]

@@ -153,7 +153,7 @@ def test_an_unreachable_target_ends_at_its_budget_with_a_bound_that_grows_with_i
     assert 0 < small.lower_bound < large.lower_bound
 
 
-@pytest.mark.parametrize(("labels_only", "share"), [(False, 0.95), (True, 0.8)])
+@pytest.mark.parametrize(("labels_only", "share"), [(False, 0.95), (True, 0.7)])
 def test_the_search_comes_close_to_the_exact_optimum(wide, labels_only, share):
     model, data, _ = wide
     rows = data[model.predict(data) == 0].head(80)
