@@ -27,7 +27,7 @@ _LAST_CAP_SHARE = 0.2  # of a budget, which no search under a lower cap on chang
 
 class GeneticBackend:
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
-        size = rows_per_block(problems)
+        size = rows_per_block(problems, min(effort.max_evaluations or DEFAULT_SEARCH, 2 * DEFAULT_SEARCH))
         blocks = np.split(np.arange(len(problems)), range(size, len(problems), size))
         parts = []
         try:

@@ -13,14 +13,11 @@ from cfsolve.backends.enumeration import is_finished
 from cfsolve.backends.genetic import state
 from cfsolve.backends.genetic.breed import breed
 from cfsolve.backends.genetic.select import select
-from cfsolve.backends.genetic.tables import new_block, new_litter, new_rows, new_scratch, prices_of
+from cfsolve.backends.genetic.tables import brood_size, new_block, new_litter, new_rows, new_scratch, prices_of
 from cfsolve.backends.ladders import Integers, Ladders
 from cfsolve.backends.scorer import Flags, Floats, Guess, Indices, Scorer
 from cfsolve.layout import Points
 
-_BROOD = 2 * state.MOST_CHILDREN // 3  # the usual size of a generation, which rounding can raise by half
-_LEAST_BROOD = 8
-_LEAST_GENERATIONS = 30  # few, as a call of a pipeline costs as much as thousands of rows
 _SCANS_PER_LADDER = 2  # at least, if that takes no more than this share of the search
 _MOST_SCANNED = 0.3
 _REVIEW_EVERY = 12  # generations
@@ -37,7 +34,7 @@ class Evolution:
         count = len(shares)
         self._prices, self._rows, self._block = prices_of(ladders), new_rows(ladders, k, seed), new_block(ladders, k)
         self._scratch, self._litter = new_scratch(self._block), new_litter(self._block)
-        self._broods = np.clip(shares // _LEAST_GENERATIONS, _LEAST_BROOD, _BROOD)
+        self._broods = brood_size(shares)
         wide = np.minimum(_SCANS_PER_LADDER * self._rows["ladders"], _MOST_SCANNED * shares)
         self._scan_spans = np.maximum(state.SCAN_SPAN * self._broods, wide)
         self._begun = scorer.spent.copy()

@@ -1,6 +1,7 @@
 """Builds the arrays that the kernels work on, for a block of rows."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,24 @@ from cfsolve.problem import Problems, Space
 from cfsolve.schema.features import Numeric
 
 _MOST_ROWS = 128  # in a block
-_MOST_GENE_BYTES = 80_000_000
+_MOST_BYTES = 150_000_000
+_GENERATIONS = 30  # few, as a call of a pipeline costs as much as thousands of rows
+_LEAST_BROOD = 8
 _PLACES = state.NURSERY + state.MOST_CHILDREN
 _RANKS = np.linspace(0, 1, 101)
 
 
-def rows_per_block(problems: Problems) -> int:
-    gene_bytes = _PLACES * min(max(problems.k, 1), state.MOST_GENES) * state.GENE.itemsize
-    cells = state.MOST_CHILDREN * problems.moves.own.shape[1]
-    return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_GENE_BYTES // gene_bytes), 1)
+def brood_size(evaluations: Any) -> Any:
+    """The usual number of children in a generation. Splitting a budget evenly can raise it by half."""
+    return np.clip(evaluations // _GENERATIONS, _LEAST_BROOD, 2 * state.MOST_CHILDREN // 3)
+
+
+def rows_per_block(problems: Problems, evaluations: int) -> int:
+    features = problems.moves.own.shape[1]
+    cells = 3 * int(brood_size(evaluations)) // 2 * features
+    gene_bytes = _PLACES * min(problems.k, state.MOST_GENES) * state.GENE.itemsize
+    curve_bytes = 2 * features * state.MARKS * state.MARK.itemsize
+    return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_BYTES // (gene_bytes + curve_bytes)), 1)
 
 
 def new_rows(ladders: Ladders, k: int, seed: int) -> np.ndarray:
