@@ -164,12 +164,8 @@ class Explainer:
         other._solvers = _read(other._panel, self._space.costs)
         return other
 
-    @property
-    def _exact(self) -> "ExactModels | None":
-        return self._solvers.exact
-
     def _exact_for(self, job: Job) -> "ExactModels | None":
-        return self._exact if isinstance(job.backend, Prover) else None
+        return self._solvers.exact if isinstance(job.backend, Prover) else None
 
 
 def _read(panel: Panel, costs: Costs) -> "Solvers":

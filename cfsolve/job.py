@@ -73,7 +73,7 @@ class Job:
                 if not judge.meets(judge.read(layout, answers.points[[row]]), judge.avoided(answers.before[[row]]))[0]:
                     answers.points[row] = confirmed[row]
         answers.after[rows] = judge.read_with_scores(layout, answers.points[rows], answers.before[rows])
-        answers.count_evaluations(rows, judge.passes + judge.predictors[0].has_outputs)
+        answers.count_evaluations(rows, judge.passes_with_scores)
 
     def solve_chunk(self, layout: Layout, table: pd.DataFrame) -> list[Result]:
         results = self.solve(many_rows(table, layout))

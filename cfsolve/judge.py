@@ -73,6 +73,11 @@ class Judge:
             self.add_scores(readings, outputs, self.avoided(own))
         return readings
 
+    @property
+    def passes_with_scores(self) -> int:
+        """As `passes`, for `read_with_scores`."""
+        return self.passes + self.predictors[0].has_outputs
+
     def _blank(self, count: int) -> Readings:
         return np.full((count, len(self._aims)), np.nan, dtype=READING)
 

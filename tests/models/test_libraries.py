@@ -220,7 +220,7 @@ def test_a_linear_kernels_rounding_is_bounded_far_beyond_its_support_vectors(cur
     model = fit(make_pipeline(FunctionTransformer(curve), svm.SVC(kernel="linear")), data, 0)
     explainer = cfsolve.Explainer(model, data)
     far = data.assign(constant=1e36)
-    form = explainer._exact.tables(explainer._layout).form
+    form = explainer._solvers.exact.tables(explainer._layout).form
     scores, errors = form.scores_and_errors(far.to_numpy(dtype=np.float64))
     misses = np.abs(model.decision_function(far) - scores[:, 0])
     assert misses.max() > 1e-6

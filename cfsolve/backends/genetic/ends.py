@@ -43,7 +43,7 @@ def confirm_answers(scorer: Scorer, answers: Answers, rows: Indices) -> None:
     if len(rows):
         judge = scorer.judge
         after = judge.read_with_scores(scorer.problems.layout, answers.points[rows], answers.before[rows])
-        scorer.charge(rows, judge.passes + judge.predictors[0].has_outputs)
+        scorer.charge(rows, judge.passes_with_scores)
         if not judge.meets(after, scorer.avoided[rows]).all():
             raise _inconsistency()
         answers.after[rows] = after

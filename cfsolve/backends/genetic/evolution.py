@@ -13,7 +13,15 @@ from cfsolve.backends.enumeration import is_finished
 from cfsolve.backends.genetic import state
 from cfsolve.backends.genetic.breed import breed
 from cfsolve.backends.genetic.select import select
-from cfsolve.backends.genetic.tables import brood_size, new_block, new_litter, new_rows, new_scratch, prices_of
+from cfsolve.backends.genetic.tables import (
+    brood_size,
+    knots_of,
+    new_block,
+    new_litter,
+    new_rows,
+    new_scratch,
+    prices_of,
+)
 from cfsolve.backends.ladders import Integers, Ladders
 from cfsolve.backends.scorer import Flags, Floats, Guess, Indices, Scorer
 from cfsolve.layout import Points
@@ -31,8 +39,9 @@ class Evolution:
 
     def __init__(self, ladders: Ladders, scorer: Scorer, answers: Answers, k: int, shares: Integers, seed: int) -> None:
         self._ladders, self._scorer, self._answers = ladders, scorer, answers
-        count = len(shares)
-        self._prices, self._rows, self._block = prices_of(ladders), new_rows(ladders, k, seed), new_block(ladders, k)
+        count, knots = len(shares), knots_of(ladders.problems.space)
+        self._prices, self._block = prices_of(ladders, knots), new_block(ladders, knots, k)
+        self._rows = new_rows(ladders, k, seed)
         self._scratch, self._litter = new_scratch(self._block), new_litter(self._block)
         self._broods = brood_size(shares)
         wide = np.minimum(_SCANS_PER_LADDER * self._rows["ladders"], _MOST_SCANNED * shares)

@@ -19,6 +19,8 @@ _LEAST_BROOD = 8
 _PLACES = state.NURSERY + state.MOST_CHILDREN
 _RANKS = np.linspace(0, 1, 101)
 
+Knots = list[tuple[Floats, Floats]]  # by feature
+
 
 def brood_size(evaluations: Any) -> Any:
     """The usual number of children in a generation. Splitting a budget evenly can raise it by half."""
@@ -41,10 +43,10 @@ def new_rows(ladders: Ladders, k: int, seed: int) -> np.ndarray:
     return rows
 
 
-def new_block(ladders: Ladders, k: int) -> Population:
+def new_block(ladders: Ladders, knots: Knots, k: int) -> Population:
     count, width = len(ladders.problems), min(k, state.MOST_GENES)
     return Population(
-        ladders=_ladder_table(ladders),
+        ladders=_ladder_table(ladders, knots),
         curves=np.zeros((*ladders.length.shape, state.MARKS), state.MARK),
         plans=np.zeros((count, _PLACES), state.PLAN),
         genes=np.zeros((count, _PLACES, width), state.GENE),
@@ -62,10 +64,13 @@ def new_litter(block: Population) -> Litter:
     return Litter(np.empty(count * state.MOST_CHILDREN), np.empty((3, count * state.MOST_CHILDREN * width), np.int64))
 
 
-def prices_of(ladders: Ladders) -> Prices:
-    space = ladders.problems.space
-    features = space.schema.features
-    indices, positions = map(np.concatenate, zip(*(_knots(space, f) for f in range(len(features))), strict=True))
+def knots_of(space: Space) -> Knots:
+    return [_knots(space, f) for f in range(len(space.schema.features))]
+
+
+def prices_of(ladders: Ladders, knots: Knots) -> Prices:
+    features = ladders.problems.space.schema.features
+    indices, positions = map(np.concatenate, zip(*knots, strict=True))
     percentiles = np.zeros((len(features), len(_RANKS)))
     for f, feature in enumerate(features):
         if isinstance(feature, Numeric):
@@ -73,11 +78,11 @@ def prices_of(ladders: Ladders) -> Prices:
     return Prices(ladders.code_costs, indices, positions, percentiles, _RANKS)
 
 
-def _ladder_table(ladders: Ladders) -> np.ndarray:
+def _ladder_table(ladders: Ladders, knots: Knots) -> np.ndarray:
     """Each row's ladders, those that have rungs first."""
     problems = ladders.problems
     rows, features = np.arange(len(problems)), np.arange(len(ladders.sign)) >> 1
-    sizes = np.array([len(_knots(problems.space, f)[0]) for f in range(problems.moves.own.shape[1])])
+    sizes = np.array([len(indices) for indices, _ in knots])
     table = np.zeros(ladders.length.shape, state.LADDER)
     table["feature"], table["number"] = features, np.arange(len(features))
     table["length"], table["start"], table["sign"] = ladders.length, ladders.start, ladders.sign

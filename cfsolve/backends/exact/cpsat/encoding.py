@@ -54,8 +54,7 @@ class Encoding:
             self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
 
     def _add_features(self, reach: Reach, has_terms: bool) -> None:
-        layout = self._problem.layout
-        in_rules = {layout.feature_of[column] for rule in self._problem.space.schema.rules for column in rule.columns}
+        in_rules = set(self._problem.ruled)
         for f, axis in enumerate(reach.axes):
             if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
                 self._choices[f] = Choice(self.program, self._changes(f))
