@@ -3,42 +3,42 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cfsolve.version import VERSION
+from cfsolve.support.version import VERSION
 
 if TYPE_CHECKING:
     from cfsolve.analysis.audit import Audit as Audit
     from cfsolve.analysis.audit import audit as audit
-    from cfsolve.analysis.audit import load_record as load_record
-    from cfsolve.analysis.audit import verify as verify
     from cfsolve.analysis.compare import Comparison as Comparison
     from cfsolve.analysis.compare import compare as compare
+    from cfsolve.analysis.verification.saved import load_record as load_record
+    from cfsolve.analysis.verification.saved import verify as verify
     from cfsolve.errors import CfsolveError as CfsolveError
     from cfsolve.errors import UnsupportedModelError as UnsupportedModelError
-    from cfsolve.explainer import Explainer as Explainer
-    from cfsolve.result import Result as Result
-    from cfsolve.result import Results as Results
+    from cfsolve.explain.explainer import Explainer as Explainer
+    from cfsolve.problem.target import Between as Between
+    from cfsolve.problem.target import Probability as Probability
+    from cfsolve.results.base import Status as Status
+    from cfsolve.results.result import Result as Result
+    from cfsolve.results.result import Results as Results
     from cfsolve.schema import Schema as Schema
-    from cfsolve.solution import Status as Status
-    from cfsolve.target import Between as Between
-    from cfsolve.target import Probability as Probability
 
 # Names load on first use, so that `cfsolve --help` does not wait for pandas and numba.
 _HOMES = {
     "Audit": "analysis.audit",
-    "Between": "target",
+    "Between": "problem.target",
     "CfsolveError": "errors",
     "Comparison": "analysis.compare",
-    "Explainer": "explainer",
-    "Probability": "target",
-    "Result": "result",
-    "Results": "result",
+    "Explainer": "explain.explainer",
+    "Probability": "problem.target",
+    "Result": "results.result",
+    "Results": "results.result",
     "Schema": "schema",
-    "Status": "solution",
+    "Status": "results.base",
     "UnsupportedModelError": "errors",
     "audit": "analysis.audit",
     "compare": "analysis.compare",
-    "load_record": "analysis.audit",
-    "verify": "analysis.audit",
+    "load_record": "analysis.verification.saved",
+    "verify": "analysis.verification.saved",
 }
 
 __all__ = list(_HOMES)

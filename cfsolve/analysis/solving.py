@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.analysis.asking import panel_of
 from cfsolve.errors import CfsolveError
-from cfsolve.explainer import Explainer
+from cfsolve.explain.explainer import Explainer
+from cfsolve.explain.internals import panel_of
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.records.findings import OPTIMAL, UNKNOWN, Findings
-from cfsolve.rows import Rows, many_rows
-from cfsolve.solution import Question
+from cfsolve.problem.rows import Rows, many_rows
+from cfsolve.results.base import Question
+from cfsolve.results.records.findings import OPTIMAL, UNKNOWN, Findings
 
 Positions = NDArray[np.intp]
 

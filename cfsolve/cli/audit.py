@@ -78,8 +78,8 @@ def audit(
 
 def _reference(text: str, job: "Job") -> Any:
     """What it does not recognise it passes on as typed, for the audit to refuse with a suggestion."""
+    from cfsolve.cli.files.spelling import Spellings
     from cfsolve.cli.keywords import split_list
-    from cfsolve.io.spelling import Spellings
 
     names, rows = job.sensitive, job.rows
     parts = [text] if len(names) == 1 else split_list(text)

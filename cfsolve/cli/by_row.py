@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from cfsolve.analysis.asking import panel_of
-from cfsolve.answers import Watch
-from cfsolve.batches import map_chunks
 from cfsolve.cli.loading import Job
 from cfsolve.cli.output import answer_text, note_remarks, say, write_frame
-from cfsolve.recourse.alternatives import Alternatives
-from cfsolve.recourse.diagnosis import Diagnosis
-from cfsolve.recourse.frontier import Frontier
-from cfsolve.recourse.ranges import SafeRanges
-from cfsolve.result import Result
-from cfsolve.text import show
+from cfsolve.explain.alternatives import Alternatives
+from cfsolve.explain.diagnosis.run import Diagnosis
+from cfsolve.explain.frontier import Frontier
+from cfsolve.explain.internals import panel_of
+from cfsolve.explain.ranges.run import SafeRanges
+from cfsolve.results.result import Result
+from cfsolve.solvers.backend import Watch
+from cfsolve.solvers.threads import map_chunks
+from cfsolve.support.text import show
 
 T = TypeVar("T")
 Plan = tuple[Result, SafeRanges | None]

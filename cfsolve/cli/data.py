@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cfsolve.cli.files.expectations import Expectations, Expected, Holds
+from cfsolve.cli.files.model_inputs import expected_by, named_inputs
+from cfsolve.cli.files.readers import read_table
+from cfsolve.cli.files.spelling import fold, tidy
+from cfsolve.cli.files.table import Table
+from cfsolve.cli.files.values import read_columns
 from cfsolve.cli.keywords import declared_codes, infer_schema, split_list
 from cfsolve.cli.options import Reading, Restrictions
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.io.expectations import Expectations, Expected, Holds
-from cfsolve.io.model_inputs import expected_by, named_inputs
-from cfsolve.io.readers import read_table
-from cfsolve.io.spelling import fold, tidy
-from cfsolve.io.table import Table
-from cfsolve.io.values import read_columns
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
-from cfsolve.models.boosters import as_estimator
+from cfsolve.models.adapters import as_estimator
 from cfsolve.schema import Schema
 from cfsolve.schema.infer import require_narrow
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.options import Restrictions
 from cfsolve.errors import CfsolveError
-from cfsolve.io.spelling import Spellings
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Group
 from cfsolve.schema.schema import RESTRICTIONS

@@ -9,20 +9,20 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.cli.data import schema_from_data, with_declared
+from cfsolve.cli.files.expectations import Expectations, from_schema
+from cfsolve.cli.files.model_inputs import expected_by, named_inputs
+from cfsolve.cli.files.models import load_models
+from cfsolve.cli.files.readers import read_table
+from cfsolve.cli.files.schema_fit import with_model_categories, with_model_names
+from cfsolve.cli.files.spelling import Spellings, tidy
+from cfsolve.cli.files.values import read_columns, read_keys
 from cfsolve.cli.keywords import categories_of, restrict_schema
 from cfsolve.cli.options import Goal, Inputs, Restrictions
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.explainer import Explainer
-from cfsolve.io.expectations import Expectations, from_schema
-from cfsolve.io.model_inputs import expected_by, named_inputs
-from cfsolve.io.models import load_models
-from cfsolve.io.readers import read_table
-from cfsolve.io.schema_fit import with_model_categories, with_model_names
-from cfsolve.io.spelling import Spellings, tidy
-from cfsolve.io.values import read_columns, read_keys
-from cfsolve.models.boosters import as_estimator
+from cfsolve.explain.explainer import Explainer
+from cfsolve.models.adapters import as_estimator
+from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.schema import Schema
-from cfsolve.target import Between, Probability, Target
 
 
 @dataclass(frozen=True)

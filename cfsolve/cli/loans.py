@@ -10,9 +10,9 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from cfsolve.explainer import Explainer
+from cfsolve.explain.explainer import Explainer
+from cfsolve.problem.target import Probability
 from cfsolve.schema import Schema
-from cfsolve.target import Probability
 
 _LOANS = 3000
 _TREES = 60

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cfsolve.atomic import replacing
+from cfsolve.cli.files.export import write_table, writer_for
 from cfsolve.errors import CfsolveError
-from cfsolve.io.export import write_table, writer_for
-from cfsolve.plotting import require_matplotlib
-from cfsolve.text import printable, show
+from cfsolve.support.atomic import replacing
+from cfsolve.support.plotting import require_matplotlib
+from cfsolve.support.text import printable, show
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cfsolve.result import Result, Results
+    from cfsolve.results.result import Result, Results
 
 Paths = Sequence[Path | None]  # None stands for an option that was not given
 

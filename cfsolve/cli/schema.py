@@ -25,8 +25,8 @@ def schema(
 ) -> None:
     """Describe what may change, as an editable file."""
     from cfsolve.cli.data import schema_from_data
+    from cfsolve.cli.files.models import load_models
     from cfsolve.cli.output import check_outputs, say, write
-    from cfsolve.io.models import load_models
 
     source = file or data
     if source is None or (file and data):

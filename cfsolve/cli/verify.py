@@ -29,19 +29,21 @@ def verify(
 
     The exit code is 1 if the record was changed, is stale or is wrong.
     """
-    from cfsolve.analysis import audit
+    from cfsolve.analysis.audit import Audit
+    from cfsolve.analysis.verification.saved import load_record
+    from cfsolve.analysis.verification.saved import verify as verify_record
+    from cfsolve.cli.files.models import load_models
     from cfsolve.cli.output import check_outputs, say, write
-    from cfsolve.io.models import load_models
 
     check_outputs([record, *models, plausibility], others=[report])
     loaded = load_models(models, allow_pickle)
     detector = load_models([plausibility], allow_pickle)[0] if plausibility else None
-    outcome = audit.verify(record, loaded, plausibility=detector, prove=prove, time_limit=time_limit, n_jobs=jobs)
+    outcome = verify_record(record, loaded, plausibility=detector, prove=prove, time_limit=time_limit, n_jobs=jobs)
     say(outcome)
     if not outcome:
         raise Exit(app.Exit.CHECK_FAILED)
     if report:
-        saved = audit.load_record(record)
-        if not isinstance(saved, audit.Audit):
+        saved = load_record(record)
+        if not isinstance(saved, Audit):
             raise CfsolveError(f"{str(record)!r} holds results, and only an audit has a report. Leave out --report.")
         write(saved.to_html, report)

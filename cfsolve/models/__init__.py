@@ -1,1 +1,1 @@
-"""Calling the user's model, and reading it into the one form that the exact solvers take."""
+"""Calls the user's models. Their word on a row is final."""

@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
-from cfsolve.layout import Layout, Points
 from cfsolve.models.predictor import ModelCallError, Predictor, taking_turns
-from cfsolve.target import Between, Probability, Target
+from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.target import Between, Probability, Target
 
 _ROUNDING = 1e-6
 _LOCK = threading.Lock()  # threads that share a question also share its list of labels

@@ -14,8 +14,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.layout import Layout, Points
-from cfsolve.models.boosters import INNER_MODELS, Regressor, as_estimator
+from cfsolve.models.adapters import INNER_MODELS, Regressor, as_estimator
+from cfsolve.problem.encoding import Layout, Points
 
 _TURN = threading.RLock()
 _HAS_TURN = ContextVar("has_turn", default=False)

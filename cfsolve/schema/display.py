@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, MaxChange, Numeric, Ordinal
 from cfsolve.schema.rules import Rule
-from cfsolve.text import printable, show
+from cfsolve.support.text import printable, show
 
 HEADER = ("feature", "kind", "may change")
 MOST_SHOWN = 6  # categories or names in a list

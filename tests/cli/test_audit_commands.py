@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import cfsolve
 from cfsolve.cli.app import build_app
 from tests import cases
-from tests.audit_cases import forge, population
+from tests.analysis.audit.audit_cases import forge, population
 
 AUDIT = ["audit", "model.skops", "--data", "rows.csv", "--rows", "rows.csv", "--target", "1", "-k", "1", "-j", "1"]
 

@@ -2,6 +2,5 @@
 
 from cfsolve.analysis.audit.result import Audit
 from cfsolve.analysis.audit.run import audit
-from cfsolve.analysis.audit.saved import load_record, verify
 
-__all__ = ["Audit", "audit", "load_record", "verify"]
+__all__ = ["Audit", "audit"]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.limits import MAX_GROUPS
-from cfsolve.records.record import Grouping
+from cfsolve.results.records.record import Grouping
 from cfsolve.schema import Group, Schema
 from cfsolve.schema.dtypes import plain
 

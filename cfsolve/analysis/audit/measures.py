@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.analysis.audit.sampling import Floats, draws, lower_end, upper_end, wilson
-from cfsolve.costs import tolerance
-from cfsolve.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Findings
-from cfsolve.solution import Question
+from cfsolve.problem.costs import tolerance
+from cfsolve.results.base import Question
+from cfsolve.results.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Findings
 
 
 class Figure(NamedTuple):

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cfsolve.analysis.audit.report.page import audit_fragment, write_page
+from cfsolve.analysis.audit.report.terminal import audit_text
 from cfsolve.analysis.audit.tables import Tables
-from cfsolve.analysis.restoring import all_results, results_at
 from cfsolve.errors import CfsolveError
-from cfsolve.records.record import DIRECT, Record
-from cfsolve.records.write import write_record
-from cfsolve.render import changes_text
-from cfsolve.report.page import audit_fragment, write_page
-from cfsolve.report.terminal import audit_text
-from cfsolve.result import Results
+from cfsolve.results.display import changes_text
+from cfsolve.results.records.record import DIRECT, Record
+from cfsolve.results.records.write import write_record
+from cfsolve.results.restore import all_results, results_at
+from cfsolve.results.result import Results
 
 
 class Audit:

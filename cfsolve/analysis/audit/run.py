@@ -11,22 +11,22 @@ import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
-from cfsolve.analysis.asking import DEFAULT_OPTIONS, job_of, panel_of, rebuilt
 from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.groups import group_rows
 from cfsolve.analysis.audit.result import Audit
 from cfsolve.analysis.solving import solve_rows
-from cfsolve.answers import Watch
-from cfsolve.batches import progress_bar
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.explainer import Explainer
-from cfsolve.records.data_hash import data_hash, labels_hash, value_codes
-from cfsolve.records.journal import Journal
-from cfsolve.records.model_hash import hash_of
-from cfsolve.records.record import DIRECT, MAIN, Grouping, Header, Record, versions
-from cfsolve.rows import as_table, many_rows
-from cfsolve.solution import Question
-from cfsolve.target import Target
+from cfsolve.explain.explainer import Explainer
+from cfsolve.explain.internals import DEFAULT_OPTIONS, job_of, panel_of, rebuilt
+from cfsolve.problem.rows import as_table, many_rows
+from cfsolve.problem.target import Target
+from cfsolve.results.base import Question
+from cfsolve.results.records.data_hash import data_hash, labels_hash, value_codes
+from cfsolve.results.records.journal import Journal
+from cfsolve.results.records.model_hash import hash_of
+from cfsolve.results.records.record import DIRECT, MAIN, Grouping, Header, Record, versions
+from cfsolve.solvers.backend import Watch
+from cfsolve.solvers.threads import progress_bar
 
 _LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # rows for each worker
 _SECONDS_A_BATCH = 5.0  # about what a kill may lose; shorter batches leave workers waiting for the last row

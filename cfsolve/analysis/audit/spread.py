@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.costs import Costs
-from cfsolve.records.data_hash import as_numbers, value_codes
+from cfsolve.problem.costs import Costs
+from cfsolve.results.records.data_hash import as_numbers, value_codes
 from cfsolve.schema import Numeric, Ordinal
 
 

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from cfsolve.analysis.audit.measures import Denied, Figure, difference, share
 from cfsolve.analysis.audit.sampling import wilson
 from cfsolve.analysis.audit.spread import mean_distance_within
-from cfsolve.costs import Costs
-from cfsolve.records.data_hash import as_numbers
-from cfsolve.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
-from cfsolve.records.record import DIRECT, MAIN, Record
+from cfsolve.problem.costs import Costs
+from cfsolve.problem.target import Between
+from cfsolve.results.records.data_hash import as_numbers
+from cfsolve.results.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
+from cfsolve.results.records.record import DIRECT, MAIN, Record
 from cfsolve.schema import Numeric
-from cfsolve.target import Between
 
 SMALL = 30  # rows behind a figure, below which its sampling interval is rough
 _ENDS = ("low", "high", "ci_low", "ci_high")

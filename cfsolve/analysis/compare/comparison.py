@@ -8,8 +8,8 @@ import pandas as pd
 
 from cfsolve.analysis.compare.grading import VERDICTS
 from cfsolve.analysis.compare.plot import plot_gaps
-from cfsolve.result import Results
-from cfsolve.text import show
+from cfsolve.results.result import Results
+from cfsolve.support.text import show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

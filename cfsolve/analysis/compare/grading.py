@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.referee import Referee
 from cfsolve.analysis.compare.snapping import outwards_onto_grid, without_noise
-from cfsolve.costs import tolerance
-from cfsolve.layout import Points, differs
-from cfsolve.render import changes_text
+from cfsolve.problem.costs import tolerance
+from cfsolve.problem.encoding import Points, differs
+from cfsolve.results.display import changes_text
 
 # An answer gets the first that applies.
 VERDICTS = ("no_answer", "invalid", "over_k", "not_allowed", "off_grid", "suboptimal", "undecided", "optimal")

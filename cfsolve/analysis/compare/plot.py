@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.plotting import axes_or_new
+from cfsolve.support.plotting import axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import Candidates
-from cfsolve.judge import Judge
-from cfsolve.layout import Layout, Points, differs
-from cfsolve.problem import Space
-from cfsolve.rows import Rows
-from cfsolve.text import show
+from cfsolve.models.judge import Judge
+from cfsolve.problem.encoding import Layout, Points, differs
+from cfsolve.problem.moves import Space
+from cfsolve.problem.rows import Rows
+from cfsolve.support.text import show
 
 Lines = NDArray[np.intp]
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.analysis.asking import job_of, panel_of
 from cfsolve.analysis.compare.candidates import from_results, from_table
 from cfsolve.analysis.compare.comparison import Comparison
 from cfsolve.analysis.compare.grading import grade
 from cfsolve.analysis.compare.referee import Referee
 from cfsolve.errors import CfsolveError
-from cfsolve.explainer import Explainer
-from cfsolve.result import Results
-from cfsolve.rows import as_table, many_rows
-from cfsolve.solution import Status
-from cfsolve.target import Target
+from cfsolve.explain.explainer import Explainer
+from cfsolve.explain.internals import job_of, panel_of
+from cfsolve.problem.rows import as_table, many_rows
+from cfsolve.problem.target import Target
+from cfsolve.results.base import Status
+from cfsolve.results.result import Results
 
 
 def compare(

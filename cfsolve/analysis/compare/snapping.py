@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import FLOAT32_NOISE
 from cfsolve.analysis.compare.referee import Referee
-from cfsolve.layout import Points, differs
-from cfsolve.problem import Space
+from cfsolve.problem.encoding import Points, differs
+from cfsolve.problem.moves import Space
 from cfsolve.schema.features import Numeric
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.answers import is_settled
-from cfsolve.check import is_allowed
-from cfsolve.costs import Costs, tolerance
-from cfsolve.judge import Judge, Readings
-from cfsolve.layout import differs
-from cfsolve.problem import Problems, Space
-from cfsolve.records.findings import FAILED, INFEASIBLE, OPTIMAL, Findings
-from cfsolve.rows import Rows
-from cfsolve.solution import Question
+from cfsolve.models.judge import Judge, Readings
+from cfsolve.problem.costs import Costs, tolerance
+from cfsolve.problem.encoding import differs
+from cfsolve.problem.moves import Problems, Space
+from cfsolve.problem.rows import Rows
+from cfsolve.results.base import Question
+from cfsolve.results.records.findings import FAILED, INFEASIBLE, OPTIMAL, Findings
+from cfsolve.solvers.backend import is_settled
+from cfsolve.solvers.check import is_allowed
 
 Faults = Iterator[tuple[NDArray[np.bool_], str]]  # the rows that have a fault, and what it is
 _SCORE_TOLERANCE = 1e-4  # a recorded score can come from the model's form, which rounds in its own way

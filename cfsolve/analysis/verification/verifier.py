@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.analysis.asking import job_of, panel_of, rebuilt
 from cfsolve.analysis.solving import solve_rows
 from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
 from cfsolve.errors import CfsolveError
-from cfsolve.explainer import Explainer
-from cfsolve.records.data_hash import data_hash, labels_hash
-from cfsolve.records.model_hash import hash_of
-from cfsolve.records.read import Reading
-from cfsolve.records.record import DIRECT, MAIN, Record
-from cfsolve.rows import as_table, many_rows
-from cfsolve.text import show
+from cfsolve.explain.explainer import Explainer
+from cfsolve.explain.internals import job_of, panel_of, rebuilt
+from cfsolve.problem.rows import as_table, many_rows
+from cfsolve.results.records.data_hash import data_hash, labels_hash
+from cfsolve.results.records.model_hash import hash_of
+from cfsolve.results.records.read import Reading
+from cfsolve.results.records.record import DIRECT, MAIN, Record
+from cfsolve.support.text import show
 
 _FAULTS_SHOWN = 20
 _PROVED_AT_ONCE = 8192

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from cfsolve.atomic import replacing
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.dtypes import Dtype, Dtypes, is_category, plain
@@ -16,6 +15,7 @@ from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock
 from cfsolve.schema.file.vocabulary import VERSION, dtype_name, encode
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.schema.rules import Rule
+from cfsolve.support.atomic import replacing
 
 WIDTH = 100
 PREAMBLE = """\

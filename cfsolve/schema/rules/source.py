@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_RULE_DEPTH, MAX_RULE_LENGTH
-from cfsolve.text import printable
+from cfsolve.support.text import printable
 
 TOKEN = re.compile(
     r"""(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')

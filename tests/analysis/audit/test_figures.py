@@ -11,9 +11,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.analysis.audit import Audit, measures, sampling
-from cfsolve.records.findings import FEASIBLE, UNKNOWN
-from tests import audit_cases, cases, oracle
-from tests.audit_cases import RESTRICTIONS, population, run, threshold_model
+from cfsolve.results.records.findings import FEASIBLE, UNKNOWN
+from tests import cases, oracle
+from tests.analysis.audit import audit_cases
+from tests.analysis.audit.audit_cases import RESTRICTIONS, population, run, threshold_model
 
 SLACK = 1e-5
 

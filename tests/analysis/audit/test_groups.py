@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import cfsolve
 from cfsolve import CfsolveError
-from tests.audit_cases import explainer, population, run, threshold_model
+from tests.analysis.audit.audit_cases import explainer, population, run, threshold_model
 
 
 @pytest.fixture

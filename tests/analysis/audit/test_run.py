@@ -9,7 +9,7 @@ import pytest
 import cfsolve
 from cfsolve import CfsolveError
 from cfsolve.analysis.audit import run as running
-from tests.audit_cases import explainer, population, run
+from tests.analysis.audit.audit_cases import explainer, population, run
 
 
 @pytest.fixture

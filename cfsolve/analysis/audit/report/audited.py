@@ -1,0 +1,36 @@
+"""What a report reads of an audit. `Audit` says what each table holds."""
+
+from typing import Protocol
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cfsolve.results.records.record import Grouping, Record
+
+
+class Audited(Protocol):
+    record: Record
+    grouping: Grouping
+
+    @property
+    def overall(self) -> pd.Series: ...
+    @property
+    def by_group(self) -> pd.DataFrame: ...
+    @property
+    def by_cost(self) -> pd.DataFrame: ...
+    @property
+    def gaps(self) -> pd.DataFrame: ...
+    @property
+    def features(self) -> pd.DataFrame: ...
+    @property
+    def importance(self) -> pd.DataFrame: ...
+    @property
+    def plan_sizes(self) -> pd.DataFrame: ...
+    @property
+    def certifai(self) -> pd.DataFrame: ...
+    @property
+    def failures(self) -> pd.DataFrame: ...
+
+    def curve(self, costs: ArrayLike | None = None) -> pd.DataFrame: ...
+
+    def first_direct(self, count: int | None) -> pd.DataFrame: ...

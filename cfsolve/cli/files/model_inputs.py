@@ -1,0 +1,182 @@
+"""Follows raw columns into a fitted model, to learn which it takes as numbers and which as categories.
+
+This decides only how a file's text is read. A step that is not recognised says nothing about its columns.
+"""
+
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from cfsolve.cli.files.expectations import MISSING, Expected, Holds, merged, of_categories
+from cfsolve.cli.files.header import is_blank
+from cfsolve.cli.files.spelling import Spellings, fold
+from cfsolve.models.adapters import INNER_MODELS, as_estimator
+from cfsolve.models.predictor import dropped_inputs, input_names
+
+Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
+Seen = Callable[[Hashable], Collection[Any]]
+Finding = tuple[Hashable | None, Expected]
+
+_NUMBERS = Expected(Holds.NUMBERS)
+_STRANGER = "\t"  # a category that no model has seen
+
+
+def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
+    """The columns that the model was fitted on or, with `used`, those of them that it does not drop."""
+    estimator = as_estimator(model)
+    names = input_names(estimator)
+    dropped = dropped_inputs(estimator) if used else set()
+    return names and [name for position, name in enumerate(names) if position not in dropped]
+
+
+def expected_by(models: Iterable[Any], columns: Sequence[Hashable], seen: Seen) -> dict[Hashable, Expected]:
+    """`columns` are in the order that a model without names takes them. `seen` gives one's distinct cells."""
+    known = Spellings(columns)
+    findings = (
+        finding
+        for model in models
+        for finding in _follow(model, [known.get(name) for name in named_inputs(model) or columns], seen)
+    )
+    return merged(finding for finding in findings if finding[0] is not None)
+
+
+def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
+    """Yields what the step shows, and returns its output columns; none, if it changes them all."""
+    if not any(column is not None for column in columns):
+        return []
+    if type(step).__name__ in INNER_MODELS or isinstance(step, FeatureUnion):
+        inner = INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
+        for part in inner(step):
+            yield from _follow(part, columns, seen)
+        return []
+    if isinstance(step, Pipeline):
+        for _, part in step.steps:
+            columns = yield from _follow(part, columns, seen)
+        return columns
+    if isinstance(step, ColumnTransformer):
+        return (yield from _column_transformer(step, columns, seen))
+    if isinstance(step, SimpleImputer) and step.strategy in ("constant", "most_frequent"):
+        kept = ~pd.isna(step.statistics_) | step.keep_empty_features
+        return [column for column, keep in zip(columns, kept, strict=False) if keep]
+    if _changes_nothing(step):
+        return columns
+    yield from zip(columns, _inputs_of(step, columns, seen), strict=False)
+    return []
+
+
+def _column_transformer(step: ColumnTransformer, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
+    outputs: list[Hashable | None] = []
+    for name, part, _ in step.transformers_:
+        if part != "drop":
+            inputs = [columns[i] if i < len(columns) else None for i in step._transformer_to_input_indices[name]]
+            passed = yield from _follow(part, inputs, seen)
+            span = step.output_indices_[name]
+            outputs += [*passed, *[None] * (span.stop - span.start - len(passed))]
+    return outputs
+
+
+def _changes_nothing(step: Any) -> bool:
+    if isinstance(step, FunctionTransformer):
+        return step.func is None
+    return step is None or step == "passthrough" or hasattr(step, "fit_resample")
+
+
+def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
+    library = type(step).__module__.partition(".")[0]
+    if library == "xgboost":
+        yield from _xgboost(step.get_booster() if hasattr(step, "get_booster") else step, len(columns))
+    elif library == "lightgbm":
+        yield from _lightgbm(getattr(step, "booster_", step), columns, seen)
+    elif library == "catboost":
+        yield from _catboost(step, len(columns))
+    elif hasattr(step, "categories_"):
+        yield from map(of_categories, step.categories_)
+    elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
+        return
+    elif getattr(step, "is_categorical_", None) is not None:
+        encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
+        lists, native = iter(encoder.categories_), isinstance(step.categorical_features, str)  # "from_dtype"
+        yield from (of_categories(next(lists), native=native) if code else _NUMBERS for code in step.is_categorical_)
+    elif not isinstance(getattr(step, "estimator", None), Pipeline):
+        yield from [_NUMBERS] * len(columns)
+
+
+def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
+    types = booster.feature_types or ["float"] * count
+    stored = booster.get_categories(export_to_arrow=True) if "c" in types else None
+    lists = [] if stored is None or stored.empty() else [values for _, values in stored.to_arrow()]
+    for i, kind in enumerate(types):
+        if kind != "c":
+            yield _NUMBERS
+        elif lists and (values := _whole_names(lists[i])):
+            yield of_categories(values, native=True)
+        else:
+            yield Expected(Holds.CODES, native=booster.feature_names is not None)
+
+
+def _catboost(model: Any, count: int) -> list[Expected]:
+    codes = {
+        i: Expected(Holds.CODES, known_among=partial(_known_to_catboost, model, i))
+        for i in model.get_cat_feature_indices()
+    }
+    codes |= dict.fromkeys(model.get_text_feature_indices(), Expected(Holds.DECLARED_CODES))
+    return [codes.get(i, _NUMBERS) for i in range(count)]
+
+
+def _known_to_catboost(model: Any, position: int, texts: Collection[str]) -> set[str]:
+    """CatBoost keeps only hashes. It knows a text that a split names, or that scores unlike a stranger."""
+    categorical, place = model.get_cat_feature_indices(), model._object._calc_cat_feature_perfect_hash
+    number = categorical.index(position)
+    known = {text for text in texts if place(text, number) != place(_STRANGER, number)}
+    if model.get_embedding_feature_indices():
+        return known
+    probes = np.zeros((len(texts) + 1, len(model.feature_names_)), dtype=object)
+    probes[:, categorical + model.get_text_feature_indices()] = _STRANGER
+    probes[1:, position] = list(texts)
+    scores = model.predict(probes, prediction_type="RawFormulaVal").reshape(len(probes), -1)
+    return known.union(compress(texts, (scores[1:] != scores[0]).any(axis=1)))
+
+
+def _whole_names(stored: Any) -> list[Any]:
+    """XGBoost 3.2 cuts its list of categories short if a name is not ASCII."""
+    import xgboost
+
+    try:
+        values = stored.to_pylist()
+    except UnicodeDecodeError:
+        return []
+    is_cut = xgboost.__version__.startswith("3.2.") and not all(str(value).isascii() for value in values)
+    return [] if is_cut else values
+
+
+def _lightgbm(booster: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
+    """LightGBM lists the values of every column of category dtype, but says only which the unordered ones were."""
+    declared = booster.params.get("categorical_feature", booster.params.get("categorical_column", ()))
+    unordered = {int(i) for i in np.atleast_1d(declared) if str(i).isdigit()}
+    lists = booster.pandas_categorical or []
+    values: dict[int, list[Any]] = {}
+    for i, column in enumerate(columns):
+        ordered_left = len(lists) - len(unordered | values.keys())
+        if len(values) < len(lists) and (
+            i in unordered or (ordered_left > 0 and _are_levels(lists[len(values)], seen(column)))
+        ):
+            values[i] = lists[len(values)]
+    if len(values) < len(lists):
+        return
+    for i in range(len(columns)):
+        yield of_categories(values[i], native=True, ordered=i not in unordered) if i in values else _NUMBERS
+
+
+def _are_levels(levels: list[Any], cells: Collection[Any]) -> bool:
+    """Small whole numbers are common in other columns too, so every such level must occur."""
+    known = Spellings(levels)
+    found = [known.matches(cell) for cell in cells if not is_blank(cell) and fold(cell) not in MISSING]
+    return bool(found) and all(found) and (isinstance(levels[0], str) or len({m[0] for m in found}) == len(levels))

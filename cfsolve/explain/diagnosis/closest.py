@@ -1,0 +1,99 @@
+"""The best score that a row can reach, by bisection on how far the target is eased."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.explain.budget import Budget
+from cfsolve.explain.job import Job
+from cfsolve.models.judge import Judge
+from cfsolve.problem.rows import Rows
+from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.results.result import Result
+
+_TOLERANCE = 1e-6  # relative to the score, where that is above 1
+
+
+class Closest(float):
+    """The best score. It is a number, and also knows the row that has it and whether it was proved best."""
+
+    proved: bool
+    by_lead: bool  # whether the row was chosen for its class's lead over the strongest rival, and not for this score
+    changes: dict[Hashable, tuple[Any, Any]]
+    counterfactual: pd.DataFrame
+
+    @classmethod
+    def of(cls, score: float, result: Result, proved: bool, by_lead: bool) -> Self:
+        closest = cls(score)
+        closest.by_lead = by_lead
+        closest.proved, closest.changes, closest.counterfactual = proved, result.changes, result.counterfactual
+        return closest
+
+    @property
+    def score(self) -> float:
+        return float(self)
+
+
+class Scale(NamedTuple):
+    """A score that every model has, the ends that it should lie within, and the job that asks for other ends."""
+
+    ends: tuple[float, float]
+    job_for: Callable[[float, float], Job]
+    models: int
+    is_shown: bool = True  # whether it is the score that results show
+
+
+def target_scale(job: Job, models: int, own_class: Hashable) -> Scale:
+    """Of probabilities or predicted numbers. For a class, the ideal is certainty."""
+    target, predictors = job.question.target, job.judge.predictors
+    label = target.label if isinstance(target, Probability) else own_class if target is None else target
+
+    def job_for(low: float, high: float) -> Job:
+        eased: Target = (
+            Between(low, high) if isinstance(target, Between) else Probability(label, _limit(low), _limit(high))
+        )
+        return replace(job.asking(target=eased), judge=Judge(predictors[:models], eased, *predictors[models:]))
+
+    certainty = (-np.inf, 0.0) if target is None else (1.0, np.inf)
+    return Scale(target.ends if isinstance(target, Probability | Between) else certainty, job_for, models)
+
+
+def _limit(end: float) -> float | None:
+    return min(max(end, 0.0), 1.0) if np.isfinite(end) else None
+
+
+def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
+    (low, high), budget = scale.ends, Budget(row)
+    judge = scale.job_for(low, high).judge
+
+    def worst(point: np.ndarray) -> tuple[float, float]:
+        """How far the worst model is from the ends, and its score."""
+        scores = judge.read(row.layout, point[None])["score"][0, : scale.models].tolist()
+        return max((max(low - score, score - high, 0.0), score) for score in scores)
+
+    def solve(ease: float) -> Result:
+        return budget.solve(scale.job_for(low - ease, high + ease), shared_by=4)
+
+    shortfall, score = worst(row.points[0])
+    best = solve(2 * shortfall + 1)  # the row itself
+    ruled_out, proved, ease, is_fresh = -1.0, True, 0.0, True
+    while shortfall > 0 and (step := _TOLERANCE * max(1, abs(score))) < shortfall - ruled_out:
+        result = solve(ease)
+        if result.point is not None:
+            best, (shortfall, score), is_fresh = result, worst(result.point), True
+            ease = (max(ruled_out, 0.0) + shortfall) / 2
+        else:
+            ruled_out, proved = ease, result.is_proved
+            # Trees have few scores, so the best so far is often the best: ask for just a little more, once.
+            ease, is_fresh = shortfall - step / 2 if is_fresh else (ruled_out + shortfall) / 2, False
+        if budget.is_spent and step < shortfall - ruled_out:
+            proved = False
+            break
+    if not scale.is_shown:
+        assert best.point is not None
+        own = job.judge.read(row.layout, row.points)
+        score = job.judge.read_with_scores(row.layout, best.point[None], own)["score"][0, 0]
+    return Closest.of(score, best, proved or shortfall == 0, by_lead=not scale.is_shown)

@@ -1,0 +1,120 @@
+"""Why a row has no plan: too few changes, which restrictions, and how near it gets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from cfsolve.explain.diagnosis.blocking import Blocking, find_blocking
+from cfsolve.explain.diagnosis.closest import Closest, Scale, find_closest
+from cfsolve.explain.diagnosis.lifting import Restriction
+from cfsolve.explain.job import Job
+from cfsolve.problem.rows import Rows
+from cfsolve.results.display import changes_text, count, headline, lines_html
+from cfsolve.results.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """Where a limit cut a proof short, a part holds the best that was found, and its flag is False."""
+
+    result: Result  # of the question as it was asked
+    smallest_k: int | None  # the fewest changes that work under the restrictions; None if no number does
+    smallest_k_proved: bool
+    blocking: tuple[Restriction, ...]  # lifting all of these gives a plan within k, and lifting fewer does not
+    blocking_proved: bool
+    lifted: Result | None  # that plan
+    _find_closest: Callable[[], Closest | None] = field(kw_only=True)
+
+    @cached_property
+    def closest(self) -> Closest | None:
+        """The best score within k and the restrictions, found on first use. None if the model has no score."""
+        return self._find_closest()
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line, under the row's label. Only a row without a plan gets its closest score."""
+        closest = self.closest if self.result.point is None else None
+        line = {
+            "status": str(self.result.status),
+            "smallest_k": self.smallest_k,
+            "smallest_k_proved": self.smallest_k_proved,
+            "blocking": "; ".join(map(str, self.blocking)),
+            "blocking_proved": self.blocking_proved,
+            "closest": None if closest is None else closest.score,
+            "closest_proved": None if closest is None else closest.proved,
+            "closest_changes": None if closest is None else changes_text(closest.changes),
+        }
+        return pd.DataFrame([line], index=self.result.rows.index, dtype=object)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the model."""
+        return vars(self) | {"closest": self.closest, "_find_closest": None}
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        return lines_html(self._lines())
+
+    def _lines(self) -> list[str]:
+        lines = [headline(self.result), f"Smallest k: {self._smallest_k_text()}"]
+        if self.result.point is not None:
+            return lines
+        lines.append(f"Blocking: {self._blocking_text()}")
+        if self.lifted is not None:
+            lines.append(f"  with that lifted: {changes_text(self.lifted.changes)}")
+        if self.closest is not None:
+            best = "to trail the strongest rival least" if self.closest.by_lead else "best"
+            proof = f"proved {best}" if self.closest.proved else f"not proved {best}"
+            how = f"by {changes_text(self.closest.changes)}" if self.closest.changes else "with no change"
+            lines.append(f"Closest: score {self.closest:.6g} ({proof}), {how}")
+        return lines
+
+    def _smallest_k_text(self) -> str:
+        if self.smallest_k is None:
+            return "none; no number of changes works" if self.smallest_k_proved else "none found within the limits"
+        changes = count(self.smallest_k, "change")
+        return f"{changes} will do" + ("" if self.smallest_k_proved else "; fewer were not ruled out")
+
+    def _blocking_text(self) -> str:
+        if self.blocking:
+            listed = "; ".join(map(str, self.blocking))
+            return listed if self.blocking_proved else f"{listed} (lifting less was not ruled out)"
+        if not self.blocking_proved:
+            return "undecided"
+        cap = "" if self.result.question.k is None else f"k={self.result.question.k} and "
+        return f"nothing; lifting every restriction gives no plan within {cap}the data's range"
+
+
+def diagnose(
+    job: Job, row: Rows, implausible: Callable[[], Job] | None, scale_of: Callable[[Result], Scale | None]
+) -> Diagnosis:
+    result = job.solve(row)[0]
+    blocking = Blocking((), None, True) if result.point is not None else find_blocking(job, row, implausible)
+    if blocking.plan is not None and not blocking.restrictions:  # a limit had hidden this plan
+        result, blocking = blocking.plan, Blocking((), None, True)
+
+    def closest() -> Closest | None:
+        scale = scale_of(result)
+        return None if scale is None else find_closest(job, row, scale)
+
+    smallest_k, proved = _smallest_k(job, row, result)
+    return Diagnosis(
+        result, smallest_k, proved, blocking.restrictions, blocking.proved, blocking.plan, _find_closest=closest
+    )
+
+
+def _smallest_k(job: Job, row: Rows, asked: Result) -> tuple[int | None, bool]:
+    if asked.point is None and asked.is_proved and job.question.k is None:
+        return None, True
+    fewest = job.asking(k=None if asked.point is None else asked.n_changes, minimize="changes").solve(row)[0]
+    if fewest.is_proved:
+        return None if fewest.point is None else fewest.n_changes, True
+    smallest = min((each.n_changes for each in (fewest, asked) if each.point is not None), default=None)
+    while smallest:
+        fewer = job.asking(k=smallest - 1).solve(row)[0]
+        if fewer.point is None:
+            return smallest, fewer.is_proved
+        smallest = fewer.n_changes
+    return smallest, smallest == 0

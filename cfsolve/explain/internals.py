@@ -1,0 +1,26 @@
+"""What comparisons, audits and verification need from an explainer. No other module reaches past its public methods."""
+
+from typing import Any
+
+from cfsolve.explain.explainer import SEARCH_DEFAULTS, Explainer
+from cfsolve.explain.job import Job
+from cfsolve.models.model_set import Panel
+from cfsolve.problem.target import Target
+from cfsolve.schema import Schema
+
+DEFAULT_OPTIONS: dict[str, Any] = SEARCH_DEFAULTS | {"minimize": "cost"}
+
+
+def panel_of(explainer: Explainer) -> Panel:
+    return explainer._panel
+
+
+def job_of(explainer: Explainer, target: Target, k: int | None, minimize: str = "cost", **search: Any) -> Job:
+    """Refuses what `explain_many` would refuse."""
+    return explainer._tool_job(target, k, search, minimize)
+
+
+def rebuilt(explainer: Explainer, schema: Schema, cost: str, plausibility: bool = True) -> Explainer:
+    """The same models under another schema or cost."""
+    detector = explainer.plausibility if plausibility else None
+    return Explainer(explainer.model, schema, cost, classes=explainer._panel.named_classes, plausibility=detector)

@@ -1,0 +1,1 @@
+"""Safe ranges: the leeway around a plan's new values."""

@@ -1,0 +1,152 @@
+"""Ranges around a plan's new values in which every combination is allowed and meets the target.
+
+Each end in turn moves out as far as it can. The box only grows, so an end that was stopped stays stopped.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.errors import CfsolveError
+from cfsolve.explain.job import Job
+from cfsolve.explain.ranges.point_scan import PointScanner
+from cfsolve.explain.ranges.rule_scan import RuleScanner
+from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.moves import Problems
+from cfsolve.results.result import Result
+from cfsolve.solvers.backend import Clock
+from cfsolve.solvers.boxes import Box, Scan, Scanner, Varied
+from cfsolve.solvers.check import is_allowed
+
+Accepts = Callable[[Points], NDArray[np.bool_]]
+ScannerFor = Callable[[Layout, int, Varied, Box, Accepts], Scanner]  # the number is the class to avoid
+_EVALUATIONS = 1_000_000  # for a black box, unless the caller says otherwise
+_CORNERS_CONFIRMED = 32
+
+
+class SafeRanges(dict[Hashable, Any]):
+    """`{feature: (low, high)}`, or a list of categories. Every combination is proved to work."""
+
+    widest = True  # also proved: no end can move out a step, and no category can be added
+
+    def __repr__(self) -> str:
+        remark = "" if self.widest else " (safe, but a limit cut the search short, so there may be wider ranges)"
+        return super().__repr__() + remark
+
+
+def check_plan(plan: Any, layout: Layout) -> None:
+    if not isinstance(plan, Result):
+        raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
+    if plan.point is None:
+        raise CfsolveError(f"This result is {plan.status}, so it has no plan to put ranges around. Try diagnose.")
+    if _coding(plan.rows.layout) != _coding(layout):
+        raise CfsolveError("This result has other features, steps or categories. Use the explainer that gave it.")
+
+
+def _coding(layout: Layout) -> list[tuple[Any, ...]]:
+    return [(each.name, getattr(each, "grid", None), getattr(each, "categories", None)) for each in layout.features]
+
+
+def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> SafeRanges:
+    """The ranges keep both to the job's schema and to the one that the plan was found under."""
+    assert plan.point is not None
+    row, features, judge = plan.rows.take([plan.position]), plan.changed_positions, job.judge
+    if not features:
+        return SafeRanges()
+    layout, own, schema = row.layout, row.points[0], plan.question.schema
+    limits = [each.problems(row) for each in [job] + [job.asking(schema=schema)] * (schema is not job.question.schema)]
+    if not all(_allows(problems, plan.point) for problems in limits):
+        raise CfsolveError("This explainer does not allow the result's plan. Use the explainer that gave it.")
+    avoided = int(judge.avoided(judge.read(layout, row.points))[0]) if judge.target is None else 0
+
+    def accepts(points: Points) -> NDArray[np.bool_]:
+        return judge.meets(judge.try_to_read(layout, points), avoided)
+
+    grids = job.space.grids
+    point = plan.point.copy()  # numba would compile afresh for a read-only array
+    varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
+    start = [int(grids[f].floor(plan.point[f]) if f in grids else plan.point[f]) for f in features]
+    outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
+    scanners: list[Scanner] = [
+        PointScanner(varied, accepts, job.effort.max_evaluations or _EVALUATIONS)
+        if form_scanner is None
+        else form_scanner(layout, avoided, varied, outer, accepts)
+    ]
+    if rules := list({rule.text: rule for problems in limits for rule in problems.space.schema.rules}.values()):
+        scanners.insert(0, RuleScanner(rules, layout, own, varied))
+    box, widest = _grow(start, outer, scanners, Clock(job.effort.time_limit, job.effort.watch))
+    _confirm(varied, start, box, accepts)
+    ranges = SafeRanges()
+    for axis, (f, line) in enumerate(zip(features, box, strict=True)):
+        entries = np.array([line[0], line[-1]] if f in grids else sorted(line))
+        values = [layout.value(f, entry) for entry in varied.values(axis, entries)]
+        ranges[layout.features[f].name] = tuple(values) if f in grids else values
+    ranges.widest = widest
+    return ranges
+
+
+def _allows(problems: Problems, point: Points) -> bool:
+    return bool(is_allowed(problems, point[None])[0] and np.isfinite(problems.change_costs(point[None])).all())
+
+
+def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
+    """A feature's allowed changes. A range stays on the plan's side of the old value, since no change is needless."""
+    all_moves = [problems.moves for problems in limits]
+    own, grid = all_moves[0].own[0, f], limits[0].space.grids.get(f)
+    if grid is None:
+        costs = sum(moves.category_costs(0, f) for moves in all_moves)
+        return [code for code in np.flatnonzero(np.isfinite(costs)).tolist() if code != own]
+    first, last = max(int(each.first[0, f]) for each in all_moves), min(int(each.last[0, f]) for each in all_moves)
+    if grid.values(entry) > own:
+        first = max(first, int(grid.floor(own)) + 1)
+    if grid.values(entry) < own:
+        last = min(last, int(grid.ceil(own)) - 1)
+    return range(first, last + 1)
+
+
+def _grow(start: list[int], outer: Box, scanners: list[Scanner], clock: Clock) -> tuple[Box, bool]:
+    box = Box(
+        range(entry, entry + 1) if isinstance(line, range) else [entry]
+        for entry, line in zip(start, outer, strict=True)
+    )
+    scans = []
+
+    def extent(axis: int, line: Sequence[int], turn: Clock) -> Scan:
+        scan = Scan(len(line), proved=True)
+        for scanner in scanners:
+            if scan.safe:
+                shorter = scanner.scan(box.along(axis, line[: scan.safe]), axis, turn)
+                scan = shorter if shorter.safe < scan.safe else scan
+        scans.append(scan)
+        return scan
+
+    for axis, (entry, allowed) in enumerate(zip(start, outer, strict=True)):
+        turn = Clock(clock.left / (len(start) - axis), clock.watch)
+        if isinstance(allowed, range):
+            down = extent(axis, range(entry - 1, allowed.start - 1, -1), turn).safe
+            up = extent(axis, range(entry + 1, allowed.stop), turn).safe
+            box = box.along(axis, range(entry - down, entry + up + 1))
+            continue
+        kept, waiting = [entry], [code for code in allowed if code != entry]
+        while waiting:
+            scan = extent(axis, waiting, turn)
+            kept += waiting[: scan.safe]
+            waiting = waiting[scan.safe + 1 :] if scan.proved else []
+        box = box.along(axis, kept)
+    return box, all(scan.proved for scan in scans)
+
+
+def _confirm(varied: Varied, start: list[int], box: Box, accepts: Accepts) -> None:
+    """The model has the last word on the plan and on the box's corners."""
+    corners = islice(product(*({line[0], line[-1]} for line in box)), _CORNERS_CONFIRMED)
+    points = varied.points(np.array([start, *corners]))
+    # A linear model may round a row differently in a batch, so a rejected one is asked about alone.
+    for position in np.flatnonzero(~accepts(points)):
+        if accepts(points[[position]])[0]:
+            continue
+        if position == 0:
+            raise CfsolveError("This explainer's models reject the result's plan. Use the explainer that gave it.")
+        raise RuntimeError("cfsolve found ranges that fail its own check. Please report this as a bug.")

@@ -1,0 +1,58 @@
+"""Cells: the runs of a feature's values that a model treats alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.forms.ir.transforms import Floats
+from cfsolve.problem.encoding import Points
+from cfsolve.support.jit import Array, entry_point, kernel, record
+
+AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)
+
+
+class Cells(NamedTuple):
+    """The cells of all features in one numbering, those of numeric features first.
+
+    A numeric feature has a cell for missing, then its ranges in rising order. Any other has a cell per level.
+    """
+
+    axes: Array  # by feature
+    upper: Floats  # the largest value in a numeric cell
+    usable: NDArray[np.bool_]  # False where the model would raise
+
+    def of(self, f: int) -> slice:
+        return slice(int(self.axes["start"][f]), int(self.axes["stop"][f]))
+
+
+@kernel
+def cell_of(cells: Cells, f: int, entry: float) -> int:
+    axis = cells.axes[f]
+    if not axis.numeric:
+        # A feature that no model reads may have more levels than cells.
+        return min(axis.start + int(entry), axis.stop - 1)
+    if np.isnan(entry):
+        return axis.start
+    low, high = axis.start + 1, axis.stop - 1
+    while low < high:
+        middle = (low + high) // 2
+        if entry <= cells.upper[middle]:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+@entry_point
+def _locate(cells: Cells, points: Array, located: Array) -> None:
+    for row in range(len(points)):
+        for f in range(points.shape[1]):
+            located[row, f] = cell_of(cells, f, points[row, f])
+
+
+def locate(cells: Cells, points: Points) -> NDArray[np.int32]:
+    """The cell of every entry of the points."""
+    located = np.empty(points.shape, dtype=np.int32)
+    _locate(cells, np.ascontiguousarray(points), located)
+    return located

@@ -1,0 +1,49 @@
+"""The one form that the exact solvers take: scores as a constant, plus a leaf per tree, plus a term per feature."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import Cells, locate
+from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.terms import Terms
+from cfsolve.forms.ir.transforms import Floats
+from cfsolve.forms.ir.trees import Trees, add_tree_scores
+from cfsolve.problem.encoding import Points
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    base: Floats
+    error: Floats  # by score, a bound on the rounding error of the base and the trees
+    cells: Cells
+    trees: Trees
+    build_terms: Callable[[], Terms]
+    has_terms: bool
+    heads: Sequence[tuple[Head, slice]]  # for each model, its head and its scores
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Trees alone need them only once CP-SAT is called."""
+        return self.build_terms()
+
+    @property
+    def has_trees(self) -> bool:
+        return len(self.trees.trees) > 0
+
+    def scores(self, points: Points) -> Floats:
+        return self.scores_and_errors(points)[0]
+
+    def scores_and_errors(self, points: Points) -> tuple[Floats, Floats]:
+        """The errors bound how far the model's own arithmetic may be from the scores, or from the solvers' lines."""
+        scores = np.empty((len(points), len(self.base)))
+        scores[:] = self.base
+        if self.has_trees:
+            add_tree_scores(self.trees, self.cells, locate(self.cells, points), scores)
+        if not self.has_terms:
+            return scores, self.error[None]
+        terms, errors = self.terms.at(points)
+        doubt = self.terms.chord_errors(points) if self.terms.curves else 0.0
+        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1) + doubt

@@ -1,0 +1,208 @@
+"""How a model turns its scores into a prediction, and so which scores meet a target.
+
+Every condition here is a relaxation: it holds whenever the real model would meet the target with these scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.transforms import Floats, crossings
+
+Link = Callable[[Floats], Floats]  # monotone
+_EXACT_VOTE = 2.0**-10  # multiples of this add up without rounding
+
+
+class Inequality(NamedTuple):
+    """`weights @ scores >= bound`. If `strict`, scores that were summed without rounding fail on equality."""
+
+    weights: Floats
+    bound: float
+    strict: bool = False
+
+
+class Head:
+    """Scores come as an array of one row per point. A class is its position in the model's classes."""
+
+    method = "predict"  # the model's method whose output `outputs` reproduces
+    epsilon: float  # the relative rounding error of that output
+
+    def outputs(self, scores: Floats) -> Floats:
+        raise NotImplementedError
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        raise NotImplementedError
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        """The model prefers one class to another."""
+        raise NotImplementedError
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        raise UnsupportedModelError("a probability of this model does not reduce to a limit on its scores")
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        """Limits on a regressor's prediction, or on a binary classifier's decision function."""
+        raise UnsupportedModelError("the decision function of this model is not a single score")
+
+
+@dataclass(frozen=True)
+class Margin(Head):
+    """Two classes, one score: class 1 wins above `threshold`, and `link` gives its probability."""
+
+    link: Link | None = None
+    threshold: float = 0.0
+    epsilon: float = 2.0**-50
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "method", "decision_function" if self.link is None else "predict_proba")
+
+    def outputs(self, scores: Floats) -> Floats:
+        if self.link is None:
+            return scores[:, 0]
+        positive = self.link(scores)
+        return np.concatenate([1 - positive, positive], axis=1)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return (scores[:, 0] > self.threshold).astype(np.intp)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        sign = winner - loser
+        # A probability that rounds to one half hides a margin of up to four times the rounding error.
+        return Inequality(np.array([float(sign)]), sign * self.threshold - 4 * self.epsilon)
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        if self.link is None:
+            return super().probability(label, low, high)
+        low, high = (low, high) if label else (1 - high, 1 - low)
+        return linked_between(self.link, low - self.epsilon, high + self.epsilon)
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return Regression(epsilon=self.epsilon).between(low, high)
+
+
+@dataclass(frozen=True)
+class Argmax(Head):
+    """One score a class, and the first maximum wins. Probabilities, if any, are the softmax."""
+
+    method: str = "predict_proba"
+    epsilon: float = 2.0**-50
+    classes: int = 2
+
+    def outputs(self, scores: Floats) -> Floats:
+        return softmax(scores, axis=1) if self.method == "predict_proba" else scores
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return scores.argmax(axis=1)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return Inequality(_unit(winner, self.classes) - _unit(loser, self.classes), -4 * self.epsilon)
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        if self.classes != 2:
+            raise UnsupportedModelError("a probability over three or more classes is not linear in this model's scores")
+        limits = Margin(expit, epsilon=self.epsilon).probability(label, low, high)
+        return [each._replace(weights=each.weights * [-1.0, 1.0]) for each in limits]
+
+
+@dataclass(frozen=True)
+class Votes(Head):
+    """One sum of votes a class, and the first maximum wins. A probability is a sum over `total`."""
+
+    classes: int
+    total: float
+    epsilon: float = 2.0**-50
+    method = "predict_proba"
+
+    def outputs(self, scores: Floats) -> Floats:
+        return scores / self.total
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return scores.argmax(axis=1)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return Inequality(_unit(winner, self.classes) - _unit(loser, self.classes), 0.0, strict=winner > loser)
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        return [self._limit(label, sign, end) for sign, end in ((1, low), (-1, high)) if np.isfinite(end)]
+
+    def _limit(self, label: int, sign: int, end: float) -> Inequality:
+        """`sign * probability >= sign * end`, strictly if an exact sum of votes misses that by a hair."""
+        weights, votes = sign * _unit(label, self.classes), end * self.total
+        tie = np.round(votes / _EXACT_VOTE) * _EXACT_VOTE
+        if abs(tie - votes) <= 1e-11 * self.total and sign * (tie / self.total) < sign * end:
+            return Inequality(weights, sign * tie, strict=True)
+        return Inequality(weights, sign * votes - self.epsilon * self.total)
+
+
+@dataclass(frozen=True)
+class Regression(Head):
+    """One score, and a monotone `link` from it to the prediction."""
+
+    link: Link = np.positive
+    epsilon: float = 2.0**-50
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self.link(scores[:, 0])
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return linked_between(self.link, low - abs(low) * self.epsilon, high + abs(high) * self.epsilon)
+
+
+class Settled(Head):
+    """A head whose scores never change, so that `label` always wins."""
+
+    def __init__(self, head: Head, label: int) -> None:
+        self._head, self._label = head, label
+        self.method, self.epsilon = head.method, head.epsilon
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self._head.outputs(scores)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return np.full(len(scores), self._label)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        own = self._head.beats(winner, loser)
+        return Inequality(np.zeros_like(own.weights), 1.0) if loser == self._label else own
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        return self._head.probability(label, low, high)
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return self._head.between(low, high)
+
+
+def scaled(link: Link, factor: float) -> Link:
+    """The link of `factor` times the score."""
+    return partial(_scaled, link, factor)
+
+
+def _scaled(link: Link, factor: float, scores: Floats) -> Floats:
+    return link(factor * scores)
+
+
+def linked_between(link: Link, low: float, high: float) -> list[Inequality]:
+    """The single scores that a monotone link, rising or falling, takes to between `low` and `high`."""
+    inequalities = []
+    for cut, wanted_above in ((np.nextafter(low, -np.inf), True), (high, False)):
+        if not np.isfinite(cut):
+            continue
+        boundary = crossings(link, np.array([cut]))
+        with np.errstate(all="ignore"):
+            holds_below = (link(boundary if len(boundary) else np.zeros(1))[0] > cut) == wanted_above
+        if len(boundary):
+            sign = -1.0 if holds_below else 1.0
+            inequalities.append(Inequality(np.array([sign]), sign * boundary[0]))
+        elif not holds_below:
+            inequalities.append(Inequality(np.zeros(1), 1.0))  # no score will do
+    return inequalities
+
+
+def _unit(position: int, size: int) -> Floats:
+    return (np.arange(size) == position).astype(np.float64)

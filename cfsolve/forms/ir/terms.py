@@ -1,0 +1,59 @@
+"""Linear models over raw features: on each cell, a feature's term is close to a straight line in its value."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import Cells, locate
+from cfsolve.forms.ir.transforms import Floats, Precision, Wire
+from cfsolve.problem.encoding import Points
+
+
+class Curve(NamedTuple):
+    """A curved column's part of a feature's term."""
+
+    feature: int
+    wire: Wire
+    precision: Precision
+    coefficients: Floats  # by score
+    errors: Floats  # by score, for each unit of the column's size
+
+
+class _Lines(NamedTuple):
+    cells: Cells
+    intercept: Floats
+    slope: Floats
+    error: Floats
+    error_slope: Floats
+
+
+class Terms(_Lines):
+    """Arrays by cell and score, which is all that a kernel sees.
+
+    On allowed values, the model's own arithmetic is within `error + error_slope * |value|` of the line.
+    """
+
+    # The same four arrays without the chords that stand in for the curves.
+    straight: Floats
+    curves: Sequence[Curve]
+
+    def at(self, points: Points) -> tuple[Floats, Floats]:
+        """The terms of any points and their rounding errors, by point, feature and score."""
+        intercept, slope, error, error_slope = self.straight[:, locate(self.cells, points)]
+        present = ~np.isnan(points)
+        values = np.where(present, points, 0.0)[:, :, None]
+        terms, errors = intercept + slope * values, error + error_slope * np.abs(values)
+        for f, wire, precision, coefficients, unit_errors in self.curves:
+            column = np.asarray(wire.run(points[:, f], precision), dtype=np.float64)
+            # A missing value's term is in its cell, and the model refuses a column that is not finite.
+            column = np.where(present[:, f] & np.isfinite(column), column, 0.0)[:, None]
+            terms[:, f] += column * coefficients
+            errors[:, f] += np.abs(column) * unit_errors
+        return terms, errors
+
+    def chord_errors(self, points: Points) -> Floats:
+        """By point and score, how far the lines of the points' cells may be from their curves."""
+        located = locate(self.cells, points)
+        _, _, rounding, _ = self.straight
+        return (self.error[located] - rounding[located]).sum(axis=1)

@@ -1,0 +1,62 @@
+"""Trees over raw features' cells: the pipeline is gone, and so is the library."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import Cells
+from cfsolve.support.jit import Array, entry_point, kernel, record
+
+# A numeric test sends the cells up to `test` left, and missing to `missing`. Any other test names a mask of levels.
+# A child below zero is `~leaf`. Children may be shared, but the regions of a tree's paths never overlap.
+NODE = record(feature=np.int32, test=np.int32, left=np.int32, right=np.int32, missing=np.int32)
+TREE = record(root=np.int32, first_score=np.int32, scores=np.int32)
+
+
+class Trees(NamedTuple):
+    trees: Array
+    nodes: Array
+    values: Array  # by leaf, what it adds to its tree's scores
+    masks: Array  # bits of the levels that go left: for each feature, a fixed number of words per test
+    mask_start: Array  # by feature
+
+
+@kernel
+def word_count(levels: int) -> int:
+    return (levels + 63) >> 6
+
+
+@kernel
+def has_bit(words: Array, start: int, bit: int) -> bool:
+    return (words[start + (bit >> 6)] >> (bit & 63)) & 1 != 0
+
+
+@kernel
+def mask_of(trees: Trees, cells: Cells, f: int, test: int) -> int:
+    """Where a test's words start in `trees.masks`."""
+    return trees.mask_start[f] + test * word_count(cells.axes[f].stop - cells.axes[f].start)
+
+
+@kernel
+def _leaf_of(trees: Trees, cells: Cells, root: int, located: Array) -> int:
+    position = root
+    while position >= 0:
+        node = trees.nodes[position]
+        axis, cell = cells.axes[node.feature], located[node.feature]
+        if not axis.numeric:
+            left = has_bit(trees.masks, mask_of(trees, cells, node.feature, node.test), cell - axis.start)
+            position = node.left if left else node.right
+        elif cell == axis.start:
+            position = node.missing
+        else:
+            position = node.left if cell <= node.test else node.right
+    return ~position
+
+
+@entry_point
+def add_tree_scores(trees: Trees, cells: Cells, located: Array, scores: Array) -> None:
+    for tree in trees.trees:
+        for row in range(len(located)):
+            leaf = _leaf_of(trees, cells, tree.root, located[row])
+            for score in range(tree.scores):
+                scores[row, tree.first_score + score] += trees.values[leaf, score]

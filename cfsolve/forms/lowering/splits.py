@@ -1,0 +1,106 @@
+"""The splits of all of an estimator's trees, in flat arrays over its own columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.forms.ir.transforms import Floats
+from cfsolve.forms.readers.structure import CategorySet, Tree
+
+
+class Sets:
+    """Category sets, in arrays that answer for many splits at once."""
+
+    def __init__(self, sets: Sequence[CategorySet]) -> None:
+        self._listed_left = np.array([left for _, left in sets], dtype=np.bool_)
+        owners = np.repeat(np.arange(len(sets)), [len(codes) for codes, _ in sets])
+        members = np.fromiter((code for codes, _ in sets for code in codes), dtype=np.float64)
+        self._codes, ranks = np.unique(members, return_inverse=True)
+        self._pairs = np.sort(owners * len(self._codes) + ranks)
+
+    def __len__(self) -> int:
+        return len(self._listed_left)
+
+    def goes_left(self, which: NDArray[np.int32], values: Floats) -> NDArray[np.bool_]:
+        """`values` has a row for each of the sets in `which`, or one row for all."""
+        rank, is_code = _find(self._codes, values)
+        _, is_pair = _find(self._pairs, which[:, None].astype(np.int64) * len(self._codes) + rank)
+        return (is_code & is_pair) == self._listed_left[which, None]
+
+
+def _find(ordered: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    position = np.searchsorted(ordered, values)
+    return position, np.searchsorted(ordered, values, side="right") > position
+
+
+class Tests(NamedTuple):
+    """Tests of one estimator column."""
+
+    threshold: Floats
+    missing_left: NDArray[np.bool_]
+    category_set: NDArray[np.int32]  # a position in `sets`, or -1 for a test of the threshold
+    sets: Sets
+
+    def take(self, which: NDArray[np.intp] | slice) -> "Tests":
+        return Tests(self.threshold[which], self.missing_left[which], self.category_set[which], self.sets)
+
+    def goes_left(self, values: Floats) -> NDArray[np.bool_]:
+        """`values` has a row for each test, or one row for all."""
+        left = values <= self.threshold[:, None]
+        by_set = self.category_set >= 0
+        if by_set.any():
+            left[by_set] = self.sets.goes_left(self.category_set[by_set], values[by_set] if len(values) > 1 else values)
+        return np.where(np.isnan(values), self.missing_left[:, None], left)
+
+    def distinct(self) -> tuple["Tests", NDArray[np.intp]]:
+        """Each test once, and where each of the original ones went."""
+        rank = np.unique(self.threshold, return_inverse=True)[1]
+        key = 2 * (rank * (len(self.sets) + 1) + self.category_set + 1) + self.missing_left
+        _, first, position = np.unique(key, return_index=True, return_inverse=True)
+        return self.take(first), position
+
+
+class Splits:
+    """A child or a root is a split's position, or `~position` of a leaf; both are counted from the given offsets."""
+
+    def __init__(self, trees: Sequence[Tree], first_split: int, first_leaf: int) -> None:
+        count = sum(int((tree.left >= 0).sum()) for tree in trees)
+        self.first = first_split
+        self.left, self.right, self.column = np.empty((3, count), dtype=np.int32)
+        sets: dict[CategorySet, int] = {}
+        threshold, missing_left = np.empty(count), np.empty(count, dtype=np.bool_)
+        category_set = np.full(count, -1, dtype=np.int32)
+        self.roots = []
+        start = 0
+        for tree in trees:
+            inner = tree.left >= 0
+            splits_so_far, leaves_so_far = np.cumsum(inner), np.cumsum(~inner)
+            name = np.where(inner, first_split + start + splits_so_far - 1, ~(first_leaf + leaves_so_far - 1))
+            here = slice(start, start + splits_so_far[-1])
+            self.left[here], self.right[here] = name[tree.left[inner]], name[tree.right[inner]]
+            self.column[here] = tree.column[inner]
+            threshold[here], missing_left[here] = tree.threshold[inner], tree.missing_left[inner]
+            for node, listed in tree.categories.items():
+                category_set[name[node] - first_split] = sets.setdefault(listed, len(sets))
+            self.roots.append(name[0])
+            start, first_leaf = here.stop, first_leaf + leaves_so_far[-1]
+        threshold[category_set >= 0] = np.inf
+        self.tests = Tests(threshold, missing_left, category_set, Sets(list(sets)))
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def by_column(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """Each tested column, with the positions of its splits."""
+        order = np.argsort(self.column, kind="stable")
+        counts = np.bincount(self.column)
+        ends = np.cumsum(counts)
+        for column in np.flatnonzero(counts).tolist():
+            yield column, order[ends[column] - counts[column] : ends[column]]
+
+    def thresholds(self) -> dict[int, Floats]:
+        """By column, the distinct thresholds that separate one number from another."""
+        distinct = {column: np.unique(self.tests.threshold[splits]) for column, splits in self.by_column()}
+        return {column: values[np.isfinite(values)] for column, values in distinct.items()}

@@ -1,0 +1,162 @@
+"""One of the user's models, read: its estimator's structure, and the way there from each raw column."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.transforms import Floats, Guard, Precision, Wire, pull_back
+from cfsolve.forms.lowering.domain import Admission, Taken, numeric_dtypes
+from cfsolve.forms.lowering.probing import Recorder, Responses
+from cfsolve.forms.readers import read
+from cfsolve.forms.steps import trace
+from cfsolve.models.predictor import Predictor, quietly
+from cfsolve.problem.encoding import Layout, Points
+from cfsolve.schema.dtypes import is_whole, numpy_dtype
+from cfsolve.schema.features import Numeric
+from cfsolve.support.memo import Memo
+
+_VALUES_PER_CALL = 4_000_000
+_WOBBLE = 64  # units in the last place within which a computed curve may fail to be monotone
+
+
+class Part:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.steps, self.structure = read(predictor.model)
+        guards: list[Guard] = []
+        wires = [Wire(source) for source in predictor.sources]
+        for step in self.steps:
+            wires = trace(step, wires, guards)
+        own_stages = self.structure.column_stages
+        guards += [Guard(wire, ("estimator", j in own_stages)) for j, wire in enumerate(wires)]
+        self.wires = [wire.then(*own_stages.get(j, ()), *self.structure.stages) for j, wire in enumerate(wires)]
+        self._admission = Admission(predictor, guards)
+        self._guarded = list(dict.fromkeys(guard.wire for guard in guards))
+        self._curved = any(stage.curved for wire in self._guarded for stage in wire.stages)
+        self._breaks: Memo[Floats] = Memo(65536)
+        self._taken_levels: Memo[Taken] = Memo(32)
+        self._taken_gaps: Memo[frozenset[int]] = Memo(4)
+
+    def features(self, layout: Layout) -> NDArray[np.intp]:
+        """The feature behind each of the estimator's columns."""
+        return np.array([layout.feature_of[wire.source] for wire in self.wires], dtype=np.intp)
+
+    def precisions(self, layout: Layout) -> tuple[Precision, ...]:
+        """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
+        dtypes = {numpy_dtype(dtype).type for dtype, _, _ in layout.numeric_blocks}
+        one_byte = bool(dtypes & {np.int8, np.uint8})
+        # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
+        if one_byte and self._curved:
+            return np.float64, np.float32, np.float16
+        return (np.float64, np.float32) if one_byte or dtypes & {np.int16, np.uint16, np.float32} else (np.float64,)
+
+    def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
+        """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
+        self._refuse_wrapping(layout)
+        precisions = self.precisions(layout)
+        tested = {j: outputs for j, outputs in thresholds.items() if not self.wires[j].is_flat}
+        cuts: dict[int, list[Floats]] = {}
+        for wire in dict.fromkeys([*self._guarded, *(wire for j, wire in enumerate(self.wires) if j not in tested)]):
+            f = layout.feature_of[wire.source]
+            if f not in layout.levels:
+                find = partial(pull_back, np.empty(0), wire.stages, precisions)
+                cuts.setdefault(f, []).append(self._breaks.get((wire, len(precisions)), find))
+        for j, outputs in tested.items():
+            wire = self.wires[j]
+            f = layout.feature_of[wire.source]
+            feature = layout.features[f]
+            if isinstance(feature, Numeric):
+                found = pull_back(outputs, wire.stages, precisions)
+                cuts.setdefault(f, []).extend([found, *(_close_calls(feature, found) if wire.is_curved else ())])
+        return cuts
+
+    def _refuse_wrapping(self, layout: Layout) -> None:
+        for wire in self._guarded:
+            first = next((stage for stage in wire.stages if stage.function is not None or stage.flat), None)
+            if first is not None and first.keeps_integers and layout.feature_of[wire.source] not in layout.levels:
+                dtype = numpy_dtype(layout.dtypes[wire.source])
+                if dtype.kind in "iu" and dtype.itemsize < 8:
+                    raise UnsupportedModelError(
+                        f"a whole number in transformer_weights can overflow the {dtype} column {wire.source!r} "
+                        "(write the weight as a float)"
+                    )
+
+    def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
+        """By feature, which of these entries the model takes without raising."""
+        return self._admission.takes(layout, entries, self.precisions(layout))
+
+    def takes_levels(self, layout: Layout) -> Taken:
+        codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
+        return self._taken_levels.get(repr(layout.extras), partial(self.takes, layout, codes))
+
+    def takes_missing(self, layout: Layout) -> frozenset[int]:
+        """The numeric features whose dtype can hold a missing value, and where the model takes it."""
+        dtypes = numeric_dtypes(layout)
+
+        def find() -> frozenset[int]:
+            pairs = zip(layout.numeric.tolist(), dtypes, strict=True)
+            gaps = {
+                f: np.array([np.nan]) for f, dtype in pairs if not (isinstance(dtype, np.dtype) and is_whole(dtype))
+            }
+            return frozenset(f for f, taken in self.takes(layout, gaps).items() if taken[0])
+
+        return self._taken_gaps.get(dtypes, find)
+
+    def respond(
+        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: NDArray[np.bool_] | bool = True
+    ) -> Responses:
+        """The values that the estimator's columns, or `only` some, take as their features run through `entries`.
+
+        Every step is column-wise, so one call of the real pipeline varies all features at once.
+        """
+        counts = np.zeros(len(base), dtype=np.intp)
+        counts[list(entries)] = [len(values) for values in entries.values()]
+        lengths = counts[self.features(layout)] * only
+        recorder, longest = Recorder(self.structure, lengths), int(lengths.max(initial=0))
+        while (start := recorder.rows) < longest:
+            rows = max(_VALUES_PER_CALL // (recorder.values_per_row + len(base)), 1)
+            points = np.tile(base, (min(rows, longest - start), 1))
+            for f, values in entries.items():
+                piece = values[start : start + len(points)]
+                points[: len(piece), f] = piece
+            columns = self._transform(self.predictor.inputs(layout, points))
+            with _refusing_failures():
+                recorder.add(columns)
+        return recorder.responses()
+
+    def _transform(self, inputs: Any) -> Any:
+        with _refusing_failures():
+            for step in self.steps:
+                if step is not None and not isinstance(step, str):
+                    inputs = step.transform(inputs)
+        if inputs.shape[1] != len(self.wires):
+            raise UnsupportedModelError(
+                f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.wires)}"
+            )
+        return inputs
+
+
+@contextmanager
+def _refusing_failures() -> Iterator[None]:
+    try:
+        with quietly(), config_context(assume_finite=True):
+            yield
+    except Exception as error:
+        raise UnsupportedModelError(
+            f"the model raised {type(error).__name__} on values that the schema allows: {error}"
+        ) from error
+
+
+def _close_calls(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:
+    """Cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
+    grid = feature.grid
+    below = grid.floor(cuts)
+    neighbours = grid.values([below, below + 1])
+    close = neighbours[np.abs(neighbours - cuts) <= _WOBBLE * np.finfo(grid.precision).eps * np.abs(cuts)]
+    return close, np.nextafter(close, -np.inf)

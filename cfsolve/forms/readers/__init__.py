@@ -1,0 +1,42 @@
+"""One small reader per library. A library is imported only when one of its models arrives."""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
+from cfsolve.forms.readers.structure import Structure
+from cfsolve.models.adapters import Adapter, type_name
+
+_READERS = {
+    "sklearn": ("sklearn_linear", "sklearn_trees", "sklearn_histograms"),
+    "imblearn": ("sklearn_trees",),
+    "xgboost": ("xgboost",),
+    "lightgbm": ("lightgbm",),
+    "catboost": ("catboost",),
+}
+
+
+class Reading(NamedTuple):
+    steps: list[Any]  # the transformers in front of the estimator
+    structure: Structure
+
+
+def read(model: Any) -> Reading:
+    """Only exact types are read, since a subclass may predict in any way it likes."""
+    library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
+    if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
+        steps, structure = read(model.steps[-1][1])
+        # imbalanced-learn's samplers act only in training.
+        own = [step for _, step in model.steps[:-1] if library == "sklearn" or not hasattr(step, "fit_resample")]
+        return Reading(own + steps, structure)
+    if kind in WRAPPERS:
+        inner, rewrite = WRAPPERS[kind](model)
+        steps, structure = read(inner)
+        return Reading(steps, structure if rewrite is None else replace(structure, head=rewrite(structure.head)))
+    for module in _READERS.get(library, ()):
+        reader = import_module(f"{__name__}.{module}").READERS.get(name)
+        if reader is not None:
+            return Reading([], reader(model))
+    raise UnsupportedModelError(f"the model {getattr(model, '__name__', name)} cannot be read exactly")

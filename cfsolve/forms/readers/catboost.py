@@ -1,0 +1,181 @@
+"""CatBoost's models, from their JSON form."""
+
+import json
+from collections.abc import Mapping
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostRegressor, Pool
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit, logit
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Stage
+from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated
+from cfsolve.forms.readers.structure import Structure, Tree, as_float32, dense, require_few_leaves
+from cfsolve.models.adapters import Adapter
+
+_EPSILON = 2.0**-40  # CatBoost brings its own exponential
+_WHOLE_CODES = np.arange(-1, 10_000)  # the numbers that can be recognised from their hashes
+_REGRESSION_LOSSES = {
+    *("RMSE", "MAE", "MAPE", "Quantile", "LogLinQuantile", "Huber", "Expectile", "Lq", "LogCosh", "Poisson"),
+    *("Tweedie", "YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "QueryRMSE", "LambdaMart"),
+}
+
+
+class _Split(NamedTuple):
+    column: int
+    threshold: float = np.inf
+    missing_left: bool = True
+    category: int | None = None  # the hash of the one category that goes right
+
+
+def _read(model: Any) -> Structure:
+    booster = model.booster if isinstance(model, Adapter) else model
+    require_few_leaves(int(booster.get_tree_leaf_counts().sum()))
+    stored = _export(booster)
+    features = stored["features_info"]
+    if features.get("ctrs"):
+        raise UnsupportedModelError(
+            "CatBoost's target statistics, used for features with more than one_hot_max_size categories, "
+            "cannot be read exactly"
+        )
+    if booster.get_text_feature_indices() or booster.get_embedding_feature_indices():
+        raise UnsupportedModelError("CatBoost with text or embedding features cannot be read exactly")
+    scale, base = stored["scale_and_bias"]
+    head = _head(booster, stored["model_info"], len(base))
+    trees = [_oblivious_tree(tree, features, scale) for tree in stored.get("oblivious_trees", ())]
+    trees += [_nested_tree(tree, features, scale) for tree in stored.get("trees", ())]
+    hashes = listed_codes(trees)
+    whole = _hashes(pd.Series(_WHOLE_CODES)) if hashes else np.empty(0)
+    return Structure(
+        head=head,
+        base=np.array(base, dtype=np.float64),
+        trees=trees,
+        encode=partial(_encode, booster.get_cat_feature_indices(), hashes),
+        encode_stored=None if hashes else as_float32,
+        stages=(FLOAT32_CAST,),
+        column_stages={j: _code_stages(booster.feature_names_[j], listed, whole) for j, listed in hashes.items()},
+    )
+
+
+def _export(booster: Any, pool: Any = None) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        booster.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
+def _head(booster: Any, info: dict[str, Any], scores: int) -> Head:
+    loss = info.get("params", {}).get("loss_function", {}).get("type", "unknown")
+    classes = len(booster.classes_)
+    if loss in ("Logloss", "CrossEntropy") and classes == 2:
+        return Margin(expit, float(logit(float(info.get("binclass_probability_threshold", 0.5)))), _EPSILON)
+    if loss == "MultiClass" and classes == scores:
+        return Argmax(epsilon=_EPSILON, classes=classes)
+    if loss not in _REGRESSION_LOSSES or classes:
+        raise UnsupportedModelError(f"CatBoost's loss function {loss} cannot be read exactly")
+    if isinstance(booster, CatBoostRegressor) and booster._get_default_prediction_type() == "Exponent":
+        return Regression(np.exp, _EPSILON)
+    return Regression()
+
+
+def _split(stored: dict[str, Any], features: dict[str, Any]) -> _Split:
+    if stored["split_type"] == "OneHotFeature":
+        feature = features["categorical_features"][stored["cat_feature_index"]]
+        return _Split(feature["flat_feature_index"], category=stored["value"] % 2**32)
+    feature = features["float_features"][stored["float_feature_index"]]
+    border = float(np.float32(stored["border"]))
+    return _Split(feature["flat_feature_index"], border, feature["nan_value_treatment"] != "AsTrue")
+
+
+def _oblivious_tree(stored: dict[str, Any], features: dict[str, Any], scale: float) -> Tree:
+    # The first split gives the lowest bit of a leaf's number, so it comes last on the way down.
+    splits = [_split(split, features) for split in reversed(stored["splits"] or ())]
+    leaves = np.array(stored["leaf_values"], dtype=np.float64).reshape(2 ** len(splits), -1)
+    left, level = _full_tree(len(splits))
+    return _tree(left, left + 1, splits, level, scale * np.concatenate([np.zeros_like(leaves[1:]), leaves]))
+
+
+@cache
+def _full_tree(depth: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """By node, its left child and its level; both are -1 for a leaf."""
+    level = np.repeat([*range(depth), -1], 2 ** np.arange(depth + 1))
+    return np.where(level < 0, -1, 2 * np.arange(len(level)) + 1), level
+
+
+def _nested_tree(root: dict[str, Any], features: dict[str, Any], scale: float) -> Tree:
+    splits: list[_Split] = []
+    nodes, first_child, split_of = [root], [], []
+    for node in nodes:
+        first_child.append(len(nodes) if "split" in node else -1)
+        split_of.append(len(splits) if "split" in node else -1)
+        if "split" in node:
+            splits.append(_split(node["split"], features))
+            nodes += [node["left"], node["right"]]
+    left = np.array(first_child)
+    leaves = np.array([node["value"] for node in nodes if "split" not in node], dtype=np.float64)
+    values = np.zeros((len(nodes), leaves[0].size))
+    values[left < 0] = scale * leaves.reshape(len(leaves), -1)
+    return _tree(left, left + 1, splits, np.array(split_of), values)
+
+
+def _tree(
+    left: NDArray[np.intp], right: NDArray[np.intp], splits: list[_Split], split_of: NDArray[np.intp], values: Floats
+) -> Tree:
+    column, threshold, missing_left, _ = zip(*splits, _Split(0), strict=True)  # the last is for the leaves
+    categories = {
+        node: (frozenset([split.category]), False)
+        for position, split in enumerate(splits)
+        if split.category is not None
+        for node in np.flatnonzero(split_of == position).tolist()
+    }
+    by_node = (np.array(each)[split_of] for each in (column, threshold, missing_left))
+    return Tree(left, right, next(by_node), next(by_node), next(by_node), values, 0, categories)
+
+
+@cache
+def _hasher() -> Any:
+    """CatBoost shows its hashes of categories only in a model's export, so here is a tiny model to export."""
+    model = CatBoostRegressor(iterations=1, depth=1, thread_count=1, silent=True, allow_writing_files=False)
+    return model.fit(pd.DataFrame({"category": ["a", "b"]}), [0, 1], cat_features=[0])
+
+
+def _hashes(column: pd.Series) -> Floats:
+    positions, distinct = pd.factorize(column, use_na_sentinel=False)
+    pool = Pool(pd.DataFrame({"category": distinct}), cat_features=[0])
+    known = {each["value"]: each["hash"] for each in _export(_hasher(), pool)["features_info"]["cat_features_hash"]}
+    found = [known[str(value) if str(value) in known else str(int(value))] for value in distinct.tolist()]
+    return np.array(found, dtype=np.float64)[positions]
+
+
+def _code_stages(name: str, listed: Floats, whole: Floats) -> tuple[Stage, ...]:
+    """Stages are followed only from numeric features, so only those need their hashes recognised."""
+    if np.isin(listed, whole).all():
+        return (Stage(breaks=_WHOLE_CODES[np.isin(whole, listed)].astype(np.float64), flat=True),)
+    return Stage(partial(_refuse_numbers, name)), Stage(breaks=[0.0], flat=True)
+
+
+def _refuse_numbers(name: str, _: Floats) -> Floats:
+    raise UnsupportedModelError(
+        f"CatBoost's categories of {name!r} cannot be read from a numeric feature (declare it categorical)"
+    )
+
+
+def _encode(categorical: list[int], hashes: Mapping[int, Floats], inputs: Any) -> Floats:
+    frame = pd.DataFrame(inputs.toarray() if sparse.issparse(inputs) else inputs)
+    numeric = np.setdiff1d(np.arange(frame.shape[1]), categorical)
+    values = np.full(frame.shape, UNLISTED)
+    values[:, numeric] = dense(frame.iloc[:, numeric]).astype(np.float32)
+    for j, listed in hashes.items():
+        values[:, j] = truncated(_hashes(frame.iloc[:, j]), listed)
+    return values
+
+
+READERS = dict.fromkeys(("CatBoost", "CatBoostClassifier", "CatBoostRegressor", "CatBoostRanker"), _read)

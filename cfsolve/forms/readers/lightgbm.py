@@ -1,0 +1,151 @@
+"""LightGBM's boosters, from their text form, which ends at the best iteration as `predict` does."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm.basic import _data_from_pandas
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression, scaled
+from cfsolve.forms.ir.transforms import Floats, Stage
+from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation_stage
+from cfsolve.forms.readers.structure import CategorySet, Structure, Tree, dense, require_few_leaves
+
+_ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
+Fields = dict[str, str]
+
+
+def _softplus(scores: Floats) -> Floats:
+    return np.logaddexp(0, scores)
+
+
+def _signed_square(scores: Floats) -> Floats:
+    return scores * np.abs(scores)
+
+
+_LINKS: dict[str, Link] = {
+    **dict.fromkeys(("binary", "cross_entropy"), expit),
+    "cross_entropy_lambda": _softplus,
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+    **dict.fromkeys(
+        ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg"), np.positive
+    ),
+}
+
+
+def _wrapper(model: Any) -> Structure:
+    if model.get_params().get("pred_early_stop"):
+        raise UnsupportedModelError("LightGBM with pred_early_stop cannot be read exactly")
+    return _structure(model, model.booster_)
+
+
+def _bare(model: Any) -> Structure:
+    return _structure(model, model.booster)
+
+
+def _structure(model: Any, booster: Any) -> Structure:
+    text = booster.model_to_string().partition("\nend of trees\n")[0]
+    header, *stored = (_fields(block) for block in text.split("\nTree="))
+    require_few_leaves(sum(int(fields["num_leaves"]) for fields in stored))
+    scores = int(header["num_tree_per_iteration"])
+    share = scores / len(stored) if "average_output" in header else 1.0
+    head = _head(header, share, hasattr(model, "classes_"))
+    # One score stays a sum, since that is what decision_function gives.
+    trees = [_tree(fields, i % scores, share if scores > 1 else 1.0) for i, fields in enumerate(stored)]
+    codes, zero_as_missing = listed_codes(trees), _zero_as_missing(stored)
+    return Structure(
+        head=head,
+        base=np.zeros(scores),
+        trees=trees,
+        encode=partial(_encode, booster.pandas_categorical, zero_as_missing, codes),
+        encode_stored=None if codes else partial(_with_gaps, zero_as_missing),
+        stages=(Stage(breaks=[-_ZERO, _ZERO]),),
+        column_stages={j: (truncation_stage(listed),) for j, listed in codes.items()},
+    )
+
+
+def _fields(block: str) -> Fields:
+    return dict(line.partition("=")[::2] for line in block.split("\n"))
+
+
+def _numbers(fields: Fields, name: str, dtype: type = np.int64) -> NDArray[Any]:
+    return np.array(fields[name].split(), dtype=dtype)
+
+
+def _head(header: Fields, share: float, is_classifier: bool) -> Head:
+    objective, *words = header.get("objective", "custom").split()
+    options = dict(word.partition(":")[::2] for word in words)
+    if objective == "multiclass" and is_classifier:
+        return Argmax(classes=int(options["num_class"]))
+    if objective not in _LINKS or (is_classifier and _LINKS[objective] is not expit):
+        role = "classifier" if is_classifier else "regressor"
+        raise UnsupportedModelError(f"a LightGBM {role} with the objective {objective} cannot be read exactly")
+    link = scaled(_signed_square if "sqrt" in options else _LINKS[objective], share * float(options.get("sigmoid", 1)))
+    return Margin(link) if is_classifier else Regression(link)
+
+
+def _tree(fields: Fields, score: int, share: float) -> Tree:
+    """The splits come first, then the leaves."""
+    if fields.get("is_linear", "0") != "0":
+        raise UnsupportedModelError("LightGBM with linear leaves (linear_tree) cannot be read exactly")
+    kinds, thresholds = _numbers(fields, "decision_type"), _numbers(fields, "threshold", np.float64)
+    leaves, splits = _numbers(fields, "leaf_value", np.float64), len(kinds)
+    left, right = (_numbers(fields, side) for side in ("left_child", "right_child"))
+    # Without a rule of its own, a missing number counts as zero. A missing category goes right.
+    missing_left = np.where(kinds & (_ZERO_IS_MISSING | _NAN_IS_MISSING), kinds & _DEFAULT_LEFT, thresholds >= 0)
+    blank = np.full(len(leaves), -1)
+    return Tree(
+        np.concatenate([np.where(left < 0, splits + ~left, left), blank]),
+        np.concatenate([np.where(right < 0, splits + ~right, right), blank]),
+        np.concatenate([_numbers(fields, "split_feature"), blank]),
+        np.concatenate([thresholds, blank]),
+        np.concatenate([np.where(kinds & _CATEGORICAL, 0, missing_left), blank]) > 0,
+        np.concatenate([np.zeros(splits), share * leaves])[:, None],
+        score,
+        _category_sets(fields, kinds, thresholds) if fields["num_cat"] != "0" else {},
+    )
+
+
+def _category_sets(fields: Fields, kinds: NDArray[np.int64], thresholds: Floats) -> dict[int, CategorySet]:
+    bitsets = np.split(_numbers(fields, "cat_threshold", np.uint32), _numbers(fields, "cat_boundaries")[1:-1])
+    return {
+        node: (bitset_codes(bitsets[int(thresholds[node])][None])[0], True)
+        for node in np.flatnonzero(kinds & _CATEGORICAL).tolist()
+    }
+
+
+def _zero_as_missing(stored: Sequence[Fields]) -> NDArray[np.int64]:
+    """The columns in which zero goes where missing values go."""
+    joined = {name: " ".join(fields[name] for fields in stored) for name in ("split_feature", "decision_type")}
+    columns, kinds = _numbers(joined, "split_feature"), _numbers(joined, "decision_type")
+    zero, nan = (columns[kinds & (bit | _CATEGORICAL) == bit] for bit in (_ZERO_IS_MISSING, _NAN_IS_MISSING))
+    if np.isin(zero, nan).any():
+        raise UnsupportedModelError("LightGBM with zero_as_missing in only some of its trees cannot be read exactly")
+    return np.unique(zero)
+
+
+def _encode(categories: Any, zero_as_missing: NDArray[np.int64], codes: Mapping[int, Floats], inputs: Any) -> Floats:
+    if isinstance(inputs, pd.DataFrame):
+        inputs = _data_from_pandas(inputs, "auto", "auto", categories)[0]
+    is_sparse = sparse.issparse(inputs)
+    values = _with_gaps(zero_as_missing, inputs.toarray() if is_sparse else inputs, np.arange(inputs.shape[1]))
+    if not is_sparse:  # what a sparse row stores reaches the trees as it is
+        values[np.abs(values) <= _ZERO] = 0.0
+    for j, listed in codes.items():
+        values[:, j] = truncated(values[:, j], listed)
+    return values
+
+
+def _with_gaps(zero_as_missing: NDArray[np.int64], given: NDArray[Any], columns: NDArray[np.integer]) -> Floats:
+    values = dense(given.astype(np.float32) if given.dtype.kind in "iu" else given)
+    return np.where(np.isin(columns, zero_as_missing) & (np.abs(values) <= _ZERO), np.nan, values)
+
+
+READERS = {**dict.fromkeys(("LGBMClassifier", "LGBMRegressor", "LGBMRanker"), _wrapper), "Booster": _bare}

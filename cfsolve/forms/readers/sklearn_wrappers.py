@@ -1,0 +1,193 @@
+"""Estimators that wrap one model, and at most change how its scores become a prediction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import calibration
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.heads import Head, Inequality, Link, linked_between
+from cfsolve.forms.ir.transforms import Floats
+
+_ALWAYS = Inequality(np.zeros(1), -1.0)
+
+
+class Wrapped(NamedTuple):
+    model: Any
+    rewrite: Callable[[Head], Head] | None = None
+
+
+@dataclass(frozen=True)
+class _Response:
+    """What a wrapper asks of a binary classifier: the probability of `label`, or the decision value in its favour."""
+
+    head: Head
+    method: str
+    label: int = 1
+
+    def __post_init__(self) -> None:
+        if self.method == "predict_proba" and self.head.method != self.method:
+            raise UnsupportedModelError("the probabilities of the wrapped model do not follow from its scores")
+
+    def values(self, scores: Floats) -> Floats:
+        if self.method == "predict_proba":
+            return self.head.outputs(scores)[:, self.label]
+        return (2 * self.label - 1) * scores[:, 0]
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        if self.method == "predict_proba":
+            return self.head.probability(self.label, low, high)
+        return self.head.between(low, high) if self.label else self.head.between(-high, -low)
+
+
+class _Thresholded(Head):
+    """The response's label wins from the threshold on."""
+
+    def __init__(self, method: str, label: int, threshold: float, head: Head) -> None:
+        self._response, self._threshold = _Response(head, method, label), threshold
+        self.method, self.epsilon = head.method, head.epsilon
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self._response.head.outputs(scores)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return ((self._response.values(scores) >= self._threshold) == self._response.label).astype(np.intp)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        if winner == self._response.label:
+            return _only(self._response.between(self._threshold, np.inf))
+        return _only(self._response.between(-np.inf, np.nextafter(self._threshold, -np.inf)))
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        return self._response.head.probability(label, low, high)
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return self._response.head.between(low, high)
+
+
+class _Calibrated(Head):
+    """Class 1 has a probability that is monotone in the response, and wins above one half."""
+
+    method = "predict_proba"
+
+    def __init__(self, method: str, calibrate: Link, is_exact: bool, head: Head) -> None:
+        self._response, self.epsilon = _Response(head, method), head.epsilon
+        single = head.epsilon > 2.0**-30
+        self._link = partial(_in_precision, calibrate, np.float32 if single else np.float64)
+        # Slack would put a whole plateau on both sides of a limit, so there is none where plateaus are exact.
+        self._slack = 0.0 if is_exact and not single else 16 * head.epsilon
+
+    def outputs(self, scores: Floats) -> Floats:
+        positive = self._link(self._response.values(scores))
+        return np.stack([1 - positive, positive], axis=1)
+
+    def classify(self, scores: Floats) -> NDArray[np.intp]:
+        return self.outputs(scores).argmax(axis=1)
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return _only(self.probability(1, np.nextafter(0.5, 1), np.inf) if winner else self.probability(1, -np.inf, 0.5))
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        link = self._link if label else partial(_complement, self._link)
+        limits = []
+        for limit in linked_between(link, low - self._slack, high + self._slack):
+            if limit.weights[0] > 0:  # the bound is the last response that fails
+                limits += self._response.between(np.nextafter(limit.bound, np.inf), np.inf)
+            elif limit.weights[0] < 0:
+                limits += self._response.between(-np.inf, -limit.bound)
+            else:
+                limits.append(limit)
+        return limits
+
+
+def _in_precision(link: Link, precision: type[np.floating], responses: Floats) -> Floats:
+    return link(responses.astype(precision)).astype(np.float64)
+
+
+def _complement(link: Link, responses: Floats) -> Floats:
+    return 1 - link(responses)
+
+
+def _only(limits: list[Inequality]) -> Inequality:
+    return limits[0] if limits else _ALWAYS
+
+
+def _first_method(model: Any, methods: Any) -> str:
+    return next(method for method in methods if hasattr(model, method))
+
+
+def _thresholded(wrapper: Any, model: Any, positive: Any, threshold: Any) -> Wrapped:
+    if len(model.classes_) != 2:
+        raise UnsupportedModelError(f"a {type(wrapper).__name__} needs two classes to be read exactly")
+    method = _first_method(model, np.atleast_1d(wrapper._get_response_method()).tolist())
+    if threshold == "auto":
+        threshold = 0.5 if method == "predict_proba" else 0.0
+    label = 1 if positive is None else list(model.classes_).index(positive)
+    return Wrapped(model, partial(_Thresholded, method, label, float(threshold)))
+
+
+def _fixed_threshold(model: Any) -> Wrapped:
+    return _thresholded(model, getattr(model, "estimator_", model.estimator), model.pos_label, model.threshold)
+
+
+def _tuned_threshold(model: Any) -> Wrapped:
+    return _thresholded(model, model.estimator_, model._curve_scorer._get_pos_label(), model.best_threshold_)
+
+
+def _calibrated(model: Any) -> Wrapped:
+    if len(model.calibrated_classifiers_) > 1:
+        raise UnsupportedModelError(
+            f"a CalibratedClassifierCV that averages {len(model.calibrated_classifiers_)} models cannot be read "
+            "exactly (fit it with ensemble=False, or around a FrozenEstimator)"
+        )
+    (pair,) = model.calibrated_classifiers_
+    if len(model.classes_) != 2 or pair.method not in ("sigmoid", "isotonic"):
+        raise UnsupportedModelError(
+            f"{pair.method} calibration of {len(model.classes_)} classes cannot be read exactly"
+        )
+    # scikit-learn 1.10 turned this order around, and gives a sigmoid the logit of a probability.
+    method = _first_method(
+        pair.estimator, getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", ("decision_function", "predict_proba"))
+    )
+    is_exact = pair.method == "isotonic" and _has_exact_plateaus(pair.calibrators[0])
+    return Wrapped(pair.estimator, partial(_Calibrated, method, partial(_calibrate, pair, method), is_exact))
+
+
+def _calibrate(pair: Any, method: str, responses: Floats) -> Floats:
+    if method == "predict_proba":
+        responses = np.clip(responses, 0, 1)
+    if hasattr(calibration, "_ensure_logits"):
+        responses = calibration._ensure_logits(responses, response_method_name=method, method=pair.method)
+    return np.minimum(pair.calibrators[0].predict(responses.ravel()), 1)
+
+
+def _has_exact_plateaus(isotonic: Any) -> bool:
+    """Whether interpolation is in float64, and does not overshoot on its way to a knot."""
+    knots = isotonic.X_thresholds_
+    return (
+        knots.dtype == np.float64 and (isotonic.predict(np.nextafter(knots, -np.inf)) <= isotonic.y_thresholds_).all()
+    )
+
+
+def _frozen(model: Any) -> Wrapped:
+    return Wrapped(model.estimator)
+
+
+def _search(model: Any) -> Wrapped:
+    if not hasattr(model, "best_estimator_"):
+        raise UnsupportedModelError(f"a {type(model).__name__} with refit=False holds no model")
+    return Wrapped(model.best_estimator_)
+
+
+WRAPPERS = {
+    ("sklearn", "FixedThresholdClassifier"): _fixed_threshold,
+    ("sklearn", "TunedThresholdClassifierCV"): _tuned_threshold,
+    ("sklearn", "CalibratedClassifierCV"): _calibrated,
+    ("sklearn", "FrozenEstimator"): _frozen,
+    ("cfsolve", "Regressor"): _frozen,
+    **{("sklearn", f"{kind}SearchCV"): _search for kind in ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")},
+}

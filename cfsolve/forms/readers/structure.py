@@ -1,0 +1,92 @@
+"""What a reader makes of an estimator: trees or coefficients over the estimator's own input columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cfsolve.errors import CfsolveError
+from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.transforms import Floats, Stage
+from cfsolve.limits import MAX_LEAVES
+
+CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and whether those go left
+
+
+class Tree(NamedTuple):
+    """Arrays by node. Node 0 is the root; a leaf has `left < 0`."""
+
+    left: NDArray[np.integer]
+    right: NDArray[np.integer]
+    column: NDArray[np.integer]
+    threshold: Floats  # the largest float64 that goes left
+    missing_left: NDArray[Any]
+    values: Floats  # two-dimensional: a leaf adds its row to the scores from `first_score` on
+    first_score: int = 0
+    categories: Mapping[int, CategorySet] = {}  # the nodes that test a category, not a threshold
+
+
+def dense(inputs: Any) -> Floats:
+    if sparse.issparse(inputs):
+        return inputs.toarray().astype(np.float64)
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.to_numpy(dtype=np.float64, na_value=np.nan)
+    return (np.where(pd.isna(inputs), np.nan, inputs) if inputs.dtype == object else inputs).astype(np.float64)
+
+
+def as_stored(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+    return values.astype(np.float64)
+
+
+def as_float32(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
+
+
+def require_few_leaves(count: int) -> None:
+    """Readers ask before they convert any tree."""
+    if count > MAX_LEAVES:
+        raise CfsolveError(
+            f"The model has {count:,} leaves, and the limit is {MAX_LEAVES:,}. Fit fewer or shallower trees, "
+            "or pass a function that calls the model, which is searched as a black box."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structure:
+    """Scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
+
+    head: Head
+    base: Floats
+    trees: Sequence[Tree] = ()
+    coefficients: Floats | None = None  # one row a score
+    precision: type[np.floating] = np.float64  # in which the library adds up
+    extra_error: float = 0.0  # of each score, where the library does more than add up
+    # Likewise, for each unit of a column's size, where the library does not simply multiply by `coefficients`.
+    coefficient_errors: Floats | float = 0.0
+    # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
+    encode: Callable[[Any], Floats] = dense
+    # The same for the values that a sparse matrix stores, given with their columns. Without it, the matrix is filled.
+    encode_stored: Callable[[NDArray[Any], NDArray[np.integer]], Floats] | None = None
+    # What `encode` does to every numeric column, and before that to particular ones.
+    stages: tuple[Stage, ...] = ()
+    column_stages: Mapping[int, tuple[Stage, ...]] = field(default_factory=dict)
+
+    def tree_error(self) -> Floats:
+        """By score, a bound on the rounding error of adding up the leaves in order."""
+        low, high = self.base.copy(), self.base.copy()
+        error = np.full(len(self.base), self.extra_error)
+        for tree in self.trees:
+            leaves = tree.values[tree.left < 0]
+            scores = slice(tree.first_score, tree.first_score + leaves.shape[1])
+            low[scores] += leaves.min(axis=0)
+            high[scores] += leaves.max(axis=0)
+            largest = np.maximum(np.abs(low[scores]), np.abs(high[scores])) + error[scores]
+            error[scores] += np.spacing(largest.astype(self.precision)) / 2
+        # The libraries derive the base in their own precision.
+        error += 4 * np.finfo(self.precision).eps * (1 + np.abs(self.base))
+        # This covers float64 sums in any order or scaling, those of the solvers included.
+        return error + 1e-11 * (high - low + np.abs(high))

@@ -1,0 +1,220 @@
+"""XGBoost's boosters, from their JSON form."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit
+
+from cfsolve.errors import UnsupportedModelError, listing
+from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Stage
+from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation_stage
+from cfsolve.forms.readers.structure import Structure, Tree, dense, require_few_leaves
+
+_EPSILON = 2.0**-22
+# In the binary form, a tree's number of nodes is text, after its length in eight bytes.
+_NODE_COUNT = re.compile(rb"num_nodesSL.{8}(\d+)", re.DOTALL)
+
+
+def _sigmoid(scores: Floats) -> Floats:
+    """In float32 as XGBoost has it, since a calibrator can magnify the difference."""
+    return expit(scores.astype(np.float32)).astype(np.float64)
+
+
+def _step(scores: Floats) -> Floats:
+    return (scores > 0).astype(np.float64)
+
+
+def _logit(probabilities: Floats) -> Floats:
+    return -np.log(1 / probabilities - 1)
+
+
+# By objective, the link from a score to the output, and the way from the stored base to a score.
+_OBJECTIVES: dict[str, tuple[Link, Link]] = {
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), (_sigmoid, _logit)),
+    "binary:hinge": (_step, np.positive),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), (np.exp, np.log)),
+    **dict.fromkeys(
+        (
+            *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
+            *("reg:quantileerror", "binary:logitraw", "multi:softprob", "multi:softmax"),
+            *("rank:pairwise", "rank:ndcg", "rank:map"),
+        ),
+        (np.positive, np.positive),
+    ),
+}
+
+
+def _wrapper(model: Any) -> Structure:
+    learner = _learner(model.get_booster())
+    best = learner["attributes"].get("best_iteration")
+    missing = np.float32(np.nan if model.missing is None else model.missing)
+    return _structure(model, learner, -1 if best is None else int(best) + 1, missing)
+
+
+def _bare(model: Any) -> Structure:
+    """A bare booster predicts with all its trees, even after early stopping."""
+    return _structure(model, _learner(model.booster), -1, np.float32(np.nan))
+
+
+def _learner(booster: Any) -> dict[str, Any]:
+    # The binary form is many times quicker to write than JSON.
+    require_few_leaves(sum(int(nodes) // 2 + 1 for nodes in _NODE_COUNT.findall(booster.save_raw("ubj"))))
+    return json.loads(booster.save_raw("json"))["learner"]
+
+
+def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> Structure:
+    head, base = _head(model, learner)
+    booster = learner["gradient_booster"]
+    if booster["name"] == "gblinear":
+        return _linear(booster["model"], head, base, missing)
+    forest = booster.get("gbtree", booster)["model"]
+    count = forest["iteration_indptr"][rounds]
+    dropout = booster.get("weight_drop") or forest.get("weight_drop")
+    weights = np.array(dropout or np.ones(count), dtype=np.float32)
+    trees = list(map(_tree, forest["trees"][:count], forest["tree_info"], weights))
+    codes = listed_codes(trees)
+    names = {j: _category_names(each) for j, each in enumerate(forest.get("cats", {}).get("enc", []))}
+    return Structure(
+        head=head,
+        base=base,
+        trees=trees,
+        precision=np.float32,
+        extra_error=_dropout_error(trees, float(weights.sum()), base) if dropout else 0.0,
+        encode=partial(_encode, missing, names, codes),
+        encode_stored=None if codes else partial(_numbers, missing),
+        # Sparse input leaves out zeros, and what is left out is missing.
+        stages=(Stage(breaks=[0.0]), FLOAT32_CAST, Stage(breaks=[float(missing)])),
+        column_stages={
+            j: (Stage(breaks=[0.0]), FLOAT32_CAST, truncation_stage(listed, 0.0, float(missing)))
+            for j, listed in codes.items()
+        },
+    )
+
+
+def _head(model: Any, learner: dict[str, Any]) -> tuple[Head, Floats]:
+    parameters, objective = learner["learner_model_param"], learner["objective"]["name"]
+    if objective not in _OBJECTIVES:
+        raise UnsupportedModelError(f"XGBoost's objective {objective} cannot be read exactly")
+    classes, is_classifier = int(parameters["num_class"]), hasattr(model, "classes_")
+    if parameters["num_target"] != "1" or (classes > 1 and not is_classifier):
+        raise UnsupportedModelError("XGBoost with several outputs cannot be read exactly")
+    link, to_score = _OBJECTIVES[objective]
+    base = to_score(np.array(json.loads(parameters["base_score"]), dtype=np.float32, ndmin=1)).astype(np.float64)
+    if not is_classifier:
+        return Regression(link, _EPSILON), base
+    if classes > 1:
+        return Argmax(epsilon=_EPSILON, classes=classes), np.broadcast_to(base, classes).copy()
+    if objective == "binary:logitraw":
+        return Margin(_raw_link(model), 0.5, _EPSILON), base  # the wrapper compares any output with one half
+    if to_score is not _logit and link is not _step:
+        raise UnsupportedModelError(f"an XGBoost classifier with the objective {objective} cannot be read exactly")
+    return Margin(link, epsilon=_EPSILON), base
+
+
+def _raw_link(model: Any) -> Link:
+    """Some versions give the raw score as the probability."""
+    blank = np.full((1, model.n_features_in_), np.nan)
+    score = model.predict(blank, output_margin=True, validate_features=False)[0]
+    return np.positive if model.predict_proba(blank, validate_features=False)[0, 1] == score else _sigmoid
+
+
+def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float32) -> Structure:
+    if not np.isnan(missing):
+        raise UnsupportedModelError(f"XGBoost's gblinear booster with missing={missing} cannot be read exactly")
+    weights = np.array(stored["weights"], dtype=np.float32).astype(np.float64).reshape(-1, len(base))
+    return Structure(
+        head=head,
+        base=base[0] + weights[-1],  # every class starts from the first one's base
+        coefficients=weights[:-1].T,
+        precision=np.float32,
+        # The sum starts from the base, so every addition rounds that too. This is twice the bound.
+        extra_error=(len(weights) + 2) * 2.0**-23 * float(np.abs(base).max() + np.abs(weights[-1]).max()),
+        encode=_zero_for_missing,
+        encode_stored=_zero_for_missing,
+    )
+
+
+def _zero_for_missing(inputs: Any, _columns: Any = None) -> Floats:
+    return np.nan_to_num(dense(inputs))
+
+
+def _tree(tree: dict[str, Any], score: int, weight: np.float32) -> Tree:
+    if int(tree["tree_param"]["size_leaf_vector"]) > 1:
+        raise UnsupportedModelError("XGBoost with vector leaves (multi_output_tree) cannot be read exactly")
+    numbers = np.array(tree["split_conditions"], dtype=np.float32).astype(np.float64)
+    left = np.array(tree["left_children"])
+    spans = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
+    return Tree(
+        left,
+        np.array(tree["right_children"]),
+        np.array(tree["split_indices"]),
+        np.nextafter(numbers, -np.inf),  # XGBoost goes left below the threshold, not at it
+        np.array(tree["default_left"]),
+        numbers[:, None] * weight,
+        score,
+        {
+            node: (frozenset(tree["categories"][start : start + size]), False)
+            for node, start, size in spans
+            if left[node] >= 0
+        },
+    )
+
+
+def _dropout_error(trees: list[Tree], total_weight: float, base: Floats) -> float:
+    """With dropout, each leaf has the base added and taken off again before it is weighted."""
+    leaves = sum(np.abs(tree.values[tree.left < 0]).max() for tree in trees)
+    return _EPSILON * float(leaves + np.abs(base).max() * total_weight)
+
+
+def _category_names(stored: dict[str, Any]) -> pd.Index:
+    """A column's categories in the order of their codes; empty if it was trained on bare codes."""
+    if "offsets" not in stored:
+        return pd.Index(stored["values"])
+    text = bytes(byte % 256 for byte in stored["utf8_bytes" if "utf8_bytes" in stored else "values"])
+    return pd.Index([text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])])
+
+
+def _encode(missing: np.float32, names: Mapping[int, pd.Index], codes: Mapping[int, Floats], inputs: Any) -> Floats:
+    if sparse.issparse(inputs):
+        stored = inputs.tocoo()
+        given = np.full(inputs.shape, np.nan, dtype=np.float32)
+        given[stored.row, stored.col] = stored.data
+    else:
+        given = dense(_recoded(inputs, names) if isinstance(inputs, pd.DataFrame) else inputs)
+    values = _numbers(missing, given)
+    for j, listed in codes.items():
+        values[:, j] = truncated(np.where(values[:, j] < 0, UNLISTED, values[:, j]), listed)
+    return values
+
+
+def _numbers(missing: np.float32, given: NDArray[Any], _columns: Any = None) -> Floats:
+    singles = given.astype(np.float32)
+    return np.where(singles == missing, np.nan, singles).astype(np.float64)
+
+
+def _recoded(frame: pd.DataFrame, names: Mapping[int, pd.Index]) -> pd.DataFrame:
+    """The frame with training's codes in place of categories."""
+    frame = frame.copy(deep=False)
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.CategoricalDtype):
+            known = names[j] if len(names.get(j, ())) else dtype.categories
+            codes = known.get_indexer(dtype.categories)
+            if (codes < 0).any():
+                raise ValueError(f"XGBoost has no record of the categories {listing(dtype.categories[codes < 0])}")
+            frame.isetitem(j, np.append(codes, np.nan)[frame.iloc[:, j].cat.codes])
+    return frame
+
+
+READERS = {
+    **dict.fromkeys(("XGBClassifier", "XGBRFClassifier", "XGBRegressor", "XGBRFRegressor", "XGBRanker"), _wrapper),
+    "Booster": _bare,
+}

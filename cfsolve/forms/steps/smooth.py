@@ -1,0 +1,169 @@
+"""Steps that apply a monotone function to each column.
+
+The functions repeat the library's arithmetic operation by operation, and so give the same bits, without the
+validation that is nearly all of a `transform` call's time.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from sklearn import preprocessing
+from sklearn.preprocessing._data import BOUNDS_THRESHOLD
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.transforms import WIDEST, Floats, Function, Stage, Wire
+
+Values = NDArray[Any]
+_LEAST_RANK = BOUNDS_THRESHOLD - np.spacing(1)
+
+
+def _each_column(stages_of: Callable[[Any, int], Sequence[Stage]], step: Any, wires: list[Wire]) -> list[Wire]:
+    return [wire.then(*stages_of(step, j)) for j, wire in enumerate(wires)]
+
+
+def _in_place(operation: np.ufunc, operand: Any, values: Values) -> Values:
+    return operation(values, operand).astype(values.dtype, copy=False)
+
+
+def _plus(offset: Any) -> Stage:
+    return Stage(partial(_in_place, np.add, offset), offset=float(offset))
+
+
+def _times(factor: Any) -> Stage:
+    return Stage(partial(_in_place, np.multiply, factor), scale=float(factor))
+
+
+def weighting(weight: Any) -> Stage:
+    return replace(_times(weight), keeps_integers=isinstance(weight, Integral) and weight != 1)
+
+
+def _over(divisor: Any, when_sparse: Function | None) -> Stage:
+    return Stage(partial(_in_place, np.divide, divisor), scale=1 / float(divisor), when_sparse=when_sparse)
+
+
+def _sparse_scaling(step: Any, j: int, centres: bool) -> Function | None:
+    return None if centres else _times(1 / step.scale_[j]).function
+
+
+def _clipping(step: Any, low: float, high: float) -> list[Stage]:
+    return [Stage(partial(_clip, low, high), breaks=(low, high))] if getattr(step, "clip", False) else []
+
+
+def _clip(low: float, high: float, values: Values) -> Values:
+    return np.clip(values, low, high).astype(values.dtype, copy=False)
+
+
+def _standard(step: preprocessing.StandardScaler, j: int) -> list[Stage]:
+    # This scaler rounds its constants to the input's precision, as NumPy does to Python's floats.
+    stages = [_plus(-float(step.mean_[j]))] if step.with_mean else []
+    if step.with_std:
+        stages.append(_over(float(step.scale_[j]), _sparse_scaling(step, j, step.with_mean)))
+    return stages
+
+
+def _robust(step: preprocessing.RobustScaler, j: int) -> list[Stage]:
+    stages = [_plus(-step.center_[j])] if step.with_centering else []
+    if step.with_scaling:
+        stages.append(_over(step.scale_[j], _sparse_scaling(step, j, step.with_centering)))
+    return stages
+
+
+def _min_max(step: preprocessing.MinMaxScaler, j: int) -> list[Stage]:
+    return [_times(step.scale_[j]), _plus(step.min_[j]), *_clipping(step, *step.feature_range)]
+
+
+def _max_abs(step: preprocessing.MaxAbsScaler, j: int) -> list[Stage]:
+    return [_over(step.scale_[j], _sparse_scaling(step, j, centres=False)), *_clipping(step, -1, 1)]
+
+
+def _curve(function: Function, least: float | None = None, roundings: float = 4) -> Stage:
+    """A function that gives NaN below `least`, and changes curvature at 0 if anywhere."""
+    if least is None:
+        return Stage(function, curved=True, bends=(0.0,), roundings=roundings)
+    return Stage(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
+
+
+_UFUNCS: dict[Any, Stage] = {
+    **{ufunc: _curve(ufunc, 0.0) for ufunc in (np.log, np.log2, np.log10, np.sqrt)},
+    **{ufunc: _curve(ufunc) for ufunc in (np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh)},
+    np.log1p: _curve(np.log1p, -1.0),
+}
+
+
+def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Stage]:
+    if step.func is None:
+        return []
+    if not isinstance(step.func, np.ufunc) or step.func not in _UFUNCS or step.kw_args:
+        name = getattr(step.func, "__name__", type(step.func).__name__)
+        raise UnsupportedModelError(f"the pipeline step FunctionTransformer({name}) cannot be read exactly")
+    return [_UFUNCS[step.func]]
+
+
+def _power(step: preprocessing.PowerTransformer, j: int) -> list[Stage]:
+    power = step.lambdas_[j]
+    # An exponent magnifies the error of the logarithm inside it, by up to the size of that logarithm.
+    if step.method == "box-cox":
+        curve = _curve(partial(_box_cox, power), 0.0, roundings=32)
+    else:
+        curve = _curve(partial(_yeo_johnson, power), roundings=32)
+    return [curve, *(_standard(step._scaler, j) if step.standardize else ())]
+
+
+def _box_cox(power: Any, values: Values) -> Values:
+    # The step raises at 0, where the formula may be finite.
+    return np.where(values <= 0, -np.inf, special.boxcox(values, power)).astype(values.dtype, copy=False)
+
+
+def _yeo_johnson(power: Any, values: Values) -> Values:
+    smallest = np.finfo(np.result_type(values, power)).eps
+    logs = np.log1p(np.abs(values))
+    above = logs if abs(power) < smallest else np.expm1(power * logs) / power
+    below = np.expm1((2 - power) * logs) / (2 - power) if abs(power - 2) > smallest else logs
+    return np.where(values >= 0, above, -below).astype(values.dtype, copy=False)
+
+
+def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Stage]:
+    quantiles, normal = np.ascontiguousarray(step.quantiles_[:, j]), step.output_distribution == "normal"
+    # The rank jumps on both sides of a repeated quantile.
+    repeated = quantiles[1:][np.diff(quantiles) == 0]
+    margins = [quantiles[0] + BOUNDS_THRESHOLD, quantiles[-1] - BOUNDS_THRESHOLD] if normal else []
+    rank = Stage(
+        partial(_rank, quantiles, step.references_, normal),
+        breaks=(0.0,),  # sparse input keeps its zeros
+        curved=True,
+        bends=np.concatenate([quantiles, np.nextafter(repeated, -np.inf), margins]),
+        roundings=2,
+    )
+    if not normal:
+        return [rank]
+    return [rank, Stage(_probit, domain=(0, 1), curved=True, bends=(_LEAST_RANK, 0.5, 1 - _LEAST_RANK), roundings=2)]
+
+
+def _rank(quantiles: Floats, references: Floats, normal: bool, values: Values) -> Values:
+    rising = np.interp(values, quantiles, references)
+    falling = np.interp(-values, -quantiles[::-1], -references[::-1])
+    ranks = (0.5 * (rising - falling)).astype(values.dtype, copy=False)
+    ranks[values + BOUNDS_THRESHOLD > quantiles[-1] if normal else values == quantiles[-1]] = 1
+    ranks[values - BOUNDS_THRESHOLD < quantiles[0] if normal else values == quantiles[0]] = 0
+    return ranks
+
+
+def _probit(ranks: Values) -> Values:
+    return _clip(special.ndtri(_LEAST_RANK), special.ndtri(1 - _LEAST_RANK), special.ndtri(ranks)).astype(ranks.dtype)
+
+
+TRACERS: dict[type, Callable[[Any, list[Wire]], list[Wire]]] = {
+    preprocessing.StandardScaler: partial(_each_column, _standard),
+    preprocessing.RobustScaler: partial(_each_column, _robust),
+    preprocessing.MinMaxScaler: partial(_each_column, _min_max),
+    preprocessing.MaxAbsScaler: partial(_each_column, _max_abs),
+    preprocessing.FunctionTransformer: partial(_each_column, _function),
+    preprocessing.PowerTransformer: partial(_each_column, _power),
+    preprocessing.QuantileTransformer: partial(_each_column, _quantile),
+}

@@ -1,0 +1,174 @@
+"""The question that a backend answers for a batch of rows: the allowed moves, their costs and the cap on changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.costs import Costs
+from cfsolve.problem.encoding import Layout, Points, differs
+from cfsolve.schema import Schema
+from cfsolve.schema.features import Categorical, Direction, Numeric
+
+KEEP = np.iinfo(np.int64).min  # in place of a grid index or a code: the row's own value
+_MOST_CACHED_COSTS = 4_000_000
+
+
+class Moves(NamedTuple):
+    """What each row (first axis) may do with each feature (second axis)."""
+
+    own: Points
+    own_position: NDArray[np.float64]
+    first: NDArray[np.int64]  # the grid indices that a numeric feature may change to; none if first > last
+    last: NDArray[np.int64]
+    first_position: NDArray[np.float64]
+    last_position: NDArray[np.float64]
+    level_start: NDArray[np.int64]  # where another feature's costs start in `level_costs`
+    level_costs: NDArray[np.float64]  # by category, infinite if not allowed; keeping is free, whatever stands here
+    categories: NDArray[np.int64]  # by feature, how many it has
+
+    def category_costs(self, row: int, f: int) -> NDArray[np.float64]:
+        """One row's part of `level_costs` for a feature that is not numeric."""
+        return self.level_costs[self.level_start[row, f] :][: self.categories[f]]
+
+
+class Space:
+    """A schema and a cost, arranged for work on whole batches."""
+
+    def __init__(self, schema: Schema, costs: Costs) -> None:
+        self.schema = schema
+        self.costs = costs
+        features = schema.features
+        self.grids = {f: feature.grid for f, feature in enumerate(features) if isinstance(feature, Numeric)}
+        self._numerators, self._denominators = np.ones((2, len(features)))
+        self._first = np.zeros(len(features), dtype=np.int64)
+        self._last = self._first - 1
+        self._row_dependent: list[tuple[int, Numeric]] = []
+        for f, feature in enumerate(features):
+            if isinstance(feature, Numeric):
+                self._numerators[f], self._denominators[f] = feature.grid.ratio
+                if feature.mutable:
+                    self._first[f], self._last[f] = feature.index_bounds
+                    if feature.direction is not Direction.ANY or feature.max_change is not None:
+                        self._row_dependent.append((f, feature))
+        self._categories = np.array([len(getattr(feature, "categories", ())) for feature in features], np.int64)
+        self.is_numeric = np.array([isinstance(feature, Numeric) for feature in features])
+        self._narrow = [f for f, grid in self.grids.items() if grid.precision is not np.float64]
+        self._unfillable = np.array([not feature.fillable for feature in features])
+        self._level_costs: dict[tuple[int, Any], NDArray[np.float64]] = {}
+        self._cached_costs = 0
+
+    def values(self, indices: NDArray[Any]) -> Points:
+        """The points with these grid indices and codes."""
+        points = indices * self._numerators / self._denominators
+        for f in self._narrow:
+            points[..., f] = self.grids[f].values(indices[..., f])
+        return points
+
+    def nearest_indices(self, points: Points) -> NDArray[np.float64]:
+        return np.rint(points * self._denominators / self._numerators)
+
+    def moves(self, own: Points, layout: Layout) -> Moves:
+        first, last = ends = np.empty((2, *own.shape), dtype=np.int64)
+        first[:], last[:] = self._first, self._last
+        for f, feature in self._row_dependent:
+            first[:, f], last[:, f] = feature.reach(own[:, f])
+        np.putmask(last, np.isnan(own) & self._unfillable, first - 1)
+        first_position, last_position = self.costs.positions(self.values(ends))
+        levels = *self._level_moves(own, layout), self._categories
+        return Moves(own, self.costs.positions(own), first, last, first_position, last_position, *levels)
+
+    def _level_moves(self, own: Points, layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        level_start = np.zeros(own.shape, dtype=np.int64)
+        vectors = [np.zeros(1)]
+        starts: dict[int, int] = {}  # rows share a vector wherever they can
+        size = 1
+        for f, levels in layout.levels.items():
+            codes = own[:, f].tolist()
+            start_of = {}
+            for code in set(codes):
+                vector = self._costs_from(f, levels[int(code)])
+                if id(vector) not in starts:
+                    starts[id(vector)] = size
+                    vectors.append(vector)
+                    size += len(vector)
+                start_of[code] = starts[id(vector)]
+            level_start[:, f] = [start_of[code] for code in codes]
+        return level_start, np.concatenate(vectors)
+
+    def _costs_from(self, f: int, own: Any) -> NDArray[np.float64]:
+        feature = self.schema.features[f]
+        assert isinstance(feature, Categorical)
+        plain = feature.is_uniform and own not in feature.transitions and not feature.is_missing(own)
+        key = (f, ... if plain or not feature.mutable else own)
+        vector = self._level_costs.get(key)
+        if vector is None:
+            vector = np.where(feature.reach(own), self.costs.level_costs(f, own), np.inf)
+            if self._cached_costs < _MOST_CACHED_COSTS:
+                self._cached_costs += len(vector) + 100
+                self._level_costs[key] = vector
+        return vector
+
+
+@dataclass(frozen=True)
+class Problems:
+    """One problem a row. Methods that take `rows` pair `points[i]` with the row `rows[i]`."""
+
+    space: Space
+    layout: Layout
+    moves: Moves
+    k: int  # the number of features when there is no cap
+    fewest_changes: bool = False
+
+    def __len__(self) -> int:
+        return len(self.moves.own)
+
+    def take(self, rows: Sequence[int] | NDArray[np.intp]) -> "Problems":
+        *by_row, level_costs, categories = self.moves
+        return replace(self, moves=Moves._make([*(array[rows] for array in by_row), level_costs, categories]))
+
+    def points(self, indices: NDArray[np.int64], rows: Any = slice(None)) -> Points:
+        """The points that grid indices, codes and `KEEP` stand for."""
+        kept = indices == KEEP
+        own, values = self.moves.own[rows], self.space.values(np.where(kept, 0, indices))
+        return np.where(kept | (values == own), own, values)  # -0.0 equals 0.0, and must stay as it is
+
+    def change_costs(self, points: Points, rows: Any = slice(None)) -> NDArray[np.float64]:
+        """What each feature of each point costs; infinite for a category that is not allowed."""
+        moves, costs = self.moves, self.space.costs
+        own = moves.own[rows]
+        changed = differs(points, own)
+        spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - moves.own_position[rows]))
+        if self.layout.levels:
+            discrete = list(self.layout.levels)
+            codes = np.where(changed[:, discrete], points[:, discrete], 0).astype(np.intp)
+            spent[:, discrete] = moves.level_costs.take(moves.level_start[rows][:, discrete] + codes, mode="clip")
+        return np.where(changed, spent, 0.0)
+
+    def dearest_plan(self, row: int) -> float:
+        """No allowed point costs the row more."""
+        moves = self.moves
+        own = moves.own_position[row]
+        dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
+        dearest = np.where(np.isnan(own), self.space.costs.weights, dearest) * (moves.first[row] <= moves.last[row])
+        for f in self.layout.levels:
+            costs = moves.category_costs(row, f)
+            dearest[f] = costs.max(initial=0.0, where=costs < np.inf)
+        return float(np.sort(dearest)[::-1][: self.k].sum())
+
+    @cached_property
+    def ruled(self) -> list[int]:
+        """The features that some rule reads."""
+        return sorted({self.layout.feature_of[column] for rule in self.space.schema.rules for column in rule.columns})
+
+    def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
+        rules = self.space.schema.rules
+        obeyed = np.ones(len(points), dtype=np.bool_)
+        if rules:
+            for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):
+                old, new = (self.layout.values_by_column(each, self.ruled) for each in (own, point))
+                obeyed[i] = all(rule.allows(old, new) for rule in rules)
+        return obeyed

@@ -1,0 +1,78 @@
+"""The outcomes that can be asked for, besides a class label and `None` for any other class."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Real
+
+from cfsolve.errors import CfsolveError
+from cfsolve.support.text import show
+
+
+@dataclass(frozen=True)
+class Probability:
+    """The probability of `label` lies within these ends, both inclusive."""
+
+    label: Hashable
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.at_least is None and self.at_most is None:
+            raise CfsolveError(f"Probability({self.label!r}) sets no limit. Give at_least, at_most or both.")
+        for name, end in (("at_least", self.at_least), ("at_most", self.at_most)):
+            if end is not None and not (isinstance(end, Real) and 0 <= float(end) <= 1):
+                raise CfsolveError(f"{name} is {end!r}, which is not a probability. Give a number from 0 to 1.")
+        _check_order(*self.ends)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return _ends(self.at_least, self.at_most)
+
+    def __str__(self) -> str:
+        return f"a probability of {show(self.label)} {_describe(*self.ends)}"
+
+
+@dataclass(frozen=True)
+class Between:
+    """The predicted number lies within these ends, both inclusive. `None` leaves an end open."""
+
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, end in (("low", self.low), ("high", self.high)):
+            if end is not None and not (isinstance(end, Real) and not math.isnan(end)):
+                raise CfsolveError(f"Between's {name} is {end!r}. Give a number, or None for an open end.")
+        if self.ends == (-math.inf, math.inf):
+            raise CfsolveError("Between sets no limit. Give low, high or both.")
+        _check_order(*self.ends)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return _ends(self.low, self.high)
+
+    def __str__(self) -> str:
+        return f"a prediction {_describe(*self.ends)}"
+
+
+Target = Hashable | Probability | Between | None
+
+
+def describe(target: Target) -> str:
+    return "any other class" if target is None else show(target)
+
+
+def _ends(low: float | None, high: float | None) -> tuple[float, float]:
+    return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+
+
+def _check_order(low: float, high: float) -> None:
+    if low > high or low == math.inf or high == -math.inf:
+        raise CfsolveError(f"Nothing is at least {low} and at most {high}. Put the smaller end first.")
+
+
+def _describe(low: float, high: float) -> str:
+    if high == math.inf:
+        return f"of at least {show(low)}"
+    return f"of at most {show(high)}" if low == -math.inf else f"from {show(low)} to {show(high)}"

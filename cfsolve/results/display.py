@@ -1,0 +1,129 @@
+"""Results as text and as HTML. Users' names and values are never anything but text."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cfsolve.problem.target import describe
+from cfsolve.results.base import Outcome, Solution
+from cfsolve.support.text import show
+
+_ROWS_SHOWN = 10
+
+
+def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
+    return "; ".join(f"{show(name)}: {show(old)} -> {show(new)}" for name, (old, new) in changes.items())
+
+
+def result_text(result: Solution) -> str:
+    changes = _change_cells(result)
+    widths = [max((len(cells[i]) for cells in changes), default=0) for i in range(2)]
+    lines = [f"  {name:<{widths[0]}}  {old:>{widths[1]}} -> {new}" for name, old, new in changes]
+    return "\n".join([headline(result), *lines, *_notes(result)])
+
+
+def result_html(result: Solution) -> str:
+    changes = _change_cells(result)
+    table = _table(("feature", "from", "to"), changes) if changes else ""
+    return lines_html(_notes(result), above=_heading(headline(result)) + table)
+
+
+class Summary(NamedTuple):
+    """The first few of many results."""
+
+    results: Sequence[Solution]
+    labels: pd.Index
+    counted: str  # what each result stands for
+    remarks: list[str]
+
+    def text(self) -> str:
+        cells = self._cells()
+        widths = [max((len(line[i]) for line in cells), default=0) for i in range(3)]
+        lines = [
+            f"  {row:>{widths[0]}}  {status:<{widths[1]}}  {cost:>{widths[2]}}  {changes}".rstrip()
+            for row, status, cost, changes in cells
+        ]
+        return "\n".join([self._tally(), *lines, *self._rest()])
+
+    def html(self) -> str:
+        table = _table((self.counted, "status", "cost", "changes"), self._cells())
+        return lines_html(self._rest(), above=_heading(self._tally()) + table)
+
+    def _cells(self) -> list[tuple[str, ...]]:
+        return [
+            (show(label), str(result.status), f"{result.cost:.4g}", changes_text(result.changes))
+            for label, result in zip(self.labels[:_ROWS_SHOWN], self.results, strict=False)
+        ]
+
+    def _tally(self) -> str:
+        counts = Counter(str(result.status) for result in self.results)
+        tally = ", ".join(f"{number:,} {status}" for status, number in counts.most_common())
+        return count(len(self.results), self.counted) + (f": {tally}" if tally else "")
+
+    def _rest(self) -> list[str]:
+        hidden = len(self.results) - _ROWS_SHOWN
+        return [f"... and {hidden:,} more; to_frame() has them all"] * (hidden > 0) + self.remarks
+
+
+def lines_html(lines: list[str], above: str = "") -> str:
+    """The lines as paragraphs, below some markup."""
+    paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{above}{paragraphs}</div>'
+
+
+def headline(result: Solution) -> str:
+    target, k = describe(result.question.target), result.question.k
+    changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
+    bound = f"no answer costs less than {result.lower_bound:.4g}"
+    if result.status == "infeasible":
+        cap = "" if k is None else f" to at most {count(k, 'feature')}"
+        return f"infeasible: proved that no allowed change{cap} gives {target}"
+    if result.status == "unknown":
+        return f"unknown: no way to get {target} was found within the limits; {bound}"
+    if result.status == "feasible":
+        return f"feasible: {changes} to get {target}; not proved cheapest, but {bound}"
+    if not result.n_changes:
+        return f"optimal: the row already gets {target}"
+    best = "cheapest with the fewest changes" if result.question.minimize == "changes" else "cheapest"
+    return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
+
+
+def _notes(result: Solution) -> list[str]:
+    after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
+    notes = [f"Model: {_outcome(result.before)}{after}"]
+    if result.question.earlier_plans:
+        notes.append("Only plans that do not change all the features of an earlier plan were considered.")
+    if result.question.fallback:
+        notes.append(f"Searched as a black box, because {show(result.question.fallback)}.")
+    if result.n_changes and all(feature.mutable or feature.locked for feature in result.question.schema.features):
+        notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
+    return notes
+
+
+def _outcome(outcome: Outcome) -> str:
+    if isinstance(outcome.prediction, float) and outcome.prediction == outcome.score:
+        return f"{outcome.score:.6g}"
+    return show(outcome.prediction) + ("" if math.isnan(outcome.score) else f" (score {outcome.score:.4g})")
+
+
+def _change_cells(result: Solution) -> list[tuple[str, ...]]:
+    return [(show(name), show(old), show(new)) for name, (old, new) in result.changes.items()]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _heading(text: str) -> str:
+    return f"<p><b>{escape(text)}</b></p>"
+
+
+def _table(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
+    def line(tag: str, cells: tuple[str, ...]) -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    return f"<table>{line('th', header)}{''.join(line('td', cells) for cells in lines)}</table>"

@@ -1,0 +1,90 @@
+"""The answers to one question for many rows, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.encoding import Points, differs
+from cfsolve.results.base import Outcome, Solution, Status
+
+STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.UNKNOWN)
+OPTIMAL, FEASIBLE, INFEASIBLE, UNKNOWN = range(4)
+NOT_ASKED = -1
+FAILED = "failed"  # in place of a solver's name
+_CODES = {status: code for code, status in enumerate(STATUSES)}
+
+
+@dataclass
+class Findings:
+    status: NDArray[np.int8]
+    cost: NDArray[np.float64]
+    lower_bound: NDArray[np.float64]
+    new: Points  # the entries that the answer changes; NaN elsewhere, since nothing is changed to missing
+    predictions: NDArray[np.object_]  # before and after
+    scores: NDArray[np.float64]  # before and after
+    solved_by: NDArray[np.object_]
+    evaluations: NDArray[np.int64]
+
+    @classmethod
+    def blank(cls, count: int, features: int) -> Self:
+        return cls(
+            np.full(count, NOT_ASKED, dtype=np.int8),
+            np.full(count, np.inf),
+            np.zeros(count),
+            np.full((count, features), np.nan),
+            np.full((count, 2), None),
+            np.full((count, 2), np.nan),
+            np.full(count, FAILED, dtype=object),
+            np.zeros(count, dtype=np.int64),
+        )
+
+    @classmethod
+    def of(cls, results: Sequence[Solution], features: int) -> Self:
+        findings = cls.blank(len(results), features)
+        findings.status[:] = [_CODES[result.status] for result in results]
+        for name in ("cost", "lower_bound", "solved_by", "evaluations"):
+            getattr(findings, name)[:] = [getattr(result, name) for result in results]
+        nothing = Outcome(None, np.nan)
+        for side, name in enumerate(("before", "after")):
+            outcomes = [getattr(result, name) or nothing for result in results]
+            findings.predictions[:, side] = np.fromiter((each.prediction for each in outcomes), object)
+            findings.scores[:, side] = [each.score for each in outcomes]
+        answered = [result for result in results if result.point is not None]
+        if answered:
+            own = np.array([result.rows.points[result.position] for result in answered])
+            points = np.array([result.point for result in answered])
+            findings.new[findings.answered] = np.where(differs(own, points), points, np.nan)
+        return findings
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+    def put(self, rows: Any, other: Self) -> None:
+        for name, values in vars(other).items():
+            getattr(self, name)[rows] = values
+
+    @property
+    def asked(self) -> NDArray[np.bool_]:
+        return self.status != NOT_ASKED
+
+    @property
+    def answered(self) -> NDArray[np.bool_]:
+        return (self.status == OPTIMAL) | (self.status == FEASIBLE)
+
+    @property
+    def undecided(self) -> NDArray[np.bool_]:
+        return (self.status == FEASIBLE) | (self.status == UNKNOWN)
+
+    @property
+    def changed(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.new)
+
+    @property
+    def denied(self) -> NDArray[np.bool_]:
+        return self.asked & (~self.answered | self.changed.any(axis=1))
+
+    def points(self, own: Points) -> Points:
+        return np.where(self.changed, self.new, own)

@@ -1,0 +1,119 @@
+"""A record's first line."""
+
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from cfsolve.errors import CfsolveError
+from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.results.base import Question
+from cfsolve.results.records.record import Grouping, Header
+from cfsolve.results.records.values import decode, encode
+from cfsolve.schema import Schema
+
+FORMAT = "cfsolve record"
+VERSION = 1
+_TARGETS = {"probability": Probability, "between": Between}
+
+
+def encode_header(header: Header) -> dict[str, Any]:
+    schemas: list[Schema] = []
+    for question in header.questions.values():
+        if question.schema not in schemas:
+            schemas.append(question.schema)
+    grouping = header.grouping
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": "audit" if grouping else "results",
+        "model_hash": header.model_hash,
+        "data_hash": header.data_hash,
+        "labels_hash": header.labels_hash,
+        "rows": header.count,
+        "index_names": encode(header.index_names),
+        "columns": encode(tuple(header.schema.dtypes)),
+        "classes": None if header.classes is None else encode(header.classes),
+        "versions": dict(header.versions),
+        "options": {name: encode(value) for name, value in header.options.items()},
+        "groups": grouping and {name: encode(value) for name, value in vars(grouping).items()},
+        "questions": {
+            name: _encode_question(question, schemas.index(question.schema))
+            for name, question in header.questions.items()
+        },
+        "schemas": [_schema_text(schema) for schema in schemas],
+    }
+
+
+def decode_header(content: Any) -> Header:
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise CfsolveError("It is not a cfsolve record. Name a file that `save` or `--record` wrote.")
+    if content["version"] != VERSION:
+        raise CfsolveError(
+            f"It has version {content['version']!r}, and this release reads version {VERSION}. Upgrade cfsolve."
+        )
+    schemas = [_schema_from(text) for text in content["schemas"]]
+    groups = content["groups"]
+    return Header(
+        questions={name: _decode_question(each, schemas) for name, each in content["questions"].items()},
+        model_hash=content["model_hash"],
+        data_hash=content["data_hash"],
+        labels_hash=content["labels_hash"],
+        count=int(content["rows"]),
+        index_names=decode(content["index_names"]),
+        classes=None if content["classes"] is None else decode(content["classes"]),
+        versions=dict(content["versions"]),
+        options={name: decode(value) for name, value in content["options"].items()},
+        grouping=groups and Grouping(**{name: decode(value) for name, value in groups.items()}),
+    )
+
+
+def _encode_question(question: Question, schema: int) -> dict[str, Any]:
+    return {
+        "schema": schema,
+        "target": _encode_target(question.target),
+        "k": question.k,
+        "cost": question.cost,
+        "minimize": question.minimize,
+        "model_columns": encode(question.model_columns),
+        "fallback": question.fallback,
+        "earlier_plans": question.earlier_plans,
+    }
+
+
+def _decode_question(content: dict[str, Any], schemas: list[Schema]) -> Question:
+    return Question(
+        schema=schemas[content["schema"]],
+        target=_decode_target(content["target"]),
+        k=content["k"],
+        cost=content["cost"],
+        minimize=content["minimize"],
+        model_columns=decode(content["model_columns"]),
+        fallback=content["fallback"],
+        earlier_plans=content["earlier_plans"],
+    )
+
+
+def _encode_target(target: Target) -> dict[str, Any]:
+    if isinstance(target, Probability | Between):
+        kind = next(name for name, kind in _TARGETS.items() if isinstance(target, kind))
+        return {"kind": kind} | {name: encode(value) for name, value in asdict(target).items() if value is not None}
+    return {"kind": "any other class"} if target is None else {"kind": "class", "label": encode(target)}
+
+
+def _decode_target(content: dict[str, Any]) -> Target:
+    parts = {name: decode(value) for name, value in content.items()}
+    kind = parts.pop("kind")
+    return _TARGETS[kind](**parts) if kind in _TARGETS else parts.get("label")
+
+
+def _schema_text(schema: Schema) -> str:
+    with TemporaryDirectory() as folder:
+        schema.save(file := Path(folder, "schema.toml"))
+        return file.read_text(encoding="utf-8")
+
+
+def _schema_from(text: str) -> Schema:
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "schema.toml")).write_text(text, encoding="utf-8")
+        return Schema.load(file)

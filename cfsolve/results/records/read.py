@@ -1,0 +1,159 @@
+"""Reading a record."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.errors import CfsolveError
+from cfsolve.results.records.findings import STATUSES, Findings
+from cfsolve.results.records.header import decode_header
+from cfsolve.results.records.lines import Line, read_lines
+from cfsolve.results.records.record import Header, Record
+from cfsolve.results.records.values import decode
+from cfsolve.schema import Categorical
+
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Reading:
+    record: Record  # of the rows that the file holds
+    last: Line  # the last whole line
+    finished: bool
+    altered: list[int]  # lines whose checksums fail
+
+
+def read_whole(path: str | PathLike[str]) -> Record:
+    reading = read_record(path)
+    require_intact(reading, path)
+    if not reading.finished:
+        raise CfsolveError(
+            f"The record {str(path)!r} is unfinished: it has {len(reading.record.table):,} of "
+            f"{reading.record.header.count:,} rows and no last line. Run the audit again with it as the record "
+            "to finish it, or use a whole copy."
+        )
+    return reading.record
+
+
+def require_intact(reading: Reading, path: str | PathLike[str]) -> None:
+    if reading.altered:
+        raise CfsolveError(
+            f"The record {str(path)!r} was changed after it was written: the checksum of line "
+            f"{reading.altered[0]} fails. Use an untouched copy, or solve again into a new file."
+        )
+
+
+class DamagedRecordError(CfsolveError):
+    """A line of a record cannot be understood."""
+
+
+def read_record(path: str | PathLike[str]) -> Reading:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return _read(read_lines(file))
+    except OSError as error:
+        raise CfsolveError(f"Cannot read {str(path)!r}: {error.strerror}. Check the path.") from None
+    except CfsolveError as error:
+        raise type(error)(f"Record {str(path)!r}: {error}") from None
+
+
+def _read(lines: Iterator[Line]) -> Reading:
+    last = next(lines, None)
+    if last is None:
+        raise CfsolveError("It is empty. Name a file that `save` or `--record` wrote.")
+    with _understanding(last):
+        rows = _RowReader(decode_header(last.content))
+    altered, finished = [] if last.intact else [last.number], False
+    for line in lines:
+        if line.torn and not finished:
+            break
+        if finished or not line.intact:
+            altered.append(line.number)
+        with _understanding(line):
+            finished = "end" in line.content
+            if not finished:
+                rows.add(line.content)
+        last = line
+    return Reading(rows.record(), last, finished, altered)
+
+
+@contextmanager
+def _understanding(line: Line) -> Iterator[None]:
+    try:
+        yield
+    except CfsolveError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise DamagedRecordError(
+            f"Line {line.number} is damaged ({type(error).__name__}: {error}). Use an untouched copy."
+        ) from None
+
+
+class _RowReader:
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self._features = header.schema.features
+        self._feature_at = {feature.name: f for f, feature in enumerate(self._features)}
+        self._group_at = {label: g for g, label in enumerate(header.grouping.labels)} if header.grouping else {}
+        self._width = len(header.schema.dtypes)
+        self._index: list[Any] = []
+        self._cells: list[list[Any]] = []
+        self._groups: list[int] = []
+        self._errors: dict[int, str] = {}
+        # The header's count is not trusted with memory, so the arrays grow with the file.
+        self._findings: dict[str, list[Findings]] = {name: [] for name in header.questions}
+
+    def add(self, content: dict[str, Any]) -> None:
+        position = len(self._index)
+        if position % _ROWS_AT_ONCE == 0:
+            for blocks in self._findings.values():
+                blocks.append(Findings.blank(_ROWS_AT_ONCE, len(self._features)))
+        if len(content["row"]) != self._width:
+            raise ValueError(f"the row has {len(content['row'])} values for {self._width} columns")
+        if not self._header.grouping and len(content["answers"]) != 1:
+            raise ValueError("the row must have one answer")
+        index = decode(content["index"])
+        if (levels := len(self._header.index_names)) > 1 and len(index) != levels:
+            raise ValueError(f"the index must have {levels} parts")
+        self._index.append(index)
+        self._cells.append([sys.intern(cell) if type(cell) is str else decode(cell) for cell in content["row"]])
+        self._groups.append(self._group_at[decode(content["group"])] if self._header.grouping else 0)
+        if "error" in content:
+            self._errors[position] = str(content["error"])
+        for name, answer in content["answers"].items():
+            self._add_answer(self._findings[name][-1], position % _ROWS_AT_ONCE, answer)
+
+    def _add_answer(self, findings: Findings, i: int, answer: dict[str, Any]) -> None:
+        findings.status[i] = STATUSES.index(answer["status"])
+        findings.cost[i] = math.inf if answer["cost"] is None else answer["cost"]
+        findings.lower_bound[i] = math.inf if answer["lower_bound"] is None else answer["lower_bound"]
+        findings.solved_by[i], findings.evaluations[i] = sys.intern(answer["solved_by"]), answer["evaluations"]
+        for side, outcome in enumerate((answer["before"], answer["after"])):
+            if outcome is not None:
+                findings.predictions[i, side], findings.scores[i, side] = decode(outcome)
+        for name, value in map(decode, answer["changes"]):
+            feature = self._features[f := self._feature_at[name]]
+            findings.new[i, f] = feature.codes[value] if isinstance(feature, Categorical) else value
+
+    def record(self) -> Record:
+        header, count = self._header, len(self._index)
+        if len(header.index_names) > 1:
+            index = pd.MultiIndex.from_tuples(self._index, names=header.index_names)
+        else:
+            index = pd.Index(self._index, name=header.index_names[0], tupleize_cols=False)
+        columns = pd.Index(list(header.schema.dtypes), tupleize_cols=False)
+        table = pd.DataFrame(self._cells, index=index, columns=columns, dtype=object)
+        record = Record.unanswered(header, table, np.array(self._groups, dtype=np.intp))
+        record.errors = self._errors
+        for name, blocks in self._findings.items():
+            for start, block in zip(range(0, count, _ROWS_AT_ONCE), blocks, strict=True):
+                record.findings[name].put(slice(start, start + _ROWS_AT_ONCE), block.take(slice(count - start)))
+        return record

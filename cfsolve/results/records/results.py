@@ -1,0 +1,79 @@
+"""Saving results."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.errors import CfsolveError
+from cfsolve.results.base import Question, Solution
+from cfsolve.results.records.data_hash import data_hash, labels_hash
+from cfsolve.results.records.findings import FAILED, Findings
+from cfsolve.results.records.model_hash import hash_of
+from cfsolve.results.records.record import MAIN, Header, Record, versions
+from cfsolve.results.records.write import write_record
+
+
+def save_results(results: Sequence[Solution], path: str | PathLike[str]) -> None:
+    """Where the results have lost their models, as in a pickle, the record says that their hash is not known."""
+    listed = list(results)
+    if not listed:
+        raise CfsolveError("There are no results to save. Explain at least one row.")
+    hashes = {hash_of(each) for each in {result.question.origin.panel for result in listed} if each}
+    if len(hashes) > 1:
+        raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
+    panel = listed[0].question.origin.panel
+    questions, asked = _questions(listed)
+    table, groups = _table(listed), np.zeros(len(listed), dtype=np.intp)
+    schema = questions[MAIN].schema
+    header = Header(
+        questions=questions,
+        model_hash=hashes.pop() if panel else None,
+        data_hash=data_hash(table, schema),
+        labels_hash=labels_hash(table.index, groups),
+        count=len(table),
+        index_names=tuple(table.index.names),
+        classes=panel.named_classes if panel else None,
+        versions=versions(),
+    )
+    record = Record.unanswered(header, table, groups)
+    findings = Findings.of(listed, len(schema.features))
+    for name, positions in asked.items():
+        record.findings[name].put(positions, findings.take(positions))
+    record.errors = dict.fromkeys(np.flatnonzero(findings.solved_by == FAILED).tolist(), "It failed in an audit.")
+    write_record(record, path)
+
+
+def _questions(results: list[Solution]) -> tuple[dict[str, Question], dict[str, list[int]]]:
+    """The distinct questions, and the positions of the results that answer each."""
+    questions: dict[str, Question] = {}
+    asked: dict[str, list[int]] = {}
+    for _, run in groupby(range(len(results)), lambda position: id(results[position].question)):
+        positions = list(run)
+        question = results[positions[0]].question
+        if _coding(question) != _coding(results[0].question):
+            raise CfsolveError("These results are about different features. Save each kind to a file of its own.")
+        fresh = f"question {len(questions) + 1}" if questions else MAIN
+        name = next((name for name, known in questions.items() if known == question), fresh)
+        questions[name] = question
+        asked.setdefault(name, []).extend(positions)
+    return questions, asked
+
+
+def _coding(question: Question) -> list[Any]:
+    features = question.schema.features
+    return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
+
+
+def _table(results: list[Solution]) -> pd.DataFrame:
+    frames = []
+    for _, run in groupby(results, lambda result: id(result.rows)):
+        batch = list(run)
+        rows = batch[0].rows.take([result.position for result in batch])
+        frames.append(rows.frame(rows.points))
+    if any(not frame.dtypes.equals(frames[0].dtypes) for frame in frames):
+        frames = [frame.astype(object) for frame in frames]  # a common dtype could round long integers
+    return pd.concat(frames)

@@ -1,0 +1,76 @@
+"""Writing a record: a header, a line for each row, and a last line that says it is whole."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.results.records.findings import STATUSES, Findings
+from cfsolve.results.records.header import encode_header
+from cfsolve.results.records.lines import Chain
+from cfsolve.results.records.record import Record
+from cfsolve.results.records.values import encode
+from cfsolve.support.atomic import replacing
+
+_ROWS_AT_ONCE = 4096
+END = {"end": True}
+
+
+def write_record(record: Record, path: str | PathLike[str]) -> None:
+    """A failed save leaves the old file."""
+    contents = chain([encode_header(record.header)], row_contents(record, 0, len(record.table)), [END])
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(Chain().lines(contents))
+
+
+def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, Any]]:
+    grouping = record.header.grouping
+    labels = [encode(label) for label in grouping.labels] if grouping else []
+    for first in range(start, stop, _ROWS_AT_ONCE):
+        part = slice(first, min(first + _ROWS_AT_ONCE, stop))
+        table = record.table.iloc[part]
+        cells = zip(*(_encode_all(column) for _, column in table.items()), strict=True)
+        answers = {name: _answers(record, findings.take(part)) for name, findings in record.findings.items()}
+        for i, (index, row) in enumerate(zip(_encode_all(table.index), cells, strict=True)):
+            content = {"index": index, "row": row}
+            if grouping:
+                content["group"] = labels[record.groups[first + i]]
+            content["answers"] = {name: by_row[i] for name, by_row in answers.items() if i in by_row}
+            if first + i in record.errors:
+                content["error"] = record.errors[first + i]
+            yield content
+
+
+def _encode_all(values: pd.Series | pd.Index) -> list[Any]:
+    plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub"
+    return values.tolist() if plain else list(map(encode, values.tolist()))
+
+
+def _answers(record: Record, findings: Findings) -> dict[int, dict[str, Any]]:
+    statuses, costs, bounds = findings.status.tolist(), findings.cost.tolist(), findings.lower_bound.tolist()
+    predictions, scores, answered = findings.predictions.tolist(), findings.scores.tolist(), findings.answered
+    answers = {
+        i: {
+            "status": STATUSES[statuses[i]],
+            "cost": _finite(costs[i]),
+            "lower_bound": _finite(bounds[i]),
+            "changes": [],
+            "before": [encode(predictions[i][0]), encode(scores[i][0])],
+            "after": [encode(predictions[i][1]), encode(scores[i][1])] if answered[i] else None,
+            "solved_by": findings.solved_by[i],
+            "evaluations": int(findings.evaluations[i]),
+        }
+        for i in np.flatnonzero(findings.asked).tolist()
+    }
+    layout = record.layout
+    for i, f in np.argwhere(findings.changed).tolist():
+        answers[i]["changes"].append([encode(layout.features[f].name), encode(layout.value(f, findings.new[i, f]))])
+    return answers
+
+
+def _finite(cost: float) -> float | None:
+    return None if math.isinf(cost) else cost

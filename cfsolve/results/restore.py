@@ -1,0 +1,53 @@
+"""A record's findings as results again."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.rows import Rows
+from cfsolve.results.base import Outcome, Question
+from cfsolve.results.records.findings import STATUSES, UNKNOWN, Findings
+from cfsolve.results.records.record import Record
+from cfsolve.results.result import Result, Results
+
+
+def all_results(record: Record) -> Results:
+    """One for each row: the answer to the main question, or to the only other one put about it."""
+    results: dict[int, Result] = {}
+    left = np.ones(len(record.table), dtype=np.bool_)
+    for name, findings in record.findings.items():
+        positions = np.flatnonzero(left if record.header.grouping else findings.asked)
+        results.update(zip(positions.tolist(), results_at(record, name, positions), strict=True))
+        left[positions] = False
+    return Results([results[position] for position in range(len(left))], record.table.index)
+
+
+def results_at(record: Record, name: str, positions: NDArray[np.intp]) -> list[Result]:
+    """These rows' answers to the question of this name."""
+    question, findings = record.header.questions[name], record.findings[name]
+    batches = record.batches(positions)
+    return [result for part, rows in batches for result in _results(findings.take(part), question, rows)]
+
+
+def _results(findings: Findings, question: Question, rows: Rows) -> list[Result]:
+    """A row that was not asked about is `unknown`."""
+    points = findings.points(rows.points)
+    points.flags.writeable = rows.points.flags.writeable = False
+    statuses = np.where(findings.asked, findings.status, UNKNOWN).tolist()
+    costs, bounds, evaluations = findings.cost.tolist(), findings.lower_bound.tolist(), findings.evaluations.tolist()
+    predictions, scores = findings.predictions.tolist(), findings.scores.tolist()
+    return [
+        Result(
+            status=STATUSES[statuses[i]],
+            cost=costs[i],
+            lower_bound=bounds[i],
+            before=Outcome(predictions[i][0], scores[i][0]),
+            after=Outcome(predictions[i][1], scores[i][1]) if answered else None,
+            solved_by=findings.solved_by[i],
+            evaluations=evaluations[i],
+            question=question,
+            rows=rows,
+            position=i,
+            point=points[i] if answered else None,
+        )
+        for i, answered in enumerate(findings.answered.tolist())
+    ]

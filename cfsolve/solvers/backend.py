@@ -1,0 +1,137 @@
+"""What a backend is told about effort, and what it hands back."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.models.judge import Judge, Readings
+from cfsolve.problem.costs import tolerance
+from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.moves import Problems
+
+
+@dataclass
+class Watch:
+    """Shared by the threads of one call: they report progress here, and learn that the caller has given up."""
+
+    cancelled: bool = False
+    rows_done: int = 0
+    _rows_searched: dict[int, int] = field(default_factory=dict)  # by thread, in the batch at hand
+
+    @property
+    def progress(self) -> int:
+        return self.rows_done + sum(self._rows_searched.copy().values())
+
+    def note_searched(self, rows: int) -> None:
+        self._rows_searched[threading.get_ident()] = rows
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise KeyboardInterrupt
+
+
+@dataclass(frozen=True)
+class Effort:
+    time_limit: float  # seconds a row
+    seed: int = 0
+    max_evaluations: int | None = None
+    watch: Watch = field(default_factory=Watch)
+    threads: int = 1  # that the exact backend may use on one batch
+
+
+@dataclass
+class Answers:
+    """Arrays by row. A point is the row itself where none was found; every other was accepted by the judge."""
+
+    points: Points
+    cost: NDArray[np.float64]  # infinite where none was found
+    lower_bound: NDArray[np.float64]
+    solved_by: NDArray[np.object_]
+    before: Readings
+    after: Readings
+    evaluations: NDArray[np.int64]  # rows that a black-box search had the model score
+    centred: NDArray[np.bool_]  # its fills are already as near to the median as they can be
+
+    @classmethod
+    def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Answers":
+        count = len(problems)
+        solvers = np.full(count, solved_by, dtype=object)
+        cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
+        points, centred = problems.moves.own.copy(), np.zeros(count, dtype=np.bool_)
+        return cls(points, cost, np.zeros(count), solvers, before, before.copy(), evaluations, centred)
+
+    def keep_rows(self, problems: Problems, rows: NDArray[np.bool_]) -> None:
+        """Answer these rows with themselves."""
+        if rows.any():
+            self.points[rows], self.after[rows] = problems.moves.own[rows], self.before[rows]
+            self.cost[rows] = self.lower_bound[rows] = 0.0
+
+    def count_evaluations(self, rows: NDArray[np.intp], each: int) -> None:
+        """Add to the account of each of these rows, if a black-box search opened one."""
+        np.add.at(self.evaluations, rows[self.evaluations[rows] > 0], each)
+
+    def put(self, rows: NDArray[np.intp], other: "Answers") -> None:
+        for name, values in vars(other).items():
+            getattr(self, name)[rows] = values
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Answers":
+        return Answers(*(values[rows] for values in vars(self).values()))
+
+    @property
+    def found(self) -> NDArray[np.bool_]:
+        return self.cost < np.inf
+
+    @property
+    def settled(self) -> NDArray[np.bool_]:
+        """Proved optimal or infeasible."""
+        return is_settled(self.cost, self.lower_bound)
+
+    @property
+    def infeasible(self) -> NDArray[np.bool_]:
+        return self.settled & ~self.found
+
+    @property
+    def unknown(self) -> NDArray[np.bool_]:
+        return ~self.settled & ~self.found
+
+
+def is_settled(cost: Any, lower_bound: Any) -> Any:
+    return lower_bound + tolerance(lower_bound) >= cost
+
+
+class Backend(Protocol):
+    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers: ...
+
+
+@runtime_checkable
+class Prover(Backend, Protocol):
+    """A backend that has read the models, and so knows how they round."""
+
+    def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
+        """The answers that the model must confirm one at a time."""
+
+
+class Clock:
+    """One row's time limit."""
+
+    def __init__(self, seconds: float, watch: Watch) -> None:
+        self._deadline = time.perf_counter() + seconds
+        self.watch = watch
+
+    @property
+    def left(self) -> float:
+        self.watch.check()
+        return self._deadline - time.perf_counter()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For importing and compiling, which are not the row's doing."""
+        started = time.perf_counter()
+        yield
+        self._deadline += time.perf_counter() - started

@@ -1,0 +1,1 @@
+"""Searches and proofs for models that can only be called."""

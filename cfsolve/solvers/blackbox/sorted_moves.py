@@ -1,0 +1,96 @@
+"""Each row's allowed moves as *ladders*, whose *rungs* are in order of cost.
+
+Feature `f` has the ladders `2f` and `2f + 1`: up and down for a number. Fills and categories use only the first.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.encoding import Points
+from cfsolve.problem.moves import KEEP, Problems
+
+Integers = NDArray[np.int64]
+
+
+class Ladders:
+    """Arrays by row and ladder. The first rung, `start`, is a grid index, or else a place in `codes`."""
+
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        moves, space = problems.moves, problems.space
+        count, width = moves.own.shape
+        self.start, self.length = np.zeros((2, count, 2 * width), dtype=np.int64)
+        self.sign = np.tile([1, -1], width)
+        self.is_numeric = np.repeat(space.is_numeric, 2)
+        self.is_fill = np.repeat(np.isnan(moves.own), 2, axis=1)
+        self._ratios = np.ones((2, width))
+        for f, grid in space.grids.items():
+            self._ratios[:, f] = grid.ratio
+            self._add_number(f)
+        self._narrow = [f for f, grid in space.grids.items() if grid.precision is not np.float64]
+        self.codes, self.code_costs = self._add_categories()
+
+    def _add_number(self, f: int) -> None:
+        moves, grid = self.problems.moves, self.problems.space.grids[f]
+        first, last, missing = moves.first[:, f], moves.last[:, f], self.is_fill[:, 2 * f]
+        own = np.where(missing, 0.0, moves.own[:, f])
+        up = np.where(missing, first, np.maximum(grid.floor(own) + 1, first))
+        down = np.where(missing, first - 1, np.minimum(grid.ceil(own) - 1, last))
+        self.start[:, 2 * f], self.length[:, 2 * f] = up, np.maximum(last - up + 1, 0)
+        self.start[:, 2 * f + 1], self.length[:, 2 * f + 1] = down, np.maximum(down - first + 1, 0)
+
+    def _add_categories(self) -> tuple[Integers, NDArray[np.float64]]:
+        moves = self.problems.moves
+        codes, costs, size = [np.zeros(1, dtype=np.int64)], [np.zeros(1)], 1
+        for f in self.problems.layout.levels:
+            for own, row in zip(*np.unique(moves.own[:, f], return_index=True), strict=True):
+                prices = moves.category_costs(row, f)
+                order = np.argsort(prices, kind="stable")
+                order = order[(prices[order] < np.inf) & (order != own)]
+                rows = moves.own[:, f] == own
+                self.start[rows, 2 * f], self.length[rows, 2 * f] = size, len(order)
+                codes.append(order)
+                costs.append(prices[order])
+                size += len(order)
+        return np.concatenate(codes), np.concatenate(costs)
+
+    def indices(self, rows: Integers | int, ladders: Integers, rungs: Integers) -> Integers:
+        """The grid indices or codes of these rungs."""
+        places = self.start[rows, ladders] + self.sign[ladders] * rungs
+        return np.where(self.is_numeric[ladders], places, self.codes.take(places, mode="clip"))
+
+    def points(self, rows: Integers, plans: Integers, ladders: Integers, rungs: Integers) -> Points:
+        """A point for each of `rows`, where point `plans[i]` takes the rung `rungs[i]` of the ladder `ladders[i]`."""
+        features, indices = ladders >> 1, self.indices(rows[plans], ladders, rungs)
+        values = indices * self._ratios[0][features] / self._ratios[1][features]
+        for f in self._narrow:
+            values[features == f] = self.problems.space.grids[f].values(indices[features == f])
+        columns = self.problems.moves.own.T.take(rows, axis=1)  # frames are built a column at a time
+        columns[features, plans] = values
+        return columns.T
+
+    def costs(self, row: int, ladder: int, count: int) -> NDArray[np.float64]:
+        """The cost of each of the first `count` rungs."""
+        space, f, start = self.problems.space, ladder >> 1, self.start[row, ladder]
+        if not self.is_numeric[ladder]:
+            return self.code_costs[start : start + count]
+        if self.is_fill[row, ladder]:
+            return np.full(count, space.costs.weights[f])
+        values = space.grids[f].values(start + self.sign[ladder] * np.arange(count))
+        return np.abs(space.costs.position(f, values) - self.problems.moves.own_position[row, f])
+
+    def rung_costs(self, rows: Integers, rungs: Integers) -> NDArray[np.float64]:
+        """The cost of one rung on every ladder of these rows; infinite past a ladder's end."""
+        exists = rungs < self.length[rows]
+        indices = np.where(exists, self.indices(rows[:, None], np.arange(len(self.sign)), rungs), KEEP)
+        both = np.concatenate([rows, rows])
+        points = self.problems.points(np.concatenate([indices[:, ::2], indices[:, 1::2]]), both)
+        costs = np.stack(np.split(self.problems.change_costs(points, both), 2), axis=-1)
+        return np.where(exists, costs.reshape(exists.shape), np.inf)
+
+    def reach(self, rows: Integers, caps: NDArray[np.float64], most: int) -> Integers:
+        """How many rungs of each ladder cost less than the row's cap. Counts past `most` may be cut short."""
+        counts = np.zeros((len(rows), len(self.sign)), dtype=np.int64)
+        for bit in reversed(range(int(min(most + 1, self.length[rows].max(initial=0))).bit_length())):
+            counts += (self.rung_costs(rows, counts + (1 << bit) - 1) < caps[:, None]) << bit
+        return counts

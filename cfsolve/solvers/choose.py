@@ -1,0 +1,42 @@
+"""Chooses the backend for a question. Importing this loads numba and every reader of models."""
+
+from cfsolve.errors import UnsupportedModelError
+from cfsolve.models.judge import Judge
+from cfsolve.models.model_set import Panel
+from cfsolve.problem.costs import Costs
+from cfsolve.solvers.backend import Backend
+from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
+
+
+class Solvers:
+    """Reads the models once, or keeps the reason why they cannot be read."""
+
+    def __init__(self, panel: Panel, costs: Costs) -> None:
+        self.exact: ExactModels | None = None
+        self._refusal = ""
+        try:
+            self.exact = ExactModels(panel.predictors, panel.layout, costs)
+        except UnsupportedModelError as error:
+            self._refusal = str(error)
+
+    def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
+        """The backend to use, and why "auto" fell back, if it did."""
+        refusal = self._refusal
+        if self.exact is not None and name != "genetic":
+            try:
+                self.exact.check_target(judge)
+                return ExactBackend(self.exact.tables, only_cpsat=name == "cpsat"), None
+            except UnsupportedModelError as error:
+                refusal = str(error)
+        if name in ("exact", "cpsat"):
+            raise UnsupportedModelError(
+                f"backend={name!r} cannot prove anything here, because {refusal}. "
+                "Use backend='auto' to search the model as a black box."
+            )
+        return black_box_backend(), refusal if name == "auto" else None
+
+
+def black_box_backend() -> Backend:
+    from cfsolve.solvers.blackbox.backend import GeneticBackend
+
+    return GeneticBackend()

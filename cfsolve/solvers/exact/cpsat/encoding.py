@@ -1,0 +1,152 @@
+"""One row's problem under a cost cap, as a CP-SAT model. Costs are rounded down and gains up, so it is a relaxation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.moves import KEEP, Problems
+from cfsolve.solvers.exact.cpsat.features import Chain, Choice
+from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
+from cfsolve.solvers.exact.cpsat.rules import add_rules
+from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.linear import segments as segmenting
+from cfsolve.solvers.exact.presolve import Reach, gather_one
+from cfsolve.solvers.exact.tables import Tables
+
+_CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cap by less than this
+
+
+class Encoding:
+    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> None:
+        self.program = Program()
+        self._problem = problem
+        self._choices: dict[int, Choice] = {}
+        self._chains: dict[int, Chain] = {}
+        self._leaves: list[int] = []
+        own = segmenting.own_terms(tables.lines, problem)
+        self._segments = segmenting.allocate(tables.lines, goals.width)
+        segmenting.list_segments(tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments)
+        reach = _gather(tables, goals, goal, problem, cap * _CAP_SLACK)
+        self._add_features(reach, tables.form.has_terms)
+        self._add_trees(reach)
+        for i in range(goals.start[goal + 1] - goals.start[goal]):
+            self._add_inequality(reach, i)
+        self._features: dict[int, Choice | Chain] = self._chains | self._choices
+        self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
+        add_rules(self.program, problem, self._choices)
+        self.scale = self._add_objective(cap)
+
+    def indices(self, values: Sequence[int]) -> NDArray[np.int64]:
+        indices = np.full(self._problem.moves.own.shape[1], KEEP)
+        for f, feature in self._features.items():
+            indices[f] = feature.index(values)
+        return indices
+
+    def exclude(self, values: Sequence[int], whole_region: bool) -> None:
+        """Rule out a solution: all that reach the same leaves, or else that point alone."""
+        if whole_region:
+            self.program.clause(~leaf for leaf in self._leaves if values[leaf])
+        else:
+            self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
+
+    def _add_features(self, reach: Reach, has_terms: bool) -> None:
+        in_rules = set(self._problem.ruled)
+        for f, axis in enumerate(reach.axes):
+            if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
+                self._choices[f] = Choice(self.program, self._changes(f))
+            if axis["tested"] and axis["ordered"]:
+                cells = reach.cells[axis["start"] : axis["stop"]]
+                home = int(axis["home"] - axis["start"])
+                chain = self._chains[f] = Chain(self.program, cells["cost"].tolist(), cells["index"].tolist(), home)
+                for cell, beyond in chain.beyond.items() if f in self._choices else ():
+                    self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
+
+    def _changes(self, f: int) -> list[tuple[int, int, int]]:
+        start, stop = self._segments.start[f : f + 2]
+        segments = enumerate(self._segments.segments[start:stop][["first", "count"]].tolist(), start)
+        return [(s, first, count) for s, (first, count) in segments if first != KEEP]
+
+    def _add_trees(self, reach: Reach) -> None:
+        program, sizes = self.program, reach.sizes[0]
+        conditions, starts = reach.conditions[: sizes["conditions"]].tolist(), reach.axes["start"].tolist()
+        for _, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
+            leaves = list(group)
+            literals = [program.variable() for _ in leaves] if len(leaves) > 1 else [program.true]
+            self._leaves += literals
+            if len(leaves) == 1:
+                continue
+            program.exactly_one(literals)
+            needing = defaultdict(list)
+            for literal, (_, start, stop) in zip(literals, leaves, strict=True):
+                for f, low, high in conditions[start:stop]:
+                    if f in self._chains:
+                        needs: Iterable[int] = self._chains[f].within(low - starts[f], high - starts[f])
+                    else:
+                        needs = self._among(f, reach.words[low : low + reach.axes["words"][f]], literal)
+                    for need in needs:
+                        needing[need].append(literal)
+            # Only one leaf holds, so one constraint serves all the leaves that need the same literal.
+            for need, dependants in needing.items():
+                program.at_most_one([*dependants, ~need])
+
+    def _among(self, f: int, words: NDArray[np.int64], leaf: int) -> list[int]:
+        """The literals that a leaf needs for a feature to be in a set of levels; or a clause, if that is shorter."""
+        choice, bits = self._choices[f], int.from_bytes(words.astype("<i8").tobytes(), "little")
+        levels = [(int(self._problem.moves.own[0, f]), choice.keep), *((run.first, run.taken) for run in choice.runs)]
+        inside = [literal for level, literal in levels if bits >> level & 1]
+        if len(inside) == 1:
+            return inside
+        if len(levels) - len(inside) <= len(inside):
+            return [~literal for level, literal in levels if not bits >> level & 1]
+        self.program.clause([~leaf, *inside])
+        return []
+
+    def _add_inequality(self, reach: Reach, i: int) -> None:
+        deficit = float(self._segments.deficits[i])
+        gains: dict[int, float] = {}
+        for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
+            if literal == self.program.true:
+                deficit -= gain
+            else:
+                gains[literal] = gain
+        count = self._segments.start[-1]
+        lines = self._segments.gains[:count, i].tolist(), self._segments.gain_slopes[:count, i].tolist()
+        for choice in self._choices.values():
+            gains.update(choice.line(*lines))
+        scale = self._scale(gains, deficit)
+        terms = {variable: math.ceil(gain * scale) for variable, gain in gains.items() if gain}
+        self.program.linear(terms, low=math.ceil(deficit * scale))
+
+    def _add_objective(self, cap: float) -> float:
+        costs: dict[int, float] = {}
+        segments = self._segments.segments[: self._segments.start[-1]]
+        for feature in self._features.values():
+            if isinstance(feature, Chain):
+                costs.update(feature.costs)
+            else:
+                costs.update(feature.line(segments["cost"].tolist(), segments["cost_slope"].tolist()))
+        scale = self._scale(costs, 0.0)
+        terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()}
+        if cap < np.inf:
+            self.program.linear(terms, high=math.floor(cap * scale))
+        self.program.minimise(terms)
+        return scale
+
+    def _scale(self, terms: dict[int, float], constant: float) -> float:
+        """The power of two that brings the largest possible sum just under `LARGEST_SUM`."""
+        size = abs(constant) + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
+        return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
+
+
+def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> Reach:
+    cap = min(cap, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
+    for reach, walk in tables.growing_reaches(goals.width):
+        if not tables.form.has_trees:
+            break
+        if gather_one(tables.ensemble, goals, goal, problem.moves, problem.k, cap, reach, walk):
+            break
+    return reach

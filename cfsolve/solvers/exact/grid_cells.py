@@ -1,0 +1,82 @@
+"""Where a form's cells lie on the features' grids, and on the cost scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import Cells
+from cfsolve.problem.costs import Costs
+from cfsolve.schema.features import Numeric
+from cfsolve.support.jit import Array, record
+
+# The grid indices in a numeric cell. It is *filled* if it is usable and has any; the nearest filled cells include
+# the cell itself.
+SPAN = record(
+    first=np.int64,
+    last=np.int64,
+    first_position=np.float64,
+    last_position=np.float64,
+    next_filled=np.int32,
+    previous_filled=np.int32,
+)
+
+# Grid indices of one cell and one sign, over which the value and the position are both linear.
+PIECE = record(
+    cell=np.int64,
+    first=np.int64,
+    last=np.int64,
+    first_position=np.float64,
+    position_slope=np.float64,
+    step=np.float64,
+    cast=np.float64,  # the share by which casting to the column's dtype may move a value
+)
+
+
+class Pieces(NamedTuple):
+    pieces: Array
+    start: Array  # by feature, its first piece; then their number
+
+
+def cell_spans(cells: Cells, costs: Costs) -> Array:
+    spans = np.zeros(len(cells.upper), dtype=SPAN)
+    for f, feature in enumerate(costs.features):
+        if not isinstance(feature, Numeric):
+            continue
+        block = cells.of(f)
+        here, numbers = spans[block], np.arange(block.start, block.stop)
+        here["last"] = feature.grid.floor(cells.upper[block])
+        here["first"] = np.append(here["last"][0], here["last"][:-1]) + 1
+        here["first_position"] = costs.position(f, feature.grid.values(here["first"]))
+        here["last_position"] = costs.position(f, feature.grid.values(here["last"]))
+        filled = cells.usable[block] & (here["first"] <= here["last"])
+        here["next_filled"] = np.minimum.accumulate(np.where(filled, numbers, block.stop)[::-1])[::-1]
+        here["previous_filled"] = np.maximum.accumulate(np.where(filled, numbers, block.start))
+    return spans
+
+
+def linear_pieces(cells: Cells, costs: Costs) -> Pieces:
+    """Pieces for every usable grid value within the features' bounds."""
+    blocks = [
+        _pieces(cells, costs, f, feature) if isinstance(feature, Numeric) else np.zeros(0, dtype=PIECE)
+        for f, feature in enumerate(costs.features)
+    ]
+    return Pieces(np.concatenate(blocks, dtype=PIECE), np.cumsum([0, *map(len, blocks)], dtype=np.int64))
+
+
+def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
+    grid, block = feature.grid, cells.of(f)
+    low, high = feature.index_bounds
+    cell_ends = grid.floor(cells.upper[block][1:])
+    bends = grid.floor(costs.knots[f][0]) if f in costs.knots else cell_ends[:0]
+    last = np.unique(np.minimum(np.concatenate([cell_ends, bends, [-1]]), high))
+    last = last[last >= low]
+    pieces = np.zeros(len(last), dtype=PIECE)
+    pieces["last"], pieces["first"] = last, np.append(low, last + 1)[:-1]
+    pieces["cell"] = block.start + 1 + np.searchsorted(cell_ends, last)
+    pieces["step"] = float(grid.step)
+    ends = grid.values([pieces["first"], last])
+    pieces["cast"] = np.finfo(grid.precision).eps / 2
+    first_position, last_position = costs.position(f, ends)
+    pieces["first_position"] = first_position
+    pieces["position_slope"] = (last_position - first_position) / np.maximum(last - pieces["first"], 1)
+    return pieces[cells.usable[pieces["cell"]]]

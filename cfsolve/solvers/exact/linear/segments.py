@@ -1,0 +1,156 @@
+"""A row's moves as *segments*: runs of grid indices, or single categories, on which cost and gain are linear."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.forms.ir.terms import Terms
+from cfsolve.problem.moves import KEEP, Moves, Problems
+from cfsolve.schema.grid import LARGEST_INDEX
+from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.grid_cells import Pieces
+from cfsolve.support.jit import Array, Record, entry_point, kernel, record
+
+# `rank` counts the feature's moves before this segment. Keeping the value is a segment too, with the index KEEP.
+SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64)
+
+
+class Lines(NamedTuple):
+    terms: Terms
+    pieces: Pieces
+    fill_costs: Array
+
+
+class OwnTerms(NamedTuple):
+    values: Array  # by row, feature and score
+    errors: Array
+    indices: Array  # by row and feature: the value's grid index, or KEEP if it is off the grid
+
+
+def own_terms(lines: Lines, problems: Problems) -> OwnTerms:
+    own, space = problems.moves.own, problems.space
+    nearest = space.nearest_indices(own)
+    on_grid = (space.values(nearest) == own) & (np.abs(nearest) <= LARGEST_INDEX)
+    return OwnTerms(*lines.terms.at(own), np.where(on_grid, nearest, KEEP).astype(np.int64))
+
+
+class Segments(NamedTuple):
+    """Gains are by segment and inequality, over keeping the value, with all rounding counted in their favour."""
+
+    segments: Array  # by feature, then in the order of the values
+    start: Array  # by feature; then their number
+    gains: Array  # at the first index
+    gain_slopes: Array
+    deficits: Array  # by inequality, what the gains and the leaves must add up to
+
+
+def allocate(lines: Lines, inequalities: int) -> Segments:
+    features = len(lines.fill_costs)
+    most = len(lines.pieces.pieces) + len(lines.terms.cells.upper) + 2 * features
+    gains, slopes = np.empty((2, most, inequalities))
+    return Segments(np.empty(most, SEGMENT), np.zeros(features + 1, np.int64), gains, slopes, np.empty(inequalities))
+
+
+@entry_point
+def list_segments(
+    lines: Lines, own: OwnTerms, goals: Goals, goal: int, moves: Moves, row: int, cap: float, out: Segments
+) -> None:
+    """Every segment that costs at most `cap`, and perhaps a step more."""
+    weights = goals.weights[goals.start[goal] : goals.start[goal + 1]]
+    for i in range(len(weights)):
+        out.deficits[i] = goals.need[goals.start[goal] + i]
+    for f in range(len(lines.fill_costs)):
+        out.start[f + 1] = out.start[f]
+        if lines.terms.cells.axes[f].numeric:
+            _add_numeric(lines, weights, moves, row, f, own.indices[row, f], cap, out)
+        else:
+            _add_levels(lines.terms, weights, moves, row, f, cap, out)
+        for i in range(len(weights)):
+            kept = 0.0
+            for score in range(weights.shape[1]):
+                kept += (
+                    weights[i, score] * own.values[row, f, score] + abs(weights[i, score]) * own.errors[row, f, score]
+                )
+            out.deficits[i] -= kept
+            for s in range(out.start[f], out.start[f + 1]):
+                out.gains[s, i] = 0.0 if out.segments[s].first == KEEP else out.gains[s, i] - kept
+
+
+@kernel
+def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments) -> None:
+    own = int(moves.own[row, f])
+    for level in range(moves.categories[f]):
+        cell, cost = terms.cells.axes[f].start + level, moves.level_costs[moves.level_start[row, f] + level]
+        if level == own:
+            _add_keep(f, out)
+        elif cost <= cap and cost < np.inf and terms.cells.usable[cell]:
+            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, out), out)
+    if own >= moves.categories[f]:
+        _add_keep(f, out)
+
+
+@kernel
+def _add_numeric(
+    lines: Lines, weights: Array, moves: Moves, row: int, f: int, home: int, cap: float, out: Segments
+) -> None:
+    is_fill, own = np.isnan(moves.own[row, f]), moves.own_position[row, f]
+    for direction in range(-1, 2, 2):
+        for p in range(lines.pieces.start[f], lines.pieces.start[f + 1]):
+            piece = lines.pieces.pieces[p]
+            first, last = max(piece.first, moves.first[row, f]), min(piece.last, moves.last[row, f])
+            if is_fill:
+                cost, cost_slope = lines.fill_costs[f], 0.0
+                last = last if direction > 0 and cost <= cap else first - 1
+            else:
+                near = _index_at(piece, own) if home == KEEP else home + (direction > 0)
+                far = _index_at(piece, own + direction * cap)
+                first = max(first, near if direction > 0 else far - 1)
+                last = min(last, far if direction > 0 else near - 1)
+                cost_slope = direction * piece.position_slope
+                cost = direction * (piece.first_position - own) + cost_slope * (first - piece.first)
+            if first <= last:
+                s = _add(f, first, last - first + 1, cost, cost_slope, out)
+                _set_gains(lines.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
+        if direction < 0:
+            _add_keep(f, out)
+
+
+@kernel
+def _index_at(piece: Record, position: float) -> int:
+    """The piece's first index whose position is at least this one, or the index past its end."""
+    if position <= piece.first_position:
+        return piece.first
+    steps = np.ceil((position - piece.first_position) / piece.position_slope)
+    return piece.first + int(min(steps, piece.last - piece.first + 1))
+
+
+@kernel
+def _add_keep(f: int, out: Segments) -> None:
+    s = _add(f, KEEP, 1, 0.0, 0.0, out)
+    for i in range(out.gains.shape[1]):
+        out.gain_slopes[s, i] = 0.0
+
+
+@kernel
+def _add(f: int, first: int, count: int, cost: float, cost_slope: float, out: Segments) -> int:
+    s = out.start[f + 1]
+    out.start[f + 1] += 1
+    segment = out.segments[s]
+    segment.first, segment.count, segment.cost, segment.cost_slope = first, count, cost, cost_slope
+    segment.rank = 0 if s == out.start[f] else out.segments[s - 1].rank + out.segments[s - 1].count
+    return s
+
+
+@kernel
+def _set_gains(
+    terms: Terms, weights: Array, cell: int, value: float, step: float, cast: float, s: int, out: Segments
+) -> None:
+    """From a cell's lines, for values of one sign from `value` on, which casting moves by at most the share `cast`."""
+    for i in range(len(weights)):
+        constant = per_unit = 0.0
+        for score in range(weights.shape[1]):
+            weight, slope = weights[i, score], terms.slope[cell, score]
+            growth = abs(weight) * (terms.error_slope[cell, score] + abs(slope) * cast)
+            constant += weight * terms.intercept[cell, score] + abs(weight) * terms.error[cell, score]
+            per_unit += weight * slope + (growth if value >= 0 else -growth)
+        out.gains[s, i], out.gain_slopes[s, i] = constant + per_unit * value, per_unit * step

@@ -1,0 +1,102 @@
+"""What one row may do with each feature, in terms of the model's cells."""
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import cell_of
+from cfsolve.forms.ir.trees import word_count
+from cfsolve.problem.moves import Moves
+from cfsolve.solvers.exact.presolve.arrays import Ensemble, Reach
+from cfsolve.support.jit import Array, Record, kernel
+
+
+@kernel
+def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
+    """Fill in what the axes need to know of a row, whatever the cap."""
+    for f in range(len(axes)):
+        axis, block = axes[f], model.cells.axes[f]
+        axis.ordered = block.numeric
+        axis.own = cell_of(model.cells, f, moves.own[row, f])
+        axis.is_fill = np.isnan(moves.own[row, f])
+        axis.fill_cost = model.fill_costs[f]
+        axis.own_position = moves.own_position[row, f]
+        axis.first_position, axis.last_position = moves.first_position[row, f], moves.last_position[row, f]
+        axis.first_index, axis.last_index = moves.first[row, f], moves.last[row, f]
+        axis.level_start = moves.level_start[row, f]
+        axis.widest = 0.0
+        if axis.ordered:
+            _place_range(model.spans, block, axis)
+            continue
+        axis.own -= block.start
+        axis.words = word_count(block.stop - block.start)
+        for level in range(moves.categories[f]):
+            cost = moves.level_costs[axis.level_start + level]
+            if cost < np.inf:
+                axis.widest = max(axis.widest, cost)
+
+
+@kernel
+def _place_range(spans: Array, block: Record, axis: Record) -> None:
+    axis.first, axis.last = block.stop, block.start
+    if axis.first_index <= axis.last_index:
+        axis.first = spans[_cell_with(spans, block, axis.first_index)].next_filled
+        axis.last = spans[_cell_with(spans, block, axis.last_index)].previous_filled
+        distance = max(axis.last_position - axis.own_position, axis.own_position - axis.first_position)
+        axis.widest = axis.fill_cost if axis.is_fill else distance
+
+
+@kernel
+def _cell_with(spans: Array, block: Record, index: int) -> int:
+    low, high = block.start + 1, block.stop - 1
+    while low < high:
+        middle = (low + high) // 2
+        if index <= spans[middle].last:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+@kernel
+def entry_cost(spans: Array, axis: Record, cell: int) -> float:
+    """The cheapest way into a filled cell other than the row's own."""
+    if axis.is_fill:
+        return axis.fill_cost
+    if cell > axis.own:
+        return max(spans[cell].first_position, axis.first_position) - axis.own_position
+    return axis.own_position - min(spans[cell].last_position, axis.last_position)
+
+
+@kernel
+def open_axis(model: Ensemble, moves: Moves, f: int, cap: float, reach: Reach) -> None:
+    axis, sizes = reach.axes[f], reach.sizes[0]
+    axis.cost, axis.depth, axis.tested = 0.0, 0, False
+    if axis.ordered:
+        axis.low = _last_within(model.spans, axis, min(axis.own - 1, axis.last), axis.first - 1, -1, cap)
+        axis.high = _last_within(model.spans, axis, max(axis.own + 1, axis.first), axis.last + 1, 1, cap)
+        axis.frozen = axis.low == axis.high
+    else:
+        axis.low = sizes.words
+        sizes.words += axis.words
+        for word in range(axis.low, sizes.words):
+            reach.words[word] = 0
+        axis.frozen = True
+        for level in range(moves.categories[f]):
+            usable = model.cells.usable[model.cells.axes[f].start + level]
+            if usable and level != axis.own and moves.level_costs[axis.level_start + level] <= cap:
+                reach.words[axis.low + (level >> 6)] |= 1 << (level & 63)
+                axis.frozen = False
+        reach.words[axis.low + (axis.own >> 6)] |= 1 << (axis.own & 63)
+    axis.root_low, axis.root_high = axis.low, axis.high
+
+
+@kernel
+def _last_within(spans: Array, axis: Record, start: int, stop: int, direction: int, cap: float) -> int:
+    """The farthest cell from `start` towards `stop` that might be entered within the cap; else the row's own."""
+    inside, outside = start - direction, stop
+    while (outside - inside) * direction > 1:
+        middle = (inside + outside) // 2
+        if entry_cost(spans, axis, middle) <= cap:
+            inside = middle
+        else:
+            outside = middle
+    return axis.own if inside == start - direction else inside

@@ -1,0 +1,1 @@
+"""Proofs about every point of a box."""

@@ -1,0 +1,1 @@
+"""Rules between features, for searches that know only boxes."""

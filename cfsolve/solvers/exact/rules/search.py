@@ -1,0 +1,108 @@
+"""Rules for the tree search: wherever its optimum breaks one, search narrower domains, cheapest first."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfsolve.problem.moves import KEEP, Problems
+from cfsolve.solvers.backend import Clock
+from cfsolve.solvers.exact.candidates import Found, Offer
+from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
+from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.trees.run import Task
+
+_GROWTH = 1.3  # a branch is searched only this far beyond the best bound, since most never matter
+_MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-SAT's linear relaxation does better
+
+
+@dataclass(order=True)
+class _Branch:
+    bound: float
+    unsolved: bool  # on equal bounds, a branch whose optimum is known goes first
+    domains: Domains = field(compare=False)
+    indices: NDArray[np.int64] | None = field(compare=False, default=None)
+
+
+def search_with_rules(
+    tables: Tables,
+    problem: Problems,
+    bound: float,
+    search: Callable[[Problems, Task], Found],
+    offer: Offer,
+    clock: Clock,
+) -> float:
+    """Offers the cheapest point that obeys the rules, if it gets that far. Returns a lower bound."""
+    cells = tables.form.cells
+    cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
+    if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.space.grids):
+        return bound  # a narrowed range might begin at a value that the model cannot take
+    branches = [_Branch(bound, True, cuts.whole)]
+    for _ in range(_MOST_STEPS):
+        if not branches or clock.left <= 0:
+            break
+        branch = heapq.heappop(branches)
+        if branch.indices is None:
+            children = [_searched(branch, problem, tables.first_cap, search)]
+        else:
+            new = problem.layout.values_by_column(problem.points(branch.indices[None])[0])
+            broken = next((rule for rule in problem.space.schema.rules if not rule.allows(cuts.own, new)), None)
+            if broken is None:
+                offer(branch.indices)
+                return branch.bound
+            children = [_Branch(branch.bound, True, way) for way in cuts.around(broken, new, branch.domains)]
+        for child in children:
+            if child.bound < np.inf:
+                heapq.heappush(branches, child)
+    return branches[0].bound if branches else np.inf
+
+
+def _searched(
+    branch: _Branch, problem: Problems, first_cap: float, search: Callable[[Problems, Task], Found]
+) -> _Branch:
+    narrowed, start, spent = _narrowed(problem, branch.domains)
+    paid = start != KEEP
+    k, cap = problem.k - int(paid.sum()), max(branch.bound, first_cap) * _GROWTH - spent
+    if k < 0 or cap <= 0:
+        return replace(branch, bound=np.inf if k < 0 else spent)
+    found = search(narrowed, Task(k, cap, cap, paid, careful=False))
+    bound = max(branch.bound, spent + found.lower_bound[0])
+    if found.cost[0] > found.lower_bound[0] or bound == np.inf:
+        return replace(branch, bound=bound)
+    return _Branch(bound, False, branch.domains, np.where(found.indices[0] == KEEP, start, found.indices[0]))
+
+
+def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np.int64], float]:
+    """The problem as seen from the domains' nearest point, with that point's indices and cost."""
+    moves, space = problem.moves, problem.space
+    ends = np.array([moves.first, moves.last])
+    start = np.full(moves.own.shape, KEEP)
+    level_start, level_costs = moves.level_start.copy(), moves.level_costs
+    for f, domain in domains.items():
+        if f in space.grids:
+            ends[:, 0, f] = domain.first, domain.last
+            if not domain.keep:
+                above = space.grids[f].values(domain.first) > moves.own[0, f]
+                start[0, f] = domain.first if above else domain.last
+        else:
+            codes, costs = list(domain.codes), np.full(moves.categories[f], np.inf)
+            costs[codes] = moves.category_costs(0, f)[codes]
+            if not domain.keep:
+                start[0, f] = costs.argmin()
+                costs -= costs.min()
+            level_start[0, f], level_costs = len(level_costs), np.append(level_costs, costs)
+    own = problem.points(start)
+    first_position, last_position = space.costs.positions(space.values(ends))
+    narrowed = moves._replace(
+        own=own,
+        own_position=space.costs.positions(own),
+        first=ends[0],
+        last=ends[1],
+        first_position=first_position,
+        last_position=last_position,
+        level_start=level_start,
+        level_costs=level_costs,
+    )
+    return replace(problem, moves=narrowed), start[0], float(problem.change_costs(own).sum())

@@ -1,0 +1,176 @@
+"""Visits the box on top of the stack: closes it, narrows it or splits it."""
+
+from cfsolve.forms.ir.trees import has_bit
+from cfsolve.solvers.exact.candidates import Found
+from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.presolve import Reach
+from cfsolve.solvers.exact.trees.bound import (
+    best_single_move,
+    bound_at,
+    list_options,
+    tally_gains,
+    tightest_price,
+    trim,
+)
+from cfsolve.solvers.exact.trees.boxes import clip, filter_leaves, find_anchor, holds, remove
+from cfsolve.solvers.exact.trees.state import ACCEPTED, UNASKED, Bound, Search, Stack, Visit
+from cfsolve.support.jit import Array, Record, kernel
+
+GAP = 1e-9  # a new answer must be cheaper than the last by this share
+ROUNDING = 1e-12  # more than the share by which two ways to add up a cost differ
+
+
+@kernel
+def visit_box(reach: Reach, goals: Goals, k: int, search: Search, found: Found) -> bool:
+    """Returns False, with the box still open, if the model must first be asked about `search.candidate`."""
+    progress, stack, visit = search.progress[0], search.stack, search.visit
+    top, row = progress.open_boxes - 1, progress.row
+    box = stack.boxes[top]
+    first, stop = progress.first_inequality, progress.first_inequality + progress.inequalities
+    need, doubt = goals.need[first:stop], goals.doubt[first:stop]
+    progress.open_boxes = top
+    progress.boxes += 1
+
+    limit = min(progress.cap, found.cost[row] * (1 - GAP))
+    cost, changes = find_anchor(reach, box, visit.sides)
+    if cost > limit or changes > k:
+        return True
+    budget, changes_left = limit * (1 + ROUNDING) - cost, k - changes
+    clip(reach, box, visit.sides, budget, changes_left)
+    open_trees = filter_leaves(reach, stack, top, visit, len(need), budget, changes_left)
+    hopeless, doubtful, focus = _assess(visit.scores, need, doubt)
+    if hopeless:
+        return True
+
+    if focus < 0:
+        if doubtful and progress.careful and progress.verdict == UNASKED:
+            _write_anchor(reach, visit.sides, search.candidate)
+            progress.open_boxes = top + 1
+            return False
+        accepted = progress.verdict in (UNASKED, ACCEPTED)
+        progress.verdict = UNASKED
+        if accepted:
+            _write_anchor(reach, visit.sides, found.indices[row])
+            found.cost[row] = cost
+        elif open_trees > 0:
+            progress.open_boxes = _split_off_a_leaf(reach, stack, top, visit)
+        return True
+
+    toll = 0.3 * budget if changes_left < 4 else 0.0
+    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), toll)
+    f, cell, extra = best_single_move(reach, box, visit, search.bound, need, doubt, progress.careful)
+    if cost + extra <= limit:
+        _write_anchor(reach, visit.sides, found.indices[row])
+        found.indices[row, f], found.cost[row] = reach.cells[cell].index, cost + extra
+        budget = found.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
+    if budget >= 0:
+        deficit = need[focus] - visit.scores[focus].anchor
+        progress.open_boxes = _bound_and_split(reach, stack, top, visit, search.bound, budget, changes_left, deficit)
+    return True
+
+
+@kernel
+def _assess(scores: Array, need: Array, doubt: Array) -> tuple[bool, bool, int]:
+    """Whether the best leaves fall short, whether the anchor is a close call, and its hardest unmet inequality."""
+    doubtful, focus, hardest = False, -1, 0.0
+    for inequality in range(len(need)):
+        score = scores[inequality]
+        if score.best < need[inequality]:
+            return True, False, -1
+        deficit = need[inequality] - score.anchor
+        doubtful |= deficit > -doubt[inequality]
+        if deficit > 0 and deficit / (score.best - score.anchor) >= hardest:
+            focus, hardest = inequality, deficit / (score.best - score.anchor)
+    return False, doubtful, focus
+
+
+@kernel
+def _write_anchor(reach: Reach, sides: Array, indices: Array) -> None:
+    for f in range(len(sides)):
+        indices[f] = reach.cells[sides[f].anchor].index
+
+
+@kernel
+def _bound_and_split(
+    reach: Reach, stack: Stack, top: int, visit: Visit, bound: Bound, budget: float, changes_left: int, deficit: float
+) -> int:
+    """Returns the new number of open boxes."""
+    box, sides = stack.boxes[top], visit.sides
+    list_options(reach, box, sides, bound, budget)
+    price = tightest_price(sides, bound, max(budget, 1e-300), changes_left, deficit)
+    value, _, entry = bound_at(sides, bound, price, budget, changes_left)
+    if value < deficit:
+        return top
+    anchor_stays, chosen, most = True, -1, 0.0
+    for f in range(len(sides)):
+        if sides[f].low < sides[f].high:
+            anchor_stays &= trim(reach, box, sides[f], bound, price, value - deficit, entry)
+            if sides[f].counted:
+                # Midway between a feature's gain and its term did best on real models.
+                merit = sides[f].term + bound.options[sides[f].best].gain
+                if merit > most:
+                    chosen, most = f, merit
+    if not anchor_stays:
+        return top + 1
+    if chosen < 0 or not _split_at_gain(stack, top, sides[chosen], bound):
+        return top + 1 if _is_stale(reach, box, visit) else _split_off_a_leaf(reach, stack, top, visit)
+    return top + 2
+
+
+@kernel
+def _split_at_gain(stack: Stack, top: int, side: Record, bound: Bound) -> bool:
+    """Part the anchor from the cells that have half the best option's gain. The latter are visited first."""
+    best = bound.options[side.best]
+    if not (side.low <= best.cell <= side.high and holds(side, stack.boxes[top], best.cell)):
+        return False
+    _copy_box(stack, top)
+    if side.ordered:
+        direction = 1 if best.cell > side.anchor else -1
+        cell = side.anchor + direction
+        while bound.tallies[cell].gain < best.gain / 2:
+            cell += direction
+        _cut(stack, top, side, cell)
+    else:
+        for cell in range(side.low, side.high + 1):
+            remove(side, stack.boxes[top + (bound.tallies[cell].gain < best.gain / 2)], cell)
+    return True
+
+
+@kernel
+def _is_stale(reach: Reach, box: Array, visit: Visit) -> bool:
+    """Whether trimming took away the cell that `_split_off_a_leaf` would use."""
+    shift = visit.shifts[0]
+    side = visit.sides[shift.feature]
+    return not (side.low <= shift.cell <= side.high and holds(side, box, shift.cell))
+
+
+@kernel
+def _split_off_a_leaf(reach: Reach, stack: Stack, top: int, visit: Visit) -> int:
+    """Where the bound suggests no split, any one that parts the anchor from a live leaf makes progress."""
+    shift = visit.shifts[0]
+    side = visit.sides[shift.feature]
+    _copy_box(stack, top)
+    if side.ordered:
+        _cut(stack, top, side, shift.cell)
+    else:
+        for cell in range(side.low, side.high + 1):
+            remove(side, stack.boxes[top + (not has_bit(reach.words, shift.low, cell - side.start))], cell)
+    return top + 2
+
+
+@kernel
+def _copy_box(stack: Stack, top: int) -> None:
+    stack.frames[top + 1].start, stack.frames[top + 1].stop = stack.frames[top].start, stack.frames[top].stop
+    for slot in range(stack.boxes.shape[1]):
+        stack.boxes[top + 1, slot] = stack.boxes[top, slot]
+    for inequality in range(stack.constants.shape[1]):
+        stack.constants[top + 1, inequality] = stack.constants[top, inequality]
+
+
+@kernel
+def _cut(stack: Stack, top: int, side: Record, cell: int) -> None:
+    """The upper of two equal boxes takes `cell` and what lies beyond it; the lower keeps the anchor."""
+    if cell > side.anchor:
+        stack.boxes[top + 1, side.slot], stack.boxes[top, side.slot + 1] = cell, cell - 1
+    else:
+        stack.boxes[top + 1, side.slot + 1], stack.boxes[top, side.slot] = cell, cell + 1

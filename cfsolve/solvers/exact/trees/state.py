@@ -1,0 +1,119 @@
+"""Everything that a tree search keeps between calls."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.forms.ir.cells import Cells
+from cfsolve.support.jit import Array, record
+
+# An open box, with the leaves that its parent had not ruled out.
+FRAME = record(start=np.int64, stop=np.int64)
+
+# One feature of the box being visited. The *anchor* is the box's cell nearest to the row.
+SIDE = record(
+    ordered=np.bool_,
+    unchanged=np.bool_,  # the anchor keeps the row's value, so a move would be a new change
+    touched=np.bool_,  # by the tree whose gains are being shared out
+    counted=np.bool_,  # in the bound
+    slot=np.int32,  # where it is stored in a box: its two end cells, or its words of bits
+    words=np.int32,
+    start=np.int32,  # its first cell
+    low=np.int32,
+    high=np.int32,
+    anchor=np.int32,
+    stair_up=np.int32,  # the first step of the current tree's staircase in each direction
+    stair_down=np.int32,
+    option_start=np.int32,
+    option_stop=np.int32,
+    best=np.int32,  # the option that gives `term`
+    anchor_cost=np.float64,
+    term=np.float64,
+)
+LIVE = record(leaf=np.int32, start=np.int32, stop=np.int32)  # a leaf in the box, with its shifts
+# What a leaf needs of one feature: the nearest cell that will do, and what that costs beyond the anchor.
+SHIFT = record(feature=np.int32, cell=np.int32, low=np.int32, high=np.int32, extra=np.float64, level=np.float64)
+OPEN_TREE = record(start=np.int32, stop=np.int32, anchor=np.int32)  # a tree with several live leaves
+OPTION = record(cell=np.int32, extra=np.float64, gain=np.float64)
+TALLY = record(change=np.float64, gain=np.float64, peak=np.float64, next_stair=np.int32)  # by cell
+SCORE = record(anchor=np.float64, best=np.float64)  # by inequality
+
+PROGRESS = record(
+    row=np.int64,
+    started=np.bool_,
+    careful=np.bool_,  # ask the model about doubtful anchors
+    verdict=np.int8,
+    goal=np.int64,  # the next one to search under this cap
+    first_inequality=np.int64,  # of the goal being searched
+    inequalities=np.int64,
+    open_boxes=np.int64,
+    row_work=np.int64,  # the work counter when the row was started
+    boxes=np.int64,  # visited under this cap
+    scout_until=np.int64,  # while scouting, the work counter at which to give up; else 0
+    cap=np.float64,
+    next_cap=np.float64,  # the one to go back to after scouting
+    widest=np.float64,  # a cap that leaves nothing out
+)
+UNASKED, ACCEPTED, REJECTED = range(3)
+
+
+class Stack(NamedTuple):
+    frames: Array
+    boxes: Array
+    constants: Array  # by box and inequality: the sum of the trees that have one leaf left
+    leaves: Array  # the frames' lists of leaves
+
+
+class Visit(NamedTuple):
+    """Scratch space for one box."""
+
+    sides: Array
+    live: Array
+    shifts: Array
+    trees: Array
+    scores: Array
+
+
+class Bound(NamedTuple):
+    """Scratch space for the separable bound."""
+
+    tallies: Array
+    single: Array  # by cell and inequality, as differences: the exact gain of moving there alone
+    options: Array
+    touched: Array
+    terms: Array
+
+
+class Search(NamedTuple):
+    progress: Array  # one record
+    stack: Stack
+    visit: Visit
+    bound: Bound
+    candidate: Array  # the anchor that the model is asked about
+
+
+def allocate(model: Cells, inequalities: int, room: int) -> Search:
+    features, axes = len(model.axes), model.axes
+    depth, cells = room // 64, len(model.upper) + features
+    slots = np.where(axes["numeric"], 2, (axes["stop"] - axes["start"]) // 64 + 2).sum()
+    stack = Stack(
+        np.empty(depth, dtype=FRAME),
+        np.empty((depth, slots), dtype=np.int64),
+        np.empty((depth, inequalities)),
+        np.empty(16 * room, dtype=np.int32),
+    )
+    visit = Visit(
+        np.zeros(features, dtype=SIDE),
+        np.empty(room, dtype=LIVE),
+        np.empty(8 * room + features, dtype=SHIFT),
+        np.empty(room, dtype=OPEN_TREE),
+        np.empty(inequalities, dtype=SCORE),
+    )
+    bound = Bound(
+        np.zeros(cells, dtype=TALLY),
+        np.zeros((cells, inequalities)),
+        np.empty(cells, dtype=OPTION),
+        np.empty(features, dtype=np.int32),
+        np.empty(features),
+    )
+    return Search(np.zeros(1, dtype=PROGRESS), stack, visit, bound, np.empty(features, dtype=np.int64))

@@ -1,0 +1,30 @@
+"""The fewest changes, when the time runs out between one cap and the next."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import cfsolve
+from cfsolve.solvers.exact.portfolio import Run
+
+
+@pytest.mark.parametrize("k", [4, 5])
+def test_a_plan_in_hand_outlives_the_time_limit(monkeypatch, k):
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (40, 5)), columns=list("abcde"))
+    explainer = cfsolve.Explainer(LinearRegression().fit(data, data.sum(axis=1)), data)
+    solve, caps = Run.solve, []
+
+    def run_out_of_time(run, problems, seconds):
+        """The first solve that has a plan cannot prove it, and the later ones find nothing."""
+        answers = solve(run, problems, seconds)
+        caps.append(problems.k)
+        if problems.k > 3:
+            answers.lower_bound[:] = 0.0
+        if len(caps) > 4:
+            answers.points[:], answers.cost[:] = problems.moves.own, np.inf
+        return answers
+
+    monkeypatch.setattr(Run, "solve", run_out_of_time)
+    result = explainer.explain(dict.fromkeys("abcde", 0), cfsolve.Between(3.5), k, minimize="changes")
+    assert (result.status, result.n_changes) == ("feasible", 4)
