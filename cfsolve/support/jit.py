@@ -1,20 +1,16 @@
-"""How numba kernels are compiled and cached.
+"""How numba kernels are compiled.
 
 Kernels allocate nothing: the caller owns every array, so a search can pause and resume, and numba counts no references.
 """
 
-import hashlib
-import re
-import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.extending import intrinsic, register_jitable
+
+from cfsolve.support.jit_cache import KernelCache
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,9 +32,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that Python calls. It runs without the GIL and is cached on disk."""
-    # numba checks only the entry point's own file for changes, so the cache's name covers the kernels that it calls.
-    function.__qualname__ += "_" + _source_digest()
-    return cast(Callable[P, R], numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function, _OPTIONS)
+    return cast(Callable[P, R], dispatcher)
 
 
 def is_loaded(entry: Callable[..., Any]) -> bool:
@@ -69,27 +65,3 @@ def nth_largest(values: Array, count: int, n: int) -> float:
             if values[other] > values[rank]:
                 values[rank], values[other] = values[other], values[rank]
     return values[n - 1] if n > 0 else np.inf
-
-
-@cache
-def _source_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    kernels = (text for text in sources if re.search(rb"@kernel|@entry_point|= record\(", text))
-    return hashlib.sha256(b"".join(kernels)).hexdigest()[:10]
-
-
-class _CompilationNotice(event.Listener):
-    """Says, once, why the first run is slow."""
-
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("cfsolve."):
-            self.said = True
-            print("cfsolve: compiling the solver for this machine; later runs reuse it.", file=sys.stderr)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompilationNotice())
