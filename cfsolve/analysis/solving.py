@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
-from cfsolve.explain.internals import panel_of
+from cfsolve.explain.internals import model_set_of
 from cfsolve.models.predictor import ModelCallError
 from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
-from cfsolve.results.records.findings import OPTIMAL, UNKNOWN, Findings
+from cfsolve.results.records.result_arrays import OPTIMAL, UNKNOWN, ResultArrays
 
 Positions = NDArray[np.intp]
 
 
 def solve_rows(
     explainer: Explainer, question: Question, table: pd.DataFrame, options: dict[str, Any]
-) -> tuple[Findings, dict[int, str]]:
+) -> tuple[ResultArrays, dict[int, str]]:
     """The findings, and by position why a row failed.
 
     A row that the model cannot take is left unasked. One that it denies, but whose search fails, is `unknown`.
@@ -34,30 +34,30 @@ def solve_rows(
         positions = batch.sift(batch.encode, positions, CfsolveError)
         positions = batch.sift(batch.decide, positions, ModelCallError)
         batch.sift(batch.explain, positions, CfsolveError)
-    return batch.findings, batch.errors
+    return batch.result_arrays, batch.errors
 
 
 class _Batch:
     def __init__(self, explainer: Explainer, question: Question, table: pd.DataFrame, options: dict[str, Any]) -> None:
         self._explainer, self._question, self._table, self._options = explainer, question, table, options
-        self._panel = panel_of(explainer)
-        self.findings = Findings.blank(len(table), len(question.schema.features))
+        self._model_set = model_set_of(explainer)
+        self.result_arrays = ResultArrays.blank(len(table), len(question.schema.features))
         self.errors: dict[int, str] = {}
 
     def encode(self, positions: Positions) -> Rows:
-        return many_rows(self._table.iloc[positions], self._panel.layout)
+        return many_rows(self._table.iloc[positions], self._model_set.layout)
 
     def decide(self, positions: Positions) -> None:
-        rows, judge = self.encode(positions), self._panel.judge(self._question.target)
+        rows, judge = self.encode(positions), self._model_set.judge(self._question.target)
         met = judge.already_meets(judge.read(rows.layout, rows.points))
-        self.findings.status[positions] = np.where(met, OPTIMAL, UNKNOWN)
-        self.findings.cost[positions[met]] = 0.0
+        self.result_arrays.status[positions] = np.where(met, OPTIMAL, UNKNOWN)
+        self.result_arrays.cost[positions[met]] = 0.0
 
     def explain(self, positions: Positions) -> None:
         asked = self._question
         options: dict[str, Any] = self._options | {"minimize": asked.minimize, "progress": False}
         results = self._explainer.explain_many(self._table.iloc[positions], asked.target, asked.k, **options)
-        self.findings.put(positions, Findings.of(results, len(asked.schema.features)))
+        self.result_arrays.put(positions, ResultArrays.of(results, len(asked.schema.features)))
 
     def sift(self, work: Callable[[Positions], object], positions: Positions, failure: type[Exception]) -> Positions:
         """The rows on which the work succeeds, found by halving."""

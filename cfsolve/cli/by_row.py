@@ -12,7 +12,7 @@ from cfsolve.cli.output import answer_text, note_remarks, say, write_frame
 from cfsolve.explain.alternatives import Alternatives
 from cfsolve.explain.diagnosis.run import Diagnosis
 from cfsolve.explain.frontier import Frontier
-from cfsolve.explain.internals import panel_of
+from cfsolve.explain.internals import model_set_of
 from cfsolve.explain.ranges.run import SafeRanges
 from cfsolve.results.result import Result
 from cfsolve.solvers.backend import Watch
@@ -80,7 +80,9 @@ class ByRow:
             return done
 
         positions = pd.Series(range(len(items)))
-        n_jobs = self.n_jobs if panel_of(self.job.explainer).is_from_libraries else 1  # users' code keeps its thread
+        n_jobs = (
+            self.n_jobs if model_set_of(self.job.explainer).is_from_libraries else 1
+        )  # users' code keeps its thread
         return map_chunks(lambda chunk: list(map(counted, chunk)), positions, n_jobs, watch, progress=True)
 
 

@@ -9,7 +9,7 @@ from cfsolve.explain.diagnosis.margin import lead_scale
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import Accepts
 from cfsolve.models.judge import Judge
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.problem.target import Between
 from cfsolve.results.result import Result
 from cfsolve.solvers.boxes import Box, Varied

@@ -16,9 +16,9 @@ from cfsolve.explain.frontier import Frontier, frontier
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
 from cfsolve.limits import MAX_FEATURES
-from cfsolve.models.model_set import Panel
+from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.moves import Space
+from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import as_table, batch_layout, one_row
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Origin, Question
@@ -46,18 +46,18 @@ class Explainer:
         plausibility: Any = None,
     ) -> None:
         """`schema` is a `Schema`, or a DataFrame or array to infer one from."""
-        self._panel = Panel(model, schema, classes, plausibility)
-        self.model, self.schema, self.cost, self.plausibility = model, self._panel.schema, cost, plausibility
-        self._layout = self._panel.layout
+        self._model_set = ModelSet(model, schema, classes, plausibility)
+        self.model, self.schema, self.cost, self.plausibility = model, self._model_set.schema, cost, plausibility
+        self._layout = self._model_set.layout
         # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.
-        self._space = Space(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
-        self._solvers = _read(self._panel, self._space.costs)
+        self._action_set = ActionSet(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
+        self._solvers = _read(self._model_set, self._action_set.costs)
 
     def restrict(self, **restrictions: Any) -> Self:
         """A narrower explainer, without reading the model again. It takes the schema's restriction keywords."""
         narrower = copy.copy(self)
         narrower.schema = self.schema.restrict(**restrictions)
-        narrower._space = Space(narrower.schema, self._space.costs)
+        narrower._action_set = ActionSet(narrower.schema, self._action_set.costs)
         return narrower
 
     def explain(
@@ -97,12 +97,12 @@ class Explainer:
         if threads > 1 and isinstance(job.backend, Prover) and len(table) <= LARGEST_CHUNK:
             # The threads share the rows as one chunk, and so one call of the model.
             job, n_jobs = replace(job, effort=replace(job.effort, threads=threads)), 1
-        elif threads and not self._panel.is_from_libraries:
+        elif threads and not self._model_set.is_from_libraries:
             n_jobs = 1  # the user's code may hold a connection or a setting that belongs to the caller's thread
         solve = partial(job.solve_chunk, batch_layout(table, self._layout))
         results = map_chunks(solve, table, n_jobs, job.effort.watch, progress, LEAST_SHARED_CHUNK if threads else 1)
         for result in results:
-            result.question.origin.panel = self._panel  # it does not come back from another process
+            result.question.origin.model_set = self._model_set  # it does not come back from another process
         return Results(results, table.index)
 
     def frontier(self, row: Any, target: Target = None, max_k: int = 5, **search: Any) -> Frontier:
@@ -124,7 +124,7 @@ class Explainer:
 
         job = self._tool_job(target, k, search)
         implausible = cache(lambda: self._implausible()._tool_job(target, k, search))
-        scale_of = partial(score_scale, job, self._exact_for(job), len(self._panel.deciding))
+        scale_of = partial(score_scale, job, self._exact_for(job), len(self._model_set.deciding))
         return diagnose(job, one_row(row, self._layout), None if self.plausibility is None else implausible, scale_of)
 
     def safe_ranges(self, result: Result, **search: Any) -> SafeRanges:
@@ -150,28 +150,28 @@ class Explainer:
         for name, value, known in (("backend", backend, BACKENDS), ("minimize", minimize, ("cost", "changes"))):
             if value not in known:
                 raise CfsolveError(f"{name} cannot be {value!r}. {suggestion(value, known)}")
-        judge = self._panel.judge(target)
+        judge = self._model_set.judge(target)
         solver, fallback = self._solvers.choose(backend, judge)
-        columns = tuple(self._panel.deciding[0].columns)
+        columns = tuple(self._model_set.deciding[0].columns)
         cap = None if k is None else int(k)
-        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self._panel))
-        return Job(question, judge, solver, effort, self._space)
+        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self._model_set))
+        return Job(question, judge, solver, effort, self._action_set)
 
     def _implausible(self) -> Self:
         """This explainer without its plausibility model."""
         other = copy.copy(self)
-        other._panel = self._panel.without_plausibility()
-        other._solvers = _read(other._panel, self._space.costs)
+        other._model_set = self._model_set.without_plausibility()
+        other._solvers = _read(other._model_set, self._action_set.costs)
         return other
 
     def _exact_for(self, job: Job) -> "ExactModels | None":
         return self._solvers.exact if isinstance(job.backend, Prover) else None
 
 
-def _read(panel: Panel, costs: Costs) -> "Solvers":
+def _read(model_set: ModelSet, costs: Costs) -> "Solvers":
     from cfsolve.solvers.choose import Solvers
 
-    return Solvers(panel, costs)
+    return Solvers(model_set, costs)
 
 
 def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) -> Effort:

@@ -4,15 +4,15 @@ from typing import Any
 
 from cfsolve.explain.explainer import SEARCH_DEFAULTS, Explainer
 from cfsolve.explain.job import Job
-from cfsolve.models.model_set import Panel
+from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
 
 DEFAULT_OPTIONS: dict[str, Any] = SEARCH_DEFAULTS | {"minimize": "cost"}
 
 
-def panel_of(explainer: Explainer) -> Panel:
-    return explainer._panel
+def model_set_of(explainer: Explainer) -> ModelSet:
+    return explainer._model_set
 
 
 def job_of(explainer: Explainer, target: Target, k: int | None, minimize: str = "cost", **search: Any) -> Job:
@@ -23,4 +23,4 @@ def job_of(explainer: Explainer, target: Target, k: int | None, minimize: str = 
 def rebuilt(explainer: Explainer, schema: Schema, cost: str, plausibility: bool = True) -> Explainer:
     """The same models under another schema or cost."""
     detector = explainer.plausibility if plausibility else None
-    return Explainer(explainer.model, schema, cost, classes=explainer._panel.named_classes, plausibility=detector)
+    return Explainer(explainer.model, schema, cost, classes=explainer._model_set.named_classes, plausibility=detector)

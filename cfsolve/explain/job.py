@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.problem.encoding import Layout, Points, differs
-from cfsolve.problem.moves import Problems, Space
+from cfsolve.problem.layout import Layout, Points, differs
+from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
 from cfsolve.results.result import Result, build_results
-from cfsolve.solvers.backend import Answers, Backend, Effort, Prover
+from cfsolve.solvers.backend import Backend, Effort, Incumbents, Prover
 from cfsolve.solvers.check import confirm
 from cfsolve.solvers.polish import Polisher
 
@@ -26,54 +26,56 @@ class Job:
     judge: Judge
     backend: Backend
     effort: Effort
-    space: Space
+    action_set: ActionSet
 
     def asking(self, **changes: Any) -> Self:
         """The job with these fields of its question replaced. A schema must have the same features and grids."""
         question = replace(self.question, **changes)
-        space = Space(question.schema, self.space.costs) if "schema" in changes else self.space
-        return replace(self, question=question, space=space)
+        action_set = ActionSet(question.schema, self.action_set.costs) if "schema" in changes else self.action_set
+        return replace(self, question=question, action_set=action_set)
 
     def within(self, seconds: float) -> Self:
         return replace(self, effort=replace(self.effort, time_limit=seconds))
 
     def problems(self, rows: Rows) -> Problems:
         features, k = len(rows.layout.features), self.question.k
-        moves = self.space.moves(rows.points, rows.layout)
+        moves = self.action_set.moves(rows.points, rows.layout)
         cap = features if k is None else min(k, features)
-        return Problems(self.space, rows.layout, moves, cap, self.question.minimize == "changes")
+        return Problems(self.action_set, rows.layout, moves, cap, self.question.minimize == "changes")
 
     def solve(self, rows: Rows) -> list[Result]:
         problems, judge = self.problems(rows), self.judge
         try:
-            answers = self.backend.solve(problems, judge, self.effort)
+            incumbents = self.backend.solve(problems, judge, self.effort)
         except (ModelCallError, UnsupportedModelError):
             _blame_a_row(judge, rows)
             raise
-        self._polish(problems, answers)
-        confirm(problems, answers)
-        return build_results(self.question, rows, answers, judge.predictors[0].classes)
+        self._polish(problems, incumbents)
+        confirm(problems, incumbents)
+        return build_results(self.question, rows, incumbents, judge.predictors[0].classes)
 
-    def _polish(self, problems: Problems, answers: Answers) -> None:
-        judge, layout, confirmed = self.judge, problems.layout, answers.points.copy()
+    def _polish(self, problems: Problems, incumbents: Incumbents) -> None:
+        judge, layout, confirmed = self.judge, problems.layout, incumbents.points.copy()
 
         def works(points: Points, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
-            answers.count_evaluations(rows, judge.passes)
-            return judge.meets(judge.try_to_read(layout, points), judge.avoided(answers.before[rows]))
+            incumbents.count_evaluations(rows, judge.passes)
+            return judge.meets(judge.try_to_read(layout, points), judge.avoided(incumbents.before[rows]))
 
-        polisher = Polisher(problems, answers.points, works)
-        polisher.centre_fills(~answers.centred)
-        polisher.undo_changes(answers)
-        rows = np.flatnonzero(differs(answers.points, confirmed).any(axis=1))
+        polisher = Polisher(problems, incumbents.points, works)
+        polisher.centre_fills(~incumbents.centred)
+        polisher.undo_changes(incumbents)
+        rows = np.flatnonzero(differs(incumbents.points, confirmed).any(axis=1))
         if not len(rows):
             return
         if isinstance(self.backend, Prover):
             # A fill ends up at the very edge of the target, where a batch's verdict may not be the row's own.
-            for row in rows[self.backend.close_calls(layout, judge, answers.take(rows))]:
-                if not judge.meets(judge.read(layout, answers.points[[row]]), judge.avoided(answers.before[[row]]))[0]:
-                    answers.points[row] = confirmed[row]
-        answers.after[rows] = judge.read_with_scores(layout, answers.points[rows], answers.before[rows])
-        answers.count_evaluations(rows, judge.passes_with_scores)
+            for row in rows[self.backend.close_calls(layout, judge, incumbents.take(rows))]:
+                if not judge.meets(
+                    judge.read(layout, incumbents.points[[row]]), judge.avoided(incumbents.before[[row]])
+                )[0]:
+                    incumbents.points[row] = confirmed[row]
+        incumbents.after[rows] = judge.read_with_scores(layout, incumbents.points[rows], incumbents.before[rows])
+        incumbents.count_evaluations(rows, judge.passes_with_scores)
 
     def solve_chunk(self, layout: Layout, table: pd.DataFrame) -> list[Result]:
         results = self.solve(many_rows(table, layout))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.models.predictor import ModelCallError, Predictor, taking_turns
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.target import Between, Probability, Target
 
 _ROUNDING = 1e-6

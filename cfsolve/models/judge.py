@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.models.functions import aim_functions
 from cfsolve.models.predictor import ModelCallError, Predictor
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.target import Between, Probability, Target
 
 # What one model says of one point: a class's position or a number, and the score that is shown beside it.

@@ -13,14 +13,14 @@ from cfsolve.models.adapters import as_estimator
 from cfsolve.models.functions import FunctionPredictor
 from cfsolve.models.judge import INLIER, OUTLIER, Judge
 from cfsolve.models.predictor import Predictor, by_stored_name, check_fitted, input_names
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
 
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "cfsolve")
 
 
-class Panel:
+class ModelSet:
     """The models that must all meet the target, and the plausibility model if there is one."""
 
     def __init__(self, model: Any, schema: Any, classes: Sequence[Hashable] | None, plausibility: Any) -> None:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.models.adapters import INNER_MODELS, Regressor, as_estimator
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 
 _TURN = threading.RLock()
 _HAS_TURN = ContextVar("has_turn", default=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 
 COSTS = ("range", "mad", "percentile", "certifai")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.encoding import Layout, Points, differs
+from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Numeric
 
@@ -35,7 +35,7 @@ class Moves(NamedTuple):
         return self.level_costs[self.level_start[row, f] :][: self.categories[f]]
 
 
-class Space:
+class ActionSet:
     """A schema and a cost, arranged for work on whole batches."""
 
     def __init__(self, schema: Schema, costs: Costs) -> None:
@@ -75,7 +75,7 @@ class Space:
         first, last = ends = np.empty((2, *own.shape), dtype=np.int64)
         first[:], last[:] = self._first, self._last
         for f, feature in self._row_dependent:
-            first[:, f], last[:, f] = feature.reach(own[:, f])
+            first[:, f], last[:, f] = feature.allowed_moves(own[:, f])
         np.putmask(last, np.isnan(own) & self._unfillable, first - 1)
         first_position, last_position = self.costs.positions(self.values(ends))
         levels = *self._level_moves(own, layout), self._categories
@@ -106,7 +106,7 @@ class Space:
         key = (f, ... if plain or not feature.mutable else own)
         vector = self._level_costs.get(key)
         if vector is None:
-            vector = np.where(feature.reach(own), self.costs.level_costs(f, own), np.inf)
+            vector = np.where(feature.allowed_moves(own), self.costs.level_costs(f, own), np.inf)
             if self._cached_costs < _MOST_CACHED_COSTS:
                 self._cached_costs += len(vector) + 100
                 self._level_costs[key] = vector
@@ -117,7 +117,7 @@ class Space:
 class Problems:
     """One problem a row. Methods that take `rows` pair `points[i]` with the row `rows[i]`."""
 
-    space: Space
+    action_set: ActionSet
     layout: Layout
     moves: Moves
     k: int  # the number of features when there is no cap
@@ -133,12 +133,12 @@ class Problems:
     def points(self, indices: NDArray[np.int64], rows: Any = slice(None)) -> Points:
         """The points that grid indices, codes and `KEEP` stand for."""
         kept = indices == KEEP
-        own, values = self.moves.own[rows], self.space.values(np.where(kept, 0, indices))
+        own, values = self.moves.own[rows], self.action_set.values(np.where(kept, 0, indices))
         return np.where(kept | (values == own), own, values)  # -0.0 equals 0.0, and must stay as it is
 
     def change_costs(self, points: Points, rows: Any = slice(None)) -> NDArray[np.float64]:
         """What each feature of each point costs; infinite for a category that is not allowed."""
-        moves, costs = self.moves, self.space.costs
+        moves, costs = self.moves, self.action_set.costs
         own = moves.own[rows]
         changed = differs(points, own)
         spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - moves.own_position[rows]))
@@ -153,7 +153,9 @@ class Problems:
         moves = self.moves
         own = moves.own_position[row]
         dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
-        dearest = np.where(np.isnan(own), self.space.costs.weights, dearest) * (moves.first[row] <= moves.last[row])
+        dearest = np.where(np.isnan(own), self.action_set.costs.weights, dearest) * (
+            moves.first[row] <= moves.last[row]
+        )
         for f in self.layout.levels:
             costs = moves.category_costs(row, f)
             dearest[f] = costs.max(initial=0.0, where=costs < np.inf)
@@ -162,10 +164,12 @@ class Problems:
     @cached_property
     def ruled(self) -> list[int]:
         """The features that some rule reads."""
-        return sorted({self.layout.feature_of[column] for rule in self.space.schema.rules for column in rule.columns})
+        return sorted(
+            {self.layout.feature_of[column] for rule in self.action_set.schema.rules for column in rule.columns}
+        )
 
     def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
-        rules = self.space.schema.rules
+        rules = self.action_set.schema.rules
         obeyed = np.ones(len(points), dtype=np.bool_)
         if rules:
             for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):

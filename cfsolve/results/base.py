@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cfsolve.models.model_set import Panel
-from cfsolve.problem.encoding import Points, differs
+from cfsolve.models.model_set import ModelSet
+from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
@@ -45,8 +45,8 @@ class Outcome(NamedTuple):
 class Origin:
     """The models that gave a result, for their hash in a saved record. It pickles as empty."""
 
-    def __init__(self, panel: Panel | None = None) -> None:
-        self.panel = panel
+    def __init__(self, model_set: ModelSet | None = None) -> None:
+        self.model_set = model_set
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Origin, ()

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.rows import Rows
 from cfsolve.results.base import Outcome, Question
-from cfsolve.results.records.findings import STATUSES, UNKNOWN, Findings
 from cfsolve.results.records.record import Record
+from cfsolve.results.records.result_arrays import STATUSES, UNKNOWN, ResultArrays
 from cfsolve.results.result import Result, Results
 
 
@@ -14,8 +14,8 @@ def all_results(record: Record) -> Results:
     """One for each row: the answer to the main question, or to the only other one put about it."""
     results: dict[int, Result] = {}
     left = np.ones(len(record.table), dtype=np.bool_)
-    for name, findings in record.findings.items():
-        positions = np.flatnonzero(left if record.header.grouping else findings.asked)
+    for name, result_arrays in record.result_arrays.items():
+        positions = np.flatnonzero(left if record.header.grouping else result_arrays.asked)
         results.update(zip(positions.tolist(), results_at(record, name, positions), strict=True))
         left[positions] = False
     return Results([results[position] for position in range(len(left))], record.table.index)
@@ -23,18 +23,22 @@ def all_results(record: Record) -> Results:
 
 def results_at(record: Record, name: str, positions: NDArray[np.intp]) -> list[Result]:
     """These rows' answers to the question of this name."""
-    question, findings = record.header.questions[name], record.findings[name]
+    question, result_arrays = record.header.questions[name], record.result_arrays[name]
     batches = record.batches(positions)
-    return [result for part, rows in batches for result in _results(findings.take(part), question, rows)]
+    return [result for part, rows in batches for result in _results(result_arrays.take(part), question, rows)]
 
 
-def _results(findings: Findings, question: Question, rows: Rows) -> list[Result]:
+def _results(result_arrays: ResultArrays, question: Question, rows: Rows) -> list[Result]:
     """A row that was not asked about is `unknown`."""
-    points = findings.points(rows.points)
+    points = result_arrays.points(rows.points)
     points.flags.writeable = rows.points.flags.writeable = False
-    statuses = np.where(findings.asked, findings.status, UNKNOWN).tolist()
-    costs, bounds, evaluations = findings.cost.tolist(), findings.lower_bound.tolist(), findings.evaluations.tolist()
-    predictions, scores = findings.predictions.tolist(), findings.scores.tolist()
+    statuses = np.where(result_arrays.asked, result_arrays.status, UNKNOWN).tolist()
+    costs, bounds, evaluations = (
+        result_arrays.cost.tolist(),
+        result_arrays.lower_bound.tolist(),
+        result_arrays.evaluations.tolist(),
+    )
+    predictions, scores = result_arrays.predictions.tolist(), result_arrays.scores.tolist()
     return [
         Result(
             status=STATUSES[statuses[i]],
@@ -42,12 +46,12 @@ def _results(findings: Findings, question: Question, rows: Rows) -> list[Result]
             lower_bound=bounds[i],
             before=Outcome(predictions[i][0], scores[i][0]),
             after=Outcome(predictions[i][1], scores[i][1]) if answered else None,
-            solved_by=findings.solved_by[i],
+            solved_by=result_arrays.solved_by[i],
             evaluations=evaluations[i],
             question=question,
             rows=rows,
             position=i,
             point=points[i] if answered else None,
         )
-        for i, answered in enumerate(findings.answered.tolist())
+        for i, answered in enumerate(result_arrays.answered.tolist())
     ]

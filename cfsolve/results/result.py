@@ -13,7 +13,7 @@ from cfsolve.results.base import STATUS, Outcome, Question, Solution
 from cfsolve.results.display import Summary, changes_text, result_html, result_text
 from cfsolve.results.letter import letter
 from cfsolve.results.records.results import save_results
-from cfsolve.solvers.backend import Answers
+from cfsolve.solvers.backend import Incumbents
 
 
 class Result(Solution):
@@ -106,19 +106,21 @@ class Results(Sequence[Result]):
         return Summary(self, self._index, self.counted, self.remarks)
 
 
-def build_results(question: Question, rows: Rows, answers: Answers, classes: Sequence[Hashable] | None) -> list[Result]:
+def build_results(
+    question: Question, rows: Rows, incumbents: Incumbents, classes: Sequence[Hashable] | None
+) -> list[Result]:
     def outcomes(readings: Readings) -> list[Outcome]:
         pairs = readings[:, 0].tolist()
         return [Outcome(value if classes is None else classes[int(value)], score) for value, score in pairs]
 
-    answers.points.flags.writeable = rows.points.flags.writeable = False
-    found, settled = answers.found.tolist(), answers.settled.tolist()
+    incumbents.points.flags.writeable = rows.points.flags.writeable = False
+    found, settled = incumbents.found.tolist(), incumbents.settled.tolist()
     costs, bounds, evaluations = (
-        answers.cost.tolist(),
-        answers.lower_bound.tolist(),
-        answers.evaluations.tolist(),
+        incumbents.cost.tolist(),
+        incumbents.lower_bound.tolist(),
+        incumbents.evaluations.tolist(),
     )
-    before, after = outcomes(answers.before), outcomes(answers.after)
+    before, after = outcomes(incumbents.before), outcomes(incumbents.after)
     return [
         Result(
             STATUS[found[i], settled[i]],
@@ -126,12 +128,12 @@ def build_results(question: Question, rows: Rows, answers: Answers, classes: Seq
             bounds[i],
             before[i],
             after[i] if found[i] else None,
-            answers.solved_by[i],
+            incumbents.solved_by[i],
             evaluations[i],
             question,
             rows,
             i,
-            answers.points[i] if found[i] else None,
+            incumbents.points[i] if found[i] else None,
         )
         for i in range(len(rows))
     ]

@@ -120,7 +120,7 @@ class Numeric(Feature):
         negated_first, last = self.grid.floor([-low, high]).tolist()
         return -negated_first, last
 
-    def reach(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def allowed_moves(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The first and last grid index that each own value may change to; first > last if none."""
         first, last = (np.full(len(own), bound) for bound in self.index_bounds)
         present = ~np.isnan(own)
@@ -180,9 +180,9 @@ class Categorical(Feature):
         return {category: code for code, category in enumerate(self.categories)}
 
     def permits(self, old: Any, new: Any) -> bool:
-        return new in self.codes and bool(self.reach(old)[self.codes[new]])
+        return new in self.codes and bool(self.allowed_moves(old)[self.codes[new]])
 
-    def reach(self, own: Any) -> NDArray[np.bool_]:
+    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
         """By code, whether `own` may change to that category."""
         missing = self.is_missing(own)
         allowed = self._chosen & (self.mutable and (self.fillable or not missing))
@@ -217,8 +217,8 @@ class Ordinal(Categorical):
     def is_uniform(self) -> bool:
         return False
 
-    def reach(self, own: Any) -> NDArray[np.bool_]:
-        allowed = super().reach(own)
+    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
+        allowed = super().allowed_moves(own)
         if self.is_missing(own):
             return allowed
         if own not in self.codes:
@@ -245,8 +245,8 @@ class Group(Categorical):
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(member.name for member in self.members)
 
-    def reach(self, own: Any) -> NDArray[np.bool_]:
-        allowed = super().reach(own)
+    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
+        allowed = super().allowed_moves(own)
         for part, (values, positions) in self._restricted.items():
             kept = not pd.isna(own[part]) and np.array([value == own[part] for value in values])
             allowed &= (_permitted(self.members[part], own[part], values) | kept)[positions]
@@ -283,5 +283,5 @@ def _depends_on_own_value(feature: Feature) -> bool:
 def _permitted(feature: Feature, old: Any, values: list[Any]) -> NDArray[np.bool_]:
     """`permits` for each of the values."""
     if isinstance(feature, Categorical):
-        return np.append(feature.reach(old), False)[[feature.codes.get(value, -1) for value in values]]
+        return np.append(feature.allowed_moves(old), False)[[feature.codes.get(value, -1) for value in values]]
     return np.array([feature.permits(old, value) for value in values])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cfsolve.models.judge import Judge, Readings
 from cfsolve.problem.costs import tolerance
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 
 
@@ -46,7 +46,7 @@ class Effort:
 
 
 @dataclass
-class Answers:
+class Incumbents:
     """Arrays by row. A point is the row itself where none was found; every other was accepted by the judge."""
 
     points: Points
@@ -59,7 +59,7 @@ class Answers:
     centred: NDArray[np.bool_]  # its fills are already as near to the median as they can be
 
     @classmethod
-    def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Answers":
+    def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Incumbents":
         count = len(problems)
         solvers = np.full(count, solved_by, dtype=object)
         cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
@@ -76,12 +76,12 @@ class Answers:
         """Add to the account of each of these rows, if a black-box search opened one."""
         np.add.at(self.evaluations, rows[self.evaluations[rows] > 0], each)
 
-    def put(self, rows: NDArray[np.intp], other: "Answers") -> None:
+    def put(self, rows: NDArray[np.intp], other: "Incumbents") -> None:
         for name, values in vars(other).items():
             getattr(self, name)[rows] = values
 
-    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Answers":
-        return Answers(*(values[rows] for values in vars(self).values()))
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Incumbents":
+        return Incumbents(*(values[rows] for values in vars(self).values()))
 
     @property
     def found(self) -> NDArray[np.bool_]:
@@ -106,14 +106,14 @@ def is_settled(cost: Any, lower_bound: Any) -> Any:
 
 
 class Backend(Protocol):
-    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers: ...
+    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents: ...
 
 
 @runtime_checkable
 class Prover(Backend, Protocol):
     """A backend that has read the models, and so knows how they round."""
 
-    def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
+    def close_calls(self, layout: Layout, judge: Judge, incumbents: Incumbents) -> NDArray[np.bool_]:
         """The answers that the model must confirm one at a time."""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.schema.grid import Grid
 from cfsolve.solvers.backend import Clock
 

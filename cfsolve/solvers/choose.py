@@ -2,7 +2,7 @@
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.judge import Judge
-from cfsolve.models.model_set import Panel
+from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.costs import Costs
 from cfsolve.solvers.backend import Backend
 from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
@@ -11,11 +11,11 @@ from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 class Solvers:
     """Reads the models once, or keeps the reason why they cannot be read."""
 
-    def __init__(self, panel: Panel, costs: Costs) -> None:
+    def __init__(self, model_set: ModelSet, costs: Costs) -> None:
         self.exact: ExactModels | None = None
         self._refusal = ""
         try:
-            self.exact = ExactModels(panel.predictors, panel.layout, costs)
+            self.exact = ExactModels(model_set.predictors, model_set.layout, costs)
         except UnsupportedModelError as error:
             self._refusal = str(error)
 

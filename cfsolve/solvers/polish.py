@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points, differs
+from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.moves import Problems
 from cfsolve.schema.features import Numeric
-from cfsolve.solvers.backend import Answers
+from cfsolve.solvers.backend import Incumbents
 
 _FILLS_PER_ROUND = 33
 _FILL_ROUNDS = 4
@@ -25,11 +25,11 @@ class Polisher:
     def __init__(self, problems: Problems, points: Points, works: Works) -> None:
         self._problems, self._points, self._works = problems, points, works
 
-    def undo_changes(self, answers: Answers) -> None:
+    def undo_changes(self, incumbents: Incumbents) -> None:
         problems = self._problems
         spent = problems.change_costs(self._points)
         # Undoing a change cannot take the cost below its lower bound.
-        saving = np.where(answers.found, answers.cost, 0.0) * (1 + _ROUNDING) - answers.lower_bound
+        saving = np.where(incumbents.found, incumbents.cost, 0.0) * (1 + _ROUNDING) - incumbents.lower_bound
         (rows,) = (differs(self._points, problems.moves.own) & (spent <= saving[:, None])).any(axis=1).nonzero()
         while len(rows):
             spent = problems.change_costs(self._points[rows], rows)
@@ -47,7 +47,7 @@ class Polisher:
 
     def _centre(self, rows: Rows, f: int) -> None:
         """Scan from the median out to the fill in hand, on both sides, and then ever closer to the best that works."""
-        moves, feature = self._problems.moves, self._problems.space.schema.features[f]
+        moves, feature = self._problems.moves, self._problems.action_set.schema.features[f]
         assert isinstance(feature, Numeric)
         grid = feature.grid
         centre = float(grid.floor(feature.median + float(grid.step) / 2))

@@ -2,7 +2,7 @@ from cfsolve import Schema
 from cfsolve.forms.lowering.build import Forms
 from cfsolve.models.adapters import as_estimator
 from cfsolve.models.predictor import Predictor
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 
 
 def forms_of(model, data):

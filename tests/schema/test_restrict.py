@@ -96,7 +96,7 @@ def test_reach_and_permits_equal_exact_arithmetic(own, limit, dtype, direction):
     distance = abs(own) * Fraction(limit[:-1]) / 100 if "%" in limit else Fraction(limit)
     sign = {"increase_only": 1, "decrease_only": -1, "fillable": 0}[direction]
     old = float(dtype(float(own)))
-    (first,), (last,) = feature.reach(np.array([old]))
+    (first,), (last,) = feature.allowed_moves(np.array([old]))
     for index in range(-40, 41):
         if move := Fraction(index, 10) - own:
             allowed = -27 <= index <= 33 and abs(move) <= distance and move * sign >= 0
@@ -123,4 +123,4 @@ def test_a_groups_reach_follows_the_restrictions_of_its_members(keyword, sign):
     group = Schema.infer(data, ordinal={"level": range(4)}, groups={"job": ["level", "hours"]}, **limits)["job"]
     for level, hours in group.categories:
         expected = [new - level in (0, sign) and abs(time - hours) <= 10 for new, time in group.categories]
-        assert group.reach((level, hours)).tolist() == expected
+        assert group.allowed_moves((level, hours)).tolist() == expected

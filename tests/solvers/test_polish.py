@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.encoding import Layout
-from cfsolve.problem.moves import Problems, Space
-from cfsolve.solvers.backend import Answers
+from cfsolve.problem.layout import Layout
+from cfsolve.problem.moves import ActionSet, Problems
+from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.polish import Polisher
 
 INCOMES = np.arange(5001.0)
@@ -50,9 +50,9 @@ def test_a_proved_fill_takes_one_call_of_the_model(monkeypatch):
 
 def test_a_change_too_small_to_cost_anything_is_undone():
     schema = cfsolve.Schema.infer(pd.DataFrame({"a": [-5.0, 5.0], "b": [0.0, 10.0]}))
-    space, layout = Space(schema, Costs(schema.features, "range")), Layout(schema.features, schema.dtypes)
-    problems = Problems(space, layout, space.moves(np.array([[1e-36, 0.0]]), layout), k=2)
-    answers = Answers.empty(problems, np.zeros((1, 1)), "search")
+    action_set, layout = ActionSet(schema, Costs(schema.features, "range")), Layout(schema.features, schema.dtypes)
+    problems = Problems(action_set, layout, action_set.moves(np.array([[1e-36, 0.0]]), layout), k=2)
+    answers = Incumbents.empty(problems, np.zeros((1, 1)), "search")
     answers.points[0], answers.cost[0], answers.lower_bound[0] = (0.0, 3.0), 0.3, 0.3
     Polisher(problems, answers.points, lambda points, rows: points[:, 1] >= 3).undo_changes(answers)
     assert answers.points.tolist() == [[1e-36, 3.0]]

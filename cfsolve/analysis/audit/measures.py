@@ -10,7 +10,7 @@ import numpy as np
 from cfsolve.analysis.audit.sampling import Floats, draws, lower_end, upper_end, wilson
 from cfsolve.problem.costs import tolerance
 from cfsolve.results.base import Question
-from cfsolve.results.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Findings
+from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, ResultArrays
 
 
 class Figure(NamedTuple):
@@ -78,26 +78,28 @@ def with_least_median(certain: Floats, optional: Floats) -> Floats:
 class Denied:
     """A group's denied rows. `seed` is its own, so that groups are resampled independently."""
 
-    findings: Findings
+    result_arrays: ResultArrays
     question: Question
     seed: int
 
     def __len__(self) -> int:
-        return len(self.findings.status)
+        return len(self.result_arrays.status)
 
     def count(self, *statuses: int) -> int:
-        return int(np.isin(self.findings.status, statuses).sum())
+        return int(np.isin(self.result_arrays.status, statuses).sum())
 
     @cached_property
     def n_changes(self) -> Floats:
-        return self.findings.changed.sum(axis=1).astype(np.float64)
+        return self.result_arrays.changed.sum(axis=1).astype(np.float64)
 
     @cached_property
     def _most(self) -> Floats:
         """What each row's best plan costs at most."""
         # Where fewer changes come first, the best plan may cost more than the one that was found.
-        may_rise = (self.findings.status == FEASIBLE) & (self.n_changes > 1) & (self.question.minimize == "changes")
-        return np.where(may_rise, np.inf, self.findings.cost)
+        may_rise = (
+            (self.result_arrays.status == FEASIBLE) & (self.n_changes > 1) & (self.question.minimize == "changes")
+        )
+        return np.where(may_rise, np.inf, self.result_arrays.cost)
 
     @cached_property
     def recourse(self) -> Figure:
@@ -113,26 +115,28 @@ class Denied:
 
     @property
     def _lower_bounds(self) -> tuple[Floats, Floats]:
-        bounds = self.findings.lower_bound
-        return bounds[self.findings.answered], bounds[self.findings.status == UNKNOWN]
+        bounds = self.result_arrays.lower_bound
+        return bounds[self.result_arrays.answered], bounds[self.result_arrays.status == UNKNOWN]
 
     @property
     def _upper_bounds(self) -> Floats:
-        return np.concatenate([self._most[self.findings.answered], np.full(self.count(UNKNOWN), np.inf)])
+        return np.concatenate([self._most[self.result_arrays.answered], np.full(self.count(UNKNOWN), np.inf)])
 
     @cached_property
     def changes(self) -> Figure:
         """The mean number of changes. An undecided row's best plan has anything from one to the cap."""
         free, k = sum(feature.mutable for feature in self.question.schema.features), self.question.k
         cap = free if k is None else min(k, free)
-        proved = self.findings.status[self.findings.answered] == OPTIMAL
-        found, unknown = self.n_changes[self.findings.answered], np.ones(self.count(UNKNOWN))
+        proved = self.result_arrays.status[self.result_arrays.answered] == OPTIMAL
+        found, unknown = self.n_changes[self.result_arrays.answered], np.ones(self.count(UNKNOWN))
         fewest = with_least_mean(np.where(proved, found, 1.0), unknown)
         return average(fewest, -with_least_mean(-np.where(proved, found, cap), -cap * unknown), self.seed)
 
     def within(self, costs: Floats) -> tuple[Floats, Floats]:
         """For each cost, how many rows surely have recourse for no more, and how many may."""
-        status = self.findings.status
-        least = np.where(status == OPTIMAL, self.findings.cost, self.findings.lower_bound)[status != INFEASIBLE]
-        surely = np.searchsorted(np.sort(self._most[self.findings.answered]), costs, side="right")
+        status = self.result_arrays.status
+        least = np.where(status == OPTIMAL, self.result_arrays.cost, self.result_arrays.lower_bound)[
+            status != INFEASIBLE
+        ]
+        surely = np.searchsorted(np.sort(self._most[self.result_arrays.answered]), costs, side="right")
         return surely.astype(np.float64), np.searchsorted(np.sort(least), costs, side="right").astype(np.float64)

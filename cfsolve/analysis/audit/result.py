@@ -90,9 +90,9 @@ class Audit:
 
     def first_direct(self, count: int | None) -> pd.DataFrame:
         """The first lines of `direct_dependence`."""
-        findings = self.record.findings.get(DIRECT)
-        positions = np.flatnonzero(findings.answered if findings else [])[:count]
-        results = results_at(self.record, DIRECT, positions) if findings else []
+        result_arrays = self.record.result_arrays.get(DIRECT)
+        positions = np.flatnonzero(result_arrays.answered if result_arrays else [])[:count]
+        results = results_at(self.record, DIRECT, positions) if result_arrays else []
         return self._listed(positions, changes=[changes_text(result.changes) for result in results])
 
     @cached_property

@@ -17,7 +17,7 @@ from cfsolve.analysis.audit.result import Audit
 from cfsolve.analysis.solving import solve_rows
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
-from cfsolve.explain.internals import DEFAULT_OPTIONS, job_of, panel_of, rebuilt
+from cfsolve.explain.internals import DEFAULT_OPTIONS, job_of, model_set_of, rebuilt
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Question
@@ -60,8 +60,8 @@ def audit(
     """
     if not isinstance(explainer, Explainer):
         raise CfsolveError(f"audit takes an Explainer, not a {type(explainer).__name__}. Use Explainer(model, data).")
-    panel = panel_of(explainer)
-    layout = panel.layout
+    model_set = model_set_of(explainer)
+    layout = model_set.layout
     given = as_table(rows, layout)
     if not len(given):
         raise CfsolveError("There are no rows to audit. Give at least one.")
@@ -72,19 +72,19 @@ def audit(
     passes = _passes(explainer, grouping, target, k, other_costs, _complete(options))
     header = Header(
         questions={name: each.question for name, each in passes.items()},
-        model_hash=hash_of(panel),
+        model_hash=hash_of(model_set),
         data_hash=data_hash(table, explainer.schema),
         labels_hash=labels_hash(table.index, groups),
         count=len(table),
         index_names=tuple(table.index.names),
-        classes=panel.named_classes,
+        classes=model_set.named_classes,
         versions=versions(),
         options=passes[MAIN].options | {"plausibility": explainer.plausibility is not None},
         grouping=grouping,
     )
     content = Record.unanswered(header, table, groups)
     _solve_all(content, passes, None if record is None else Journal(content, record), n_jobs, progress)
-    if not content.findings[MAIN].asked.any():
+    if not content.result_arrays[MAIN].asked.any():
         raise CfsolveError(f"No row could be audited. For the first, {content.errors[0]}")
     return Audit(content)
 
@@ -143,17 +143,19 @@ def _first_copies(table: pd.DataFrame) -> NDArray[np.intp]:
 
 def _solve_batch(record: Record, passes: dict[str, _Pass], positions: NDArray[np.intp], n_jobs: int | None) -> None:
     for name, (explainer, question, options) in passes.items():
-        findings, errors = solve_rows(explainer, question, record.table.iloc[positions], options | {"n_jobs": n_jobs})
-        record.findings[name].put(positions, findings)
+        result_arrays, errors = solve_rows(
+            explainer, question, record.table.iloc[positions], options | {"n_jobs": n_jobs}
+        )
+        record.result_arrays[name].put(positions, result_arrays)
         for i, message in errors.items():
             record.errors.setdefault(int(positions[i]), message if name == MAIN else f"{message} ({name})")
-        positions = positions[findings.denied]  # only the denied are asked any more
+        positions = positions[result_arrays.denied]  # only the denied are asked any more
 
 
 def _copy_answers(record: Record, positions: NDArray[np.intp], sources: NDArray[np.intp]) -> None:
     copies = positions != sources
     positions, sources = positions[copies], sources[copies]
-    for findings in record.findings.values():
-        findings.put(positions, findings.take(sources))
+    for result_arrays in record.result_arrays.values():
+        result_arrays.put(positions, result_arrays.take(sources))
     pairs = zip(positions.tolist(), sources.tolist(), strict=True)
     record.errors.update({position: record.errors[source] for position, source in pairs if source in record.errors})

@@ -14,8 +14,8 @@ from cfsolve.analysis.audit.spread import mean_distance_within
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.target import Between
 from cfsolve.results.records.data_hash import as_numbers
-from cfsolve.results.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.results.records.record import DIRECT, MAIN, Record
+from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.schema import Numeric
 
 SMALL = 30  # rows behind a figure, below which its sampling interval is rough
@@ -28,14 +28,14 @@ _ROUNDING = 1e-9
 class Tables:
     def __init__(self, record: Record) -> None:
         assert record.header.grouping is not None
-        self._record, self._grouping, self._main = record, record.header.grouping, record.findings[MAIN]
+        self._record, self._grouping, self._main = record, record.header.grouping, record.result_arrays[MAIN]
         self._is_denied = self._main.denied
         order = np.argsort(record.groups, kind="stable")
         self._members = np.split(order, np.bincount(record.groups, minlength=len(self._grouping.labels)).cumsum()[:-1])
 
     def _denied(self, name: str, members: list[NDArray[np.intp]]) -> list[Denied]:
-        findings, question = self._record.findings[name], self._record.header.questions[name]
-        return [Denied(findings.take(rows[self._is_denied[rows]]), question, g) for g, rows in enumerate(members)]
+        result_arrays, question = self._record.result_arrays[name], self._record.header.questions[name]
+        return [Denied(result_arrays.take(rows[self._is_denied[rows]]), question, g) for g, rows in enumerate(members)]
 
     @cached_property
     def _groups(self) -> list[Denied]:
@@ -79,13 +79,13 @@ class Tables:
         return line | {"small": small, "note": "; ".join(_notes(line, small))}
 
     def _direct(self, denied: NDArray[np.intp]) -> tuple[int, int]:
-        if DIRECT not in self._record.findings:
+        if DIRECT not in self._record.result_arrays:
             return 0, 0
-        findings, schema = self._record.findings[DIRECT], self._record.header.schema
+        result_arrays, schema = self._record.result_arrays[DIRECT], self._record.header.schema
         # A feature with no listed values, such as free text, could not be tried, so nothing is ruled out.
         untried = any(schema[name].locked for name in self._grouping.frozen)
-        ruled_out = 0 if untried else int((findings.status[denied] == INFEASIBLE).sum())
-        return int(findings.answered[denied].sum()), len(denied) - ruled_out
+        ruled_out = 0 if untried else int((result_arrays.status[denied] == INFEASIBLE).sum())
+        return int(result_arrays.answered[denied].sum()), len(denied) - ruled_out
 
     @cached_property
     def _fills(self) -> NDArray[np.bool_]:
@@ -149,7 +149,7 @@ class Tables:
         return self._frame(lines, "cost")
 
     def _curve_costs(self) -> NDArray[np.float64]:
-        found = self._everyone.findings
+        found = self._everyone.result_arrays
         steps = np.unique(np.concatenate([[0.0], found.cost[found.answered], found.lower_bound[found.undecided]]))
         if len(steps) <= _CURVE_POINTS:
             return steps
@@ -157,8 +157,8 @@ class Tables:
         return np.union1d(dense, np.linspace(0, steps[-1], _CURVE_POINTS // 2))
 
     def _importance(self, denied: Denied) -> Iterator[tuple[Any, dict[str, Any]]]:
-        changed, undecided = denied.findings.changed, denied.count(FEASIBLE, UNKNOWN)
-        plans, proved = changed.sum(axis=0), changed[denied.findings.status == OPTIMAL].sum(axis=0)
+        changed, undecided = denied.result_arrays.changed, denied.count(FEASIBLE, UNKNOWN)
+        plans, proved = changed.sum(axis=0), changed[denied.result_arrays.status == OPTIMAL].sum(axis=0)
         for f, feature in enumerate(self._record.header.schema.features):
             if feature.mutable:
                 figure = share(proved[f], proved[f] + undecided, len(denied))
@@ -175,7 +175,7 @@ class Tables:
         return frame.sort_values("n_plans", ascending=False, kind="stable")
 
     def plan_sizes(self) -> pd.DataFrame:
-        sizes = [denied.n_changes[denied.findings.answered].astype(np.intp) for denied in self._groups]
+        sizes = [denied.n_changes[denied.result_arrays.answered].astype(np.intp) for denied in self._groups]
         most = max(each.max(initial=1) for each in sizes)
         counts = [dict(enumerate(np.bincount(each, minlength=most + 1)[1:], 1)) for each in sizes]
         return self._frame([(g, None, each) for g, each in enumerate(counts)], None).rename_axis(columns="changes")

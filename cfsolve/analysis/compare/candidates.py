@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.problem.encoding import Layout, Points, differs
+from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.rows import Rows, as_table, many_rows
 from cfsolve.results.result import Results
 from cfsolve.schema.dtypes import precision_of

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from cfsolve.analysis.compare.referee import Referee
 from cfsolve.analysis.compare.snapping import outwards_onto_grid, without_noise
 from cfsolve.problem.costs import tolerance
-from cfsolve.problem.encoding import Points, differs
+from cfsolve.problem.layout import Points, differs
 from cfsolve.results.display import changes_text
 
 # An answer gets the first that applies.
@@ -24,7 +24,7 @@ def grade(referee: Referee, given: Points, k: int | None, proofs: pd.DataFrame) 
     objections = np.array([referee.objection(point, line) for line, point in enumerate(points)], dtype=object)
     objections[(objections == "") & ~ruling.plausible] = "the plausibility model calls it an outlier"
     over_k = n_changes > (np.inf if k is None else k)
-    on_grid = outwards_onto_grid(referee.space, points, referee.own)
+    on_grid = outwards_onto_grid(referee.action_set, points, referee.own)
     off_grid = differs(on_grid, points).any(axis=1)
 
     sound = ruling.valid & ~over_k & (objections == "")

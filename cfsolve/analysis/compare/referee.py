@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import Candidates
 from cfsolve.models.judge import Judge
-from cfsolve.problem.encoding import Layout, Points, differs
-from cfsolve.problem.moves import Space
+from cfsolve.problem.layout import Layout, Points, differs
+from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import Rows
 from cfsolve.support.text import show
 
@@ -28,9 +28,9 @@ class Ruling(NamedTuple):
 class Referee:
     """Methods that take `lines` pair `points[i]` with the row of the candidate `lines[i]`."""
 
-    def __init__(self, space: Space, judge: Judge, deciding: int, rows: Rows, candidates: Candidates) -> None:
+    def __init__(self, action_set: ActionSet, judge: Judge, deciding: int, rows: Rows, candidates: Candidates) -> None:
         """`deciding` is how many of the judge's models give the outcome; any other checks plausibility."""
-        self.space, self.layout = space, candidates.layout
+        self.action_set, self.layout = action_set, candidates.layout
         self.own = rows.points[candidates.owners]
         self._judge, self._deciding = judge, deciding
         self._avoided = judge.avoided(judge.read(rows.layout, rows.points))[candidates.owners]
@@ -57,17 +57,17 @@ class Referee:
     def objection(self, point: Points, line: int) -> str:
         """The first restriction or rule that the point breaks, if any. Steps and `k` are neither."""
         for f, (old, new) in self.changes(point, line).items():
-            feature = self.space.schema.features[f]
+            feature = self.action_set.schema.features[f]
             if not feature.permits(old, new):
                 return f"{show(feature.name)} may not change from {show(old)} to {show(new)}"
-        if rules := self.space.schema.rules:
+        if rules := self.action_set.schema.rules:
             old, new = self.layout.values_by_column(self.own[line]), self.layout.values_by_column(point)
             return next((f"breaks the rule {show(rule.text)}" for rule in rules if not rule.allows(old, new)), "")
         return ""
 
     def cost(self, points: Points, lines: Lines) -> NDArray[np.float64]:
         """The price of any change, allowed or not; NaN for one to a missing value or an unseen category."""
-        costs, own = self.space.costs, self.own[lines]
+        costs, own = self.action_set.costs, self.own[lines]
         changed = differs(points, own)
         spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - costs.positions(own)))
         for f, levels in self.layout.levels.items():

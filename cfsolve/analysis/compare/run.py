@@ -13,7 +13,7 @@ from cfsolve.analysis.compare.grading import grade
 from cfsolve.analysis.compare.referee import Referee
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
-from cfsolve.explain.internals import job_of, panel_of
+from cfsolve.explain.internals import job_of, model_set_of
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Status
@@ -43,11 +43,11 @@ def compare(
         raise CfsolveError(
             f"compare takes an Explainer, not this {type(explainer).__name__}. Pass cfsolve.Explainer(model, schema)."
         )
-    panel = panel_of(explainer)
-    table = as_table(rows, panel.layout)
+    model_set = model_set_of(explainer)
+    table = as_table(rows, model_set.layout)
     if not len(table):
         raise CfsolveError("There are no rows to compare on. Give at least one.")
-    encoded = many_rows(table, panel.layout)
+    encoded = many_rows(table, model_set.layout)
     answers = None if candidates is None else from_table(candidates, table, encoded)
     solve = partial(
         _timed, explainer, table, target=target, k=k, time_limit=time_limit, seed=seed, n_jobs=n_jobs, progress=progress
@@ -62,7 +62,7 @@ def compare(
         work = by_row["evaluations"].clip(lower=1)
         by_row["seconds"] = seconds * work / work.sum()
     job = job_of(explainer, target, k)
-    referee = Referee(job.space, job.judge, len(panel.deciding), encoded, answers)
+    referee = Referee(job.action_set, job.judge, len(model_set.deciding), encoded, answers)
     grades = grade(referee, answers.points, k, by_row.iloc[answers.owners])
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import FLOAT32_NOISE
 from cfsolve.analysis.compare.referee import Referee
-from cfsolve.problem.encoding import Points, differs
-from cfsolve.problem.moves import Space
+from cfsolve.problem.layout import Points, differs
+from cfsolve.problem.moves import ActionSet
 from cfsolve.schema.features import Numeric
 
 
@@ -15,7 +15,7 @@ def without_noise(referee: Referee, points: Points, accepted: NDArray[np.bool_])
 
     A tool may cross a split by a single float, so a difference that an accepted answer depends on is kept.
     """
-    cleaned = _nearest_meant(referee.space, points, referee.own)
+    cleaned = _nearest_meant(referee.action_set, points, referee.own)
     noisy = differs(cleaned, points)
     lines = np.flatnonzero(accepted & noisy.any(axis=1))
     spoiled = lines[~referee.ask(cleaned[lines], lines).accepted]
@@ -29,9 +29,9 @@ def without_noise(referee: Referee, points: Points, accepted: NDArray[np.bool_])
     return cleaned
 
 
-def _nearest_meant(space: Space, points: Points, own: Points) -> Points:
+def _nearest_meant(action_set: ActionSet, points: Points, own: Points) -> Points:
     meant = points.copy()
-    for f, feature in enumerate(space.schema.features):
+    for f, feature in enumerate(action_set.schema.features):
         if isinstance(feature, Numeric):
             values, step = points[:, f], float(feature.grid.step)
             numerator, denominator = feature.grid.ratio
@@ -45,11 +45,11 @@ def _nearest_meant(space: Space, points: Points, own: Points) -> Points:
     return meant
 
 
-def outwards_onto_grid(space: Space, points: Points, own: Points) -> Points:
+def outwards_onto_grid(action_set: ActionSet, points: Points, own: Points) -> Points:
     """Each changed number moves away from the row's own value to the next grid value; a fill, to the nearest."""
     moved = points.copy()
     changed = differs(points, own) & ~np.isnan(points)
-    for f, feature in enumerate(space.schema.features):
+    for f, feature in enumerate(action_set.schema.features):
         if isinstance(feature, Numeric):
             grid, values, start = feature.grid, points[changed[:, f], f], own[changed[:, f], f]
             nearest = np.clip(grid.floor(values + float(grid.step) / 2), *feature.index_bounds)

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from cfsolve.models.judge import Judge, Readings
 from cfsolve.problem.costs import Costs, tolerance
-from cfsolve.problem.encoding import differs
-from cfsolve.problem.moves import Problems, Space
+from cfsolve.problem.layout import differs
+from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.problem.rows import Rows
 from cfsolve.results.base import Question
-from cfsolve.results.records.findings import FAILED, INFEASIBLE, OPTIMAL, Findings
+from cfsolve.results.records.result_arrays import FAILED, INFEASIBLE, OPTIMAL, ResultArrays
 from cfsolve.solvers.backend import is_settled
 from cfsolve.solvers.check import is_allowed
 
@@ -23,49 +23,51 @@ _SCORE_TOLERANCE = 1e-4  # a recorded score can come from the model's form, whic
 class Checker:
     def __init__(self, question: Question, judge: Judge) -> None:
         self._question, self._judge = question, judge
-        self._space = Space(question.schema, Costs(question.schema.features, question.cost))
+        self._action_set = ActionSet(question.schema, Costs(question.schema.features, question.cost))
 
-    def faults(self, rows: Rows, findings: Findings) -> Faults:
-        yield from _status_faults(findings)
-        yield from self._schema_faults(rows, findings)
-        yield from self._model_faults(rows, findings)
+    def faults(self, rows: Rows, result_arrays: ResultArrays) -> Faults:
+        yield from _status_faults(result_arrays)
+        yield from self._schema_faults(rows, result_arrays)
+        yield from self._model_faults(rows, result_arrays)
 
-    def _schema_faults(self, rows: Rows, findings: Findings) -> Faults:
+    def _schema_faults(self, rows: Rows, result_arrays: ResultArrays) -> Faults:
         features, k = len(rows.layout.features), self._question.k
-        moves = self._space.moves(rows.points, rows.layout)
-        problems = Problems(self._space, rows.layout, moves, features if k is None else k)
-        points = findings.points(rows.points)
+        moves = self._action_set.moves(rows.points, rows.layout)
+        problems = Problems(self._action_set, rows.layout, moves, features if k is None else k)
+        points = result_arrays.points(rows.points)
         cost = problems.change_costs(points).sum(axis=1)
         allowed = is_allowed(problems, points) & (cost < np.inf)
         yield ~allowed, "the answer breaks k, a step, a restriction or a rule"
-        yield (findings.changed != differs(points, rows.points)).any(axis=1), "a listed change changes nothing"
-        priced = np.isclose(cost, findings.cost, rtol=1e-9, atol=1e-12)
-        yield findings.answered & allowed & ~priced, "the cost is not that of the changes"
+        yield (result_arrays.changed != differs(points, rows.points)).any(axis=1), "a listed change changes nothing"
+        priced = np.isclose(cost, result_arrays.cost, rtol=1e-9, atol=1e-12)
+        yield result_arrays.answered & allowed & ~priced, "the cost is not that of the changes"
 
-    def _model_faults(self, rows: Rows, findings: Findings) -> Faults:
-        judge, points = self._judge, findings.points(rows.points)
+    def _model_faults(self, rows: Rows, result_arrays: ResultArrays) -> Faults:
+        judge, points = self._judge, result_arrays.points(rows.points)
         before = judge.try_to_read(rows.layout, rows.points)
         read = ~np.isnan(before["prediction"]).any(axis=1)
         yield ~read, "the model cannot take the row"
         before["prediction"][~read] = 0
-        met, denied = judge.already_meets(before), findings.denied
+        met, denied = judge.already_meets(before), result_arrays.denied
         yield read & met & denied, "the row already meets the target"
         yield read & ~met & ~denied, "the row does not meet the target, but is recorded as meeting it"
-        moved = read & findings.answered & denied
+        moved = read & result_arrays.answered & denied
         after = before.copy()
         after[moved] = judge.try_to_read(rows.layout, points[moved])
         valid = judge.meets(after, judge.avoided(before))
         yield moved & ~valid, "the model rejects the answer"
         avoided = judge.avoided(before)
         for side, (which, readings, where) in enumerate(
-            ((read & (findings.solved_by != FAILED), before, rows.points), (moved & valid, after, points))
+            ((read & (result_arrays.solved_by != FAILED), before, rows.points), (moved & valid, after, points))
         ):
             wrong = np.zeros(len(rows), dtype=np.bool_)
             if which.any():
                 shown = readings[which]
                 if (outputs := judge.predictors[0].outputs(rows.layout, where[which])) is not None:
                     judge.add_scores(shown, outputs, avoided[which])
-                wrong[which] = ~self._agrees(shown, findings.predictions[which, side], findings.scores[which, side])
+                wrong[which] = ~self._agrees(
+                    shown, result_arrays.predictions[which, side], result_arrays.scores[which, side]
+                )
             yield wrong, f"the model's output {('before', 'after')[side]} the changes is not the recorded one"
 
     def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
@@ -79,15 +81,15 @@ class Checker:
         return np.array(same) & (np.isclose(first["score"], scores, **close) | np.isnan(scores))
 
 
-def _status_faults(findings: Findings) -> Faults:
-    cost, bound, status = findings.cost, findings.lower_bound, findings.status
+def _status_faults(result_arrays: ResultArrays) -> Faults:
+    cost, bound, status = result_arrays.cost, result_arrays.lower_bound, result_arrays.status
     settled = (status == OPTIMAL) | (status == INFEASIBLE)
-    fits = (findings.answered == (cost < np.inf)) & (is_settled(cost, bound) == settled)
+    fits = (result_arrays.answered == (cost < np.inf)) & (is_settled(cost, bound) == settled)
     yield ~(fits & (bound >= 0) & (bound <= cost)), "the status does not fit the cost and the lower bound"
-    yield ~findings.answered & findings.changed.any(axis=1), "changes are listed without an answer"
+    yield ~result_arrays.answered & result_arrays.changed.any(axis=1), "changes are listed without an answer"
 
 
-def refutations(claimed: Findings, fresh: Findings, fewest_changes: bool) -> Faults:
+def refutations(claimed: ResultArrays, fresh: ResultArrays, fewest_changes: bool) -> Faults:
     """Where a second solve has found what the claims rule out."""
     changes, fresh_changes = claimed.changed.sum(axis=1), fresh.changed.sum(axis=1)
     cheaper = fresh.answered & (fresh.cost + 2 * tolerance(fresh.cost) < claimed.lower_bound)
@@ -99,7 +101,7 @@ def refutations(claimed: Findings, fresh: Findings, fewest_changes: bool) -> Fau
     yield ~infeasible & cheaper, "there is an answer below the recorded lower bound"
 
 
-def confirmed(claimed: Findings, fresh: Findings) -> NDArray[np.bool_]:
+def confirmed(claimed: ResultArrays, fresh: ResultArrays) -> NDArray[np.bool_]:
     """Where a second solve has proved the claimed bound."""
     proved = fresh.lower_bound + 2 * tolerance(fresh.lower_bound) >= claimed.lower_bound
     return fresh.asked & proved

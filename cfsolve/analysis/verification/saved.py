@@ -57,11 +57,11 @@ def _check_audit(verifier: Verifier) -> None:
         verifier.fail(["a sensitive feature was not frozen"])
     if frozen and DIRECT not in questions:
         verifier.fail(["direct dependence was not examined"])
-    main, denied = questions[MAIN], record.findings[MAIN].denied
+    main, denied = questions[MAIN], record.result_arrays[MAIN].denied
     for name, question in questions.items():
         expected = (only_sensitive(schema, frozen), None) if name == DIRECT else (schema, main.k)
         if (question.schema, question.k, question.target) != (*expected, main.target):
             verifier.fail([f"the question {name!r} does not match the audit's"])
         if name != MAIN:
-            wrong = record.findings[name].asked != denied
+            wrong = record.result_arrays[name].asked != denied
             verifier.fail_rows(np.arange(len(denied)), iter([(wrong, "an answer is absent or out of place")]), name)

@@ -12,7 +12,7 @@ from cfsolve.analysis.solving import solve_rows
 from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
-from cfsolve.explain.internals import job_of, panel_of, rebuilt
+from cfsolve.explain.internals import job_of, model_set_of, rebuilt
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.results.records.data_hash import data_hash, labels_hash
 from cfsolve.results.records.model_hash import hash_of
@@ -81,13 +81,13 @@ class Verifier:
             main = Explainer(self._model, header.schema, cost, classes=header.classes, plausibility=self._plausibility)
             if main.schema != header.schema:
                 raise CfsolveError("It takes other columns.")
-            panel_of(main).judge(header.questions[MAIN].target)
+            model_set_of(main).judge(header.questions[MAIN].target)
         except CfsolveError as error:
             self.fail([f"the model does not fit the record. {error}"])
             return
         if header.model_hash is None:
             self.outcome.notes.append("The record has no hash of its model, so only its answers were compared.")
-        elif hash_of(panel_of(main)) != header.model_hash:
+        elif hash_of(model_set_of(main)) != header.model_hash:
             self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
         self._check_failed_rows(main)
         for name in header.questions:
@@ -126,29 +126,29 @@ class Verifier:
     def _check_failed_rows(self, main: Explainer) -> None:
         """Calling a row failed must be no way to leave it out."""
         record = self.record
-        failed = np.flatnonzero(~np.any([each.asked for each in record.findings.values()], axis=0))
+        failed = np.flatnonzero(~np.any([each.asked for each in record.result_arrays.values()], axis=0))
         question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
         fresh, _ = solve_rows(main, question, record.table.iloc[failed], quick)
         self.fail_rows(failed, iter([(fresh.asked, "it is recorded as failed, but the model takes it")]))
 
     def _check(self, name: str, main: Explainer) -> None:
-        question, findings = self.record.header.questions[name], self.record.findings[name]
-        panel = panel_of(main).without_plausibility() if name == DIRECT else panel_of(main)
-        checker = Checker(question, panel.judge(question.target))
-        for positions, rows in self.record.batches(np.flatnonzero(findings.asked)):
-            self.fail_rows(positions, checker.faults(rows, findings.take(positions)), name)
+        question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
+        model_set = model_set_of(main).without_plausibility() if name == DIRECT else model_set_of(main)
+        checker = Checker(question, model_set.judge(question.target))
+        for positions, rows in self.record.batches(np.flatnonzero(result_arrays.asked)):
+            self.fail_rows(positions, checker.faults(rows, result_arrays.take(positions)), name)
 
     def _prove(self, name: str, main: Explainer, options: dict[str, Any]) -> None:
-        question, findings = self.record.header.questions[name], self.record.findings[name]
+        question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
         explainer = main if name == MAIN else rebuilt(main, question.schema, question.cost, name != DIRECT)
-        claims = findings.denied & (findings.lower_bound > 0)
-        routes = pd.Series(findings.solved_by).map(_OTHER_ROUTE).fillna("auto").to_numpy()
+        claims = result_arrays.denied & (result_arrays.lower_bound > 0)
+        routes = pd.Series(result_arrays.solved_by).map(_OTHER_ROUTE).fillna("auto").to_numpy()
         if job_of(explainer, question.target, question.k).question.fallback:
             routes = np.full(len(routes), "auto")
         for route in sorted(set(routes[claims])):
             waiting = np.flatnonzero(claims & (routes == route))
             for positions in np.array_split(waiting, len(waiting) // _PROVED_AT_ONCE + 1):
-                claimed = findings.take(positions)
+                claimed = result_arrays.take(positions)
                 fresh, _ = solve_rows(
                     explainer, question, self.record.table.iloc[positions], options | {"backend": route}
                 )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Numeric, Ordinal
 from cfsolve.schema.restrictions import DIRECTION_KEYWORDS

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cfsolve.explain.diagnosis.closest import Scale
 from cfsolve.explain.job import Job
 from cfsolve.models.judge import Judge, Readings
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.solvers.backend import Backend
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import Any
 
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Group
 from cfsolve.schema.rules import All, AnyOf, Changed, Comparison, Condition, Member, Not, Rule
 from cfsolve.solvers.backend import Clock

@@ -14,7 +14,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.point_scan import PointScanner
 from cfsolve.explain.ranges.rule_scan import RuleScanner
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 from cfsolve.results.result import Result
 from cfsolve.solvers.backend import Clock
@@ -65,7 +65,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
     def accepts(points: Points) -> NDArray[np.bool_]:
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
-    grids = job.space.grids
+    grids = job.action_set.grids
     point = plan.point.copy()  # numba would compile afresh for a read-only array
     varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
     start = [int(grids[f].floor(plan.point[f]) if f in grids else plan.point[f]) for f in features]
@@ -75,7 +75,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         if form_scanner is None
         else form_scanner(layout, avoided, varied, outer, accepts)
     ]
-    if rules := list({rule.text: rule for problems in limits for rule in problems.space.schema.rules}.values()):
+    if rules := list({rule.text: rule for problems in limits for rule in problems.action_set.schema.rules}.values()):
         scanners.insert(0, RuleScanner(rules, layout, own, varied))
     box, widest = _grow(start, outer, scanners, Clock(job.effort.time_limit, job.effort.watch))
     _confirm(varied, start, box, accepts)
@@ -95,7 +95,7 @@ def _allows(problems: Problems, point: Points) -> bool:
 def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
     """A feature's allowed changes. A range stays on the plan's side of the old value, since no change is needless."""
     all_moves = [problems.moves for problems in limits]
-    own, grid = all_moves[0].own[0, f], limits[0].space.grids.get(f)
+    own, grid = all_moves[0].own[0, f], limits[0].action_set.grids.get(f)
     if grid is None:
         costs = sum(moves.category_costs(0, f) for moves in all_moves)
         return [code for code in np.flatnonzero(np.isfinite(costs)).tolist() if code != own]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.forms.ir.transforms import Floats
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.support.jit import Array, entry_point, kernel, record
 
 AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)

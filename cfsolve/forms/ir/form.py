@@ -11,7 +11,7 @@ from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.ir.terms import Terms
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.ir.trees import Trees, add_tree_scores
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 
 
 @dataclass(frozen=True, eq=False)

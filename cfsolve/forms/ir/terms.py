@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells, locate
-from cfsolve.forms.ir.transforms import Floats, Precision, Wire
-from cfsolve.problem.encoding import Points
+from cfsolve.forms.ir.transforms import Floats, Lineage, Precision
+from cfsolve.problem.layout import Points
 
 
 class Curve(NamedTuple):
     """A curved column's part of a feature's term."""
 
     feature: int
-    wire: Wire
+    wire: Lineage
     precision: Precision
     coefficients: Floats  # by score
     errors: Floats  # by score, for each unit of the column's size

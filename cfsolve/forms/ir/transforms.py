@@ -18,7 +18,7 @@ _PROBES_PER_CALL = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Transform:
     """One step's effect on one column.
 
     Away from `breaks`, the step is constant if `flat`, else the monotone `function`, else the identity.
@@ -39,25 +39,25 @@ class Stage:
     keeps_integers: bool = False  # the library computes on integers in their own dtype, where they can wrap around
 
 
-def cast_to(precision: Precision) -> Stage:
-    return Stage(partial(np.asarray, dtype=precision))
+def cast_to(precision: Precision) -> Transform:
+    return Transform(partial(np.asarray, dtype=precision))
 
 
 FLOAT32_CAST = cast_to(np.float32)
 
 
 @dataclass(frozen=True)
-class Wire:
+class Lineage:
     """A column inside a pipeline: a function of the single raw column `source`."""
 
     source: Hashable | None
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[Transform, ...] = ()
 
-    def then(self, *stages: Stage) -> "Wire":
+    def then(self, *stages: Transform) -> "Lineage":
         """Stages behind one whose outputs are not followed say nothing, so a one-hot encoding stays a single wire."""
         if any(stage.flat and stage.lookup is None for stage in self.stages):
             return self
-        return Wire(self.source, self.stages + stages)
+        return Lineage(self.source, self.stages + stages)
 
     @property
     def is_flat(self) -> bool:
@@ -105,12 +105,14 @@ class Guard:
     Guards of one `name` treat such values alike.
     """
 
-    wire: Wire
+    wire: Lineage
     name: Hashable
     known: tuple[Any, ...] | None = None
 
 
-def pull_back(cuts: Floats, stages: Sequence[Stage], precisions: Sequence[Precision], bends: bool = False) -> Floats:
+def pull_back(
+    cuts: Floats, stages: Sequence[Transform], precisions: Sequence[Precision], bends: bool = False
+) -> Floats:
     """Input cuts between which the stages' output crosses none of `cuts` and no stage breaks, or if asked, bends.
 
     A *cut* is the largest float64 on the lower side of a boundary. Spare cuts do no harm, so a stage is tried in every

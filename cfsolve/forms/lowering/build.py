@@ -15,10 +15,10 @@ from cfsolve.forms.lowering.domain import numeric_dtypes
 from cfsolve.forms.lowering.parity import check_parity
 from cfsolve.forms.lowering.ranges import level_probes, usable_levels
 from cfsolve.forms.lowering.terms import TermBuilder, float64_error
-from cfsolve.forms.lowering.traced_model import Part
+from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import Predictor, quietly
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.support.memo import Memo
 
@@ -28,7 +28,7 @@ class Forms:
 
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
         _refuse_half_precision(layout)
-        self._parts = [Part(predictor) for predictor in predictors]
+        self._parts = [TracedModel(predictor) for predictor in predictors]
         self._layout = layout
         self._default = _Family(self._parts, layout)
         self._widened: Memo[_Family] = Memo(4)
@@ -46,7 +46,7 @@ class Forms:
 class _Family:
     """The forms for one set of dtypes. They share all but the cells of their layouts' extras."""
 
-    def __init__(self, parts: Sequence[Part], layout: Layout) -> None:
+    def __init__(self, parts: Sequence[TracedModel], layout: Layout) -> None:
         self._parts, self._layout = parts, layout
         self._read = {f for part in parts for f in part.features(layout).tolist()}
         self._edges = [0, *accumulate(len(part.structure.base) for part in parts)]
@@ -104,7 +104,7 @@ def _refuse_half_precision(layout: Layout) -> None:
             )
 
 
-def _head(part: Part, layout: Layout, point: Points) -> Head:
+def _head(part: TracedModel, layout: Layout, point: Points) -> Head:
     """A classifier without any coefficient has one score, so one call settles its class, even in a tie."""
     structure, predictor = part.structure, part.predictor
     if structure.coefficients is None or predictor.classes is None:
@@ -115,7 +115,7 @@ def _head(part: Part, layout: Layout, point: Points) -> Head:
         return Settled(structure.head, int(predictor.predict(layout, point[None])[0]))
 
 
-def _constant_error(part: Part) -> Floats:
+def _constant_error(part: TracedModel) -> Floats:
     """A linear model adds its intercept last, or else says in `extra_error` what it loses."""
     structure = part.structure
     summing = 0.0 if structure.coefficients is None else float64_error(part)

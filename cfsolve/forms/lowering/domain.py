@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import Floats, Guard, Precision, as_numbers, is_among
 from cfsolve.models.predictor import ModelCallError, Predictor, quietly
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
 from cfsolve.support.memo import Memo

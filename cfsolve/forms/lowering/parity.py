@@ -14,16 +14,16 @@ from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.lowering.domain import held
-from cfsolve.forms.lowering.traced_model import Part
+from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import ModelCallError, Predictor, quietly
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
 
 _ROWS = 400
 
 
-def check_parity(form: Form, builder: TreeBuilder, layout: Layout, parts: Sequence[Part]) -> None:
+def check_parity(form: Form, builder: TreeBuilder, layout: Layout, parts: Sequence[TracedModel]) -> None:
     random = np.random.default_rng(0)
     points = _typical_points(form, builder, layout, random)
     if len(form.trees.nodes):
@@ -62,7 +62,7 @@ def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random
         positions = np.where(goes_left, nodes["left"], nodes["right"])
 
 
-def _compare(form: Form, layout: Layout, parts: Sequence[Part], points: Points) -> None:
+def _compare(form: Form, layout: Layout, parts: Sequence[TracedModel], points: Points) -> None:
     scores, errors = form.scores_and_errors(points)
     for part, (head, columns) in zip(parts, form.heads, strict=True):
         try:

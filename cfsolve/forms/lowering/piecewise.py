@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats, Precision, Wire, pull_back
+from cfsolve.forms.ir.transforms import Floats, Lineage, Precision, pull_back
 from cfsolve.schema.features import Numeric
 
 _SAMPLES = np.linspace(0, 1, 17)
@@ -30,7 +30,7 @@ class Gaps(NamedTuple):
     noise: Floats
 
 
-def gaps(wire: Wire, first: Floats, last: Floats, precision: Precision) -> Gaps:
+def gaps(wire: Lineage, first: Floats, last: Floats, precision: Precision) -> Gaps:
     """For runs in which no stage breaks or bends. A chord of chords is the chord of the whole, so bounds chain."""
     low, high, noise = np.zeros((3, len(first)))
     with np.errstate(all="ignore"):
@@ -54,7 +54,7 @@ def gaps(wire: Wire, first: Floats, last: Floats, precision: Precision) -> Gaps:
         return Gaps(*np.nan_to_num([last - first, low, high, noise], posinf=0.0, neginf=0.0))
 
 
-def run_ends(wire: Wire, feature: Numeric, precisions: tuple[Precision, ...]) -> NDArray[np.int64]:
+def run_ends(wire: Lineage, feature: Numeric, precisions: tuple[Precision, ...]) -> NDArray[np.int64]:
     """The last grid index of each run, starting with the index before the feature's bounds."""
     grid, (low, high) = feature.grid, feature.index_bounds
     bends = grid.floor(pull_back(np.empty(0), wire.stages, precisions, bends=True))

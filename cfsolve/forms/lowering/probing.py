@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cfsolve.forms.ir.transforms import Floats
-from cfsolve.forms.readers.structure import Structure
-from cfsolve.problem.encoding import differs
+from cfsolve.forms.readers.parsed import ParsedEstimator
+from cfsolve.problem.layout import differs
 
 Positions = NDArray[np.integer]
 
@@ -62,7 +62,7 @@ class Responses:
 class Recorder:
     """Takes what a pipeline hands to its estimator, some rows at a time, and keeps `lengths` rows of each column."""
 
-    def __init__(self, structure: Structure, lengths: Positions) -> None:
+    def __init__(self, structure: ParsedEstimator, lengths: Positions) -> None:
         self._structure, self._lengths = structure, lengths
         self._usual = np.zeros(len(lengths))
         self._blocks = [Entries(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))]

@@ -11,8 +11,8 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import AXIS, Cells
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.lowering.domain import Taken, held
-from cfsolve.forms.lowering.traced_model import Part
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
 from cfsolve.schema.grid import round_down
@@ -28,7 +28,7 @@ class Ranges(NamedTuple):
 
 
 def split_ranges(
-    layout: Layout, parts: Sequence[Part], cuts: Sequence[Mapping[int, list[Floats]]]
+    layout: Layout, parts: Sequence[TracedModel], cuts: Sequence[Mapping[int, list[Floats]]]
 ) -> dict[int, Ranges]:
     ends = {f: _ends(layout, f, [each for found in cuts for each in found.get(f, ())]) for f in layout.numeric.tolist()}
     probes = {f: _probes(layout, f, *both) for f, both in ends.items()}
@@ -75,7 +75,7 @@ def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
     return below, np.nextafter(below.astype(precision), precision(np.inf)).astype(np.float64)
 
 
-def usable_levels(layout: Layout, parts: Sequence[Part]) -> Taken:
+def usable_levels(layout: Layout, parts: Sequence[TracedModel]) -> Taken:
     return _taken_by_all([part.takes_levels(layout) for part in parts])
 
 

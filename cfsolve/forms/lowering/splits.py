@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.forms.ir.transforms import Floats
-from cfsolve.forms.readers.structure import CategorySet, Tree
+from cfsolve.forms.readers.parsed import CategorySet, Tree
 
 
 class Sets:

@@ -11,13 +11,13 @@ from scipy import sparse
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.terms import Curve, Terms
-from cfsolve.forms.ir.transforms import LARGEST, Floats, Precision, Wire, cast_to
+from cfsolve.forms.ir.transforms import LARGEST, Floats, Lineage, Precision, cast_to
 from cfsolve.forms.lowering import piecewise
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.probing import Responses
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
-from cfsolve.forms.lowering.traced_model import Part
-from cfsolve.problem.encoding import Layout
+from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.problem.layout import Layout
 from cfsolve.schema.features import Feature, Numeric
 
 Flags = NDArray[np.bool_]
@@ -29,12 +29,12 @@ _UNDERFLOW = 2.0**-120  # a smaller result is rounded no worse than one of this 
 _FLOAT64_ERROR = 2.0**-49  # for each rounding: generous, so that it covers the solvers' own sums
 
 
-def float64_error(part: Part) -> float:
+def float64_error(part: TracedModel) -> float:
     """A bound on the error of adding up a linear score in float64, relative to the sum of its terms' sizes."""
     return (len(part.wires) + _SPARE_ROUNDINGS) * _FLOAT64_ERROR
 
 
-def _relative_error(part: Part) -> float:
+def _relative_error(part: TracedModel) -> float:
     """The same in the model's own precision, in whatever order it adds.
 
     A term is rounded when its column is cast, when it is multiplied, and once for each other term that is not zero,
@@ -64,7 +64,9 @@ class _Weight(NamedTuple):
 class TermBuilder:
     """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
 
-    def __init__(self, layout: Layout, parts: Sequence[Part], first_scores: Sequence[int], score_count: int) -> None:
+    def __init__(
+        self, layout: Layout, parts: Sequence[TracedModel], first_scores: Sequence[int], score_count: int
+    ) -> None:
         self._parts = parts
         self._weights = {
             part: _weights(part.structure.coefficients, part.structure.coefficient_errors, first, score_count)
@@ -93,7 +95,9 @@ class TermBuilder:
         terms.straight, terms.curves = straight, self._curves
         return terms
 
-    def _add_constants(self, lines: Floats, cells: Cells, layout: Layout, part: Part, responses: Responses) -> None:
+    def _add_constants(
+        self, lines: Floats, cells: Cells, layout: Layout, part: TracedModel, responses: Responses
+    ) -> None:
         """Add the columns that have one value in each cell of their feature."""
         (coefficients, unit_errors), features = self._weights[part], part.features(layout)
         unit_errors = unit_errors + _relative_error(part) * np.abs(coefficients)
@@ -113,7 +117,7 @@ class TermBuilder:
         detour = float64_error(part) * (np.abs(coefficients) + unit_errors)
         lines[_ERROR] += total(np.abs(usual), np.zeros(len(values)), detour)
 
-    def _add_numbers(self, layout: Layout, part: Part) -> None:
+    def _add_numbers(self, layout: Layout, part: TracedModel) -> None:
         features, flat = part.features(layout), np.array([wire.is_flat for wire in part.wires])
         probes = {f: self._probes(layout, f) for f in np.unique(features).tolist() if f in self._ranges}
         # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
@@ -129,7 +133,7 @@ class TermBuilder:
             self._add_constants(self._straight, self._cells, layout, part, at_lower)
         self._add_lines(layout, part, probes, respond(slice(None), ~flat))
 
-    def _add_lines(self, layout: Layout, part: Part, probes: Mapping[int, Floats], responses: Responses) -> None:
+    def _add_lines(self, layout: Layout, part: TracedModel, probes: Mapping[int, Floats], responses: Responses) -> None:
         features, summing, precisions = part.features(layout).tolist(), _relative_error(part), part.precisions(layout)
         for column in np.flatnonzero(responses.lengths).tolist():
             f, wire, weight = features[column], part.wires[column], self._weights[part].of(column)
@@ -174,7 +178,7 @@ class TermBuilder:
         return np.where(ranges.usable, ends, self._base[f])
 
 
-def _run_cuts(layout: Layout, part: Part) -> dict[int, list[Floats]]:
+def _run_cuts(layout: Layout, part: TracedModel) -> dict[int, list[Floats]]:
     cuts: dict[int, list[Floats]] = {}
     for wire, f in zip(part.wires, part.features(layout).tolist(), strict=True):
         feature = layout.features[f]
@@ -217,8 +221,8 @@ def _require_steady(at_lower: Responses, at_upper: Responses, features: Sequence
 
 
 def _as_computed(
-    wire: Wire, inputs: Floats, outputs: Floats, precisions: Sequence[Precision]
-) -> tuple[Wire, Precision]:
+    wire: Lineage, inputs: Floats, outputs: Floats, precisions: Sequence[Precision]
+) -> tuple[Lineage, Precision]:
     """The precision to start in, and the wire with any later widening, that best reproduce the real outputs."""
     if len(precisions) == 1:
         return wire, precisions[0]
@@ -226,7 +230,7 @@ def _as_computed(
     ways = [(wire, precision) for precision in reversed(precisions)]
     if wire.is_curved:
         ways += [
-            (Wire(wire.source, (*wire.stages[:i], cast_to(wider), *wire.stages[i:])), narrower)
+            (Lineage(wire.source, (*wire.stages[:i], cast_to(wider), *wire.stages[i:])), narrower)
             for wider, narrower in combinations(precisions, 2)
             for i in range(1, len(wire.stages))
         ]
@@ -237,7 +241,13 @@ def _as_computed(
 
 
 def _straight(
-    wire: Wire, feature: Numeric, ends: Floats, outputs: Floats, constant: Flags, precision: Precision, summing: float
+    wire: Lineage,
+    feature: Numeric,
+    ends: Floats,
+    outputs: Floats,
+    constant: Flags,
+    precision: Precision,
+    summing: float,
 ) -> Floats:
     """The line that was read, or the real output in a range where it is `constant`."""
     # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
@@ -257,7 +267,7 @@ def _straight(
 
 
 def _curved(
-    wire: Wire, feature: Numeric, inputs: Floats, outputs: Floats, precision: Precision, summing: float
+    wire: Lineage, feature: Numeric, inputs: Floats, outputs: Floats, precision: Precision, summing: float
 ) -> tuple[Floats, Floats]:
     """Chords through the real outputs at each range's first and last allowed value; and the error of `wire.run`."""
     (first, last), (at_first, at_last) = inputs[2:], outputs[2:]

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import Floats, Guard, Precision, Wire, pull_back
+from cfsolve.forms.ir.transforms import Floats, Guard, Lineage, Precision, pull_back
 from cfsolve.forms.lowering.domain import Admission, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import Recorder, Responses
 from cfsolve.forms.readers import read
 from cfsolve.forms.steps import trace
 from cfsolve.models.predictor import Predictor, quietly
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Numeric
 from cfsolve.support.memo import Memo
@@ -25,12 +25,12 @@ _VALUES_PER_CALL = 4_000_000
 _WOBBLE = 64  # units in the last place within which a computed curve may fail to be monotone
 
 
-class Part:
+class TracedModel:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
         self.steps, self.structure = read(predictor.model)
         guards: list[Guard] = []
-        wires = [Wire(source) for source in predictor.sources]
+        wires = [Lineage(source) for source in predictor.sources]
         for step in self.steps:
             wires = trace(step, wires, guards)
         own_stages = self.structure.column_stages

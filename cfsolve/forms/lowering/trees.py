@@ -14,16 +14,16 @@ from cfsolve.forms.ir.trees import NODE, TREE, Trees
 from cfsolve.forms.lowering.probing import Positions
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.forms.lowering.splits import Splits, Tests
-from cfsolve.forms.lowering.traced_model import Part
+from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.limits import MAX_CATEGORY_BITS
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.support.jit import Array
 
 _BITS_PER_CALL = 2_000_000
 
 
 class _LevelTests(NamedTuple):
-    part: Part
+    part: TracedModel
     column: int
     tests: Tests
     first: int  # of its feature's tests
@@ -32,7 +32,7 @@ class _LevelTests(NamedTuple):
 class TreeBuilder:
     """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
 
-    def __init__(self, layout: Layout, parts: Sequence[Part], first_scores: Sequence[int]) -> None:
+    def __init__(self, layout: Layout, parts: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
         self._parts = parts
         all_splits = self._flatten(first_scores)
         cuts = [part.raw_cuts(layout, splits.thresholds()) for part, splits in zip(parts, all_splits, strict=True)]
@@ -44,7 +44,7 @@ class TreeBuilder:
         self._node_count = len(self._nodes)
         self._level_tests: dict[int, list[_LevelTests]] = {}
         self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # by feature with levels
-        self._tested: dict[Part, NDArray[np.bool_]] = {}  # by column
+        self._tested: dict[TracedModel, NDArray[np.bool_]] = {}  # by column
         for part, splits in zip(parts, all_splits, strict=True):
             if len(splits):
                 self._rewrite(layout, cells, part, splits)
@@ -84,7 +84,7 @@ class TreeBuilder:
         self._trees = np.array(described, dtype=TREE)
         return all_splits
 
-    def _rewrite(self, layout: Layout, cells: Cells, part: Part, splits: Splits) -> None:
+    def _rewrite(self, layout: Layout, cells: Cells, part: TracedModel, splits: Splits) -> None:
         features = part.features(layout)
         tested = self._tested[part] = np.bincount(splits.column, minlength=len(features)) > 0
         numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
@@ -109,7 +109,7 @@ class TreeBuilder:
             at_lower_end = starts % 2 == 0  # no other run can change a test's outcome
             self._cut(nodes, chosen, tests, usable[f][starts[at_lower_end] // 2], values[at_lower_end], cells.of(f))
 
-    def _add_level_tests(self, f: int, part: Part, column: int, tests: Tests) -> Positions:
+    def _add_level_tests(self, f: int, part: TracedModel, column: int, tests: Tests) -> Positions:
         """Their numbers among the tests of feature `f`."""
         distinct, position = tests.distinct()
         first = int(self._test_counts[f])

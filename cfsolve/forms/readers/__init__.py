@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
-from cfsolve.forms.readers.structure import Structure
 from cfsolve.models.adapters import Adapter, type_name
 
 _READERS = {
@@ -20,7 +20,7 @@ _READERS = {
 
 class Reading(NamedTuple):
     steps: list[Any]  # the transformers in front of the estimator
-    structure: Structure
+    structure: ParsedEstimator
 
 
 def read(model: Any) -> Reading:

@@ -16,9 +16,9 @@ from scipy.special import expit, logit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Stage
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated
-from cfsolve.forms.readers.structure import Structure, Tree, as_float32, dense, require_few_leaves
+from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, as_float32, dense, require_few_leaves
 from cfsolve.models.adapters import Adapter
 
 _EPSILON = 2.0**-40  # CatBoost brings its own exponential
@@ -36,7 +36,7 @@ class _Split(NamedTuple):
     category: int | None = None  # the hash of the one category that goes right
 
 
-def _read(model: Any) -> Structure:
+def _read(model: Any) -> ParsedEstimator:
     booster = model.booster if isinstance(model, Adapter) else model
     require_few_leaves(int(booster.get_tree_leaf_counts().sum()))
     stored = _export(booster)
@@ -54,7 +54,7 @@ def _read(model: Any) -> Structure:
     trees += [_nested_tree(tree, features, scale) for tree in stored.get("trees", ())]
     hashes = listed_codes(trees)
     whole = _hashes(pd.Series(_WHOLE_CODES)) if hashes else np.empty(0)
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=np.array(base, dtype=np.float64),
         trees=trees,
@@ -155,11 +155,11 @@ def _hashes(column: pd.Series) -> Floats:
     return np.array(found, dtype=np.float64)[positions]
 
 
-def _code_stages(name: str, listed: Floats, whole: Floats) -> tuple[Stage, ...]:
+def _code_stages(name: str, listed: Floats, whole: Floats) -> tuple[Transform, ...]:
     """Stages are followed only from numeric features, so only those need their hashes recognised."""
     if np.isin(listed, whole).all():
-        return (Stage(breaks=_WHOLE_CODES[np.isin(whole, listed)].astype(np.float64), flat=True),)
-    return Stage(partial(_refuse_numbers, name)), Stage(breaks=[0.0], flat=True)
+        return (Transform(breaks=_WHOLE_CODES[np.isin(whole, listed)].astype(np.float64), flat=True),)
+    return Transform(partial(_refuse_numbers, name)), Transform(breaks=[0.0], flat=True)
 
 
 def _refuse_numbers(name: str, _: Floats) -> Floats:

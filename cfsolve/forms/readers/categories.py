@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats, Stage
-from cfsolve.forms.readers.structure import Tree
+from cfsolve.forms.ir.transforms import Floats, Transform
+from cfsolve.forms.readers.parsed import Tree
 
 UNLISTED = -1.0  # the code of every value that no split names
 
@@ -23,10 +23,10 @@ def bitset_codes(bitsets: NDArray[np.unsignedinteger]) -> list[frozenset[int]]:
     return [codes[row] for row in rows]
 
 
-def encoder_stages(encoder: Any, is_categorical: NDArray[np.bool_]) -> dict[int, tuple[Stage, ...]]:
+def encoder_stages(encoder: Any, is_categorical: NDArray[np.bool_]) -> dict[int, tuple[Transform, ...]]:
     """By column, what an estimator's own OrdinalEncoder does to numbers."""
     return {
-        column: (Stage(breaks=[float(c) for c in categories if isinstance(c, Real | np.bool_)], flat=True),)
+        column: (Transform(breaks=[float(c) for c in categories if isinstance(c, Real | np.bool_)], flat=True),)
         for column, categories in zip(np.flatnonzero(is_categorical).tolist(), encoder.categories_, strict=True)
     }
 
@@ -40,9 +40,9 @@ def listed_codes(trees: Iterable[Tree]) -> dict[int, Floats]:
     return {column: np.array(sorted(listed), dtype=np.float64) for column, listed in codes.items()}
 
 
-def truncation_stage(codes: Floats, *other_breaks: float) -> Stage:
+def truncation_stage(codes: Floats, *other_breaks: float) -> Transform:
     """For a library that takes a number's whole part as its code."""
-    return Stage(breaks=np.concatenate([codes, codes + 1, [-1.0, *other_breaks]]), flat=True)
+    return Transform(breaks=np.concatenate([codes, codes + 1, [-1.0, *other_breaks]]), flat=True)
 
 
 def truncated(values: Floats, codes: Floats) -> Floats:

@@ -13,9 +13,9 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression, scaled
-from cfsolve.forms.ir.transforms import Floats, Stage
+from cfsolve.forms.ir.transforms import Floats, Transform
 from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation_stage
-from cfsolve.forms.readers.structure import CategorySet, Structure, Tree, dense, require_few_leaves
+from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, dense, require_few_leaves
 
 _ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
@@ -40,17 +40,17 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def _wrapper(model: Any) -> Structure:
+def _wrapper(model: Any) -> ParsedEstimator:
     if model.get_params().get("pred_early_stop"):
         raise UnsupportedModelError("LightGBM with pred_early_stop cannot be read exactly")
     return _structure(model, model.booster_)
 
 
-def _bare(model: Any) -> Structure:
+def _bare(model: Any) -> ParsedEstimator:
     return _structure(model, model.booster)
 
 
-def _structure(model: Any, booster: Any) -> Structure:
+def _structure(model: Any, booster: Any) -> ParsedEstimator:
     text = booster.model_to_string().partition("\nend of trees\n")[0]
     header, *stored = (_fields(block) for block in text.split("\nTree="))
     require_few_leaves(sum(int(fields["num_leaves"]) for fields in stored))
@@ -60,13 +60,13 @@ def _structure(model: Any, booster: Any) -> Structure:
     # One score stays a sum, since that is what decision_function gives.
     trees = [_tree(fields, i % scores, share if scores > 1 else 1.0) for i, fields in enumerate(stored)]
     codes, zero_as_missing = listed_codes(trees), _zero_as_missing(stored)
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=np.zeros(scores),
         trees=trees,
         encode=partial(_encode, booster.pandas_categorical, zero_as_missing, codes),
         encode_stored=None if codes else partial(_with_gaps, zero_as_missing),
-        stages=(Stage(breaks=[-_ZERO, _ZERO]),),
+        stages=(Transform(breaks=[-_ZERO, _ZERO]),),
         column_stages={j: (truncation_stage(listed),) for j, listed in codes.items()},
     )
 

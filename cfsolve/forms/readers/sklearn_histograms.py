@@ -11,7 +11,7 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.readers.categories import bitset_codes, encoder_stages
-from cfsolve.forms.readers.structure import Structure, Tree, dense, require_few_leaves
+from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("squared_error", "absolute_error", "quantile"), np.positive),
@@ -19,13 +19,13 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def _read(model: Any) -> Structure:
+def _read(model: Any) -> ParsedEstimator:
     require_few_leaves(sum(len(member.nodes) // 2 + 1 for stage in model._predictors for member in stage))
     base, head = model._baseline_prediction[0].astype(np.float64), _head(model)
     if model.is_categorical_ is None:
-        return Structure(head=head, base=base, trees=_trees(model, np.arange(model.n_features_in_)))
+        return ParsedEstimator(head=head, base=base, trees=_trees(model, np.arange(model.n_features_in_)))
     columns = np.argsort(~model.is_categorical_, kind="stable")  # the model moves categorical columns first
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=base,
         trees=_trees(model, columns),

@@ -9,10 +9,10 @@ from scipy.special import expit
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
 from cfsolve.forms.ir.transforms import Floats
-from cfsolve.forms.readers.structure import Structure, as_stored, dense
+from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense
 
 
-def _classifier(model: Any) -> Structure:
+def _classifier(model: Any) -> ParsedEstimator:
     scores, epsilon = len(_coefficients(model)), _epsilon(model)
     loss = getattr(model, "loss", None)
     has_probabilities = hasattr(model, "predict_proba")
@@ -28,20 +28,20 @@ def _modified_huber(scores: Floats) -> Floats:
     return (np.clip(scores, -1, 1) + 1) / 2
 
 
-def _regressor(model: Any, link: Link = np.positive) -> Structure:
+def _regressor(model: Any, link: Link = np.positive) -> ParsedEstimator:
     if len(_coefficients(model)) != 1:
         raise UnsupportedModelError(f"a {type(model).__name__} with several outputs cannot be read exactly")
     return _structure(model, Regression(link, _epsilon(model)))
 
 
-def _generalised(model: Any) -> Structure:
+def _generalised(model: Any) -> ParsedEstimator:
     link = type(model._base_loss.link).__name__
     if link not in ("LogLink", "IdentityLink"):
         raise UnsupportedModelError(f"a {type(model).__name__} with a {link} cannot be read exactly")
     return _regressor(model, np.exp if link == "LogLink" else np.positive)
 
 
-def _support_vectors(model: Any) -> Structure:
+def _support_vectors(model: Any) -> ParsedEstimator:
     name = type(model).__name__
     if model.kernel != "linear":
         raise UnsupportedModelError(f"{name} with the kernel {model.kernel!r} cannot be read exactly")
@@ -64,9 +64,9 @@ def _epsilon(model: Any) -> float:
     return 2.0**-22 if model.coef_.dtype == np.float32 else 2.0**-50
 
 
-def _structure(model: Any, head: Head) -> Structure:
+def _structure(model: Any, head: Head) -> ParsedEstimator:
     coefficients = _coefficients(model)
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64),
         coefficients=coefficients,

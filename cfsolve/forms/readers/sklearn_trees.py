@@ -15,23 +15,23 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression, Votes, scaled
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats
 from cfsolve.forms.readers.categories import bitset_codes, encoder_stages
-from cfsolve.forms.readers.structure import CategorySet, Structure, Tree, as_float32, dense, require_few_leaves
+from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, as_float32, dense, require_few_leaves
 
 _TREE_TYPES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
 _BITSET, _HASH = 1, 2  # kinds of categorical split
 
 
-def _forest_classifier(model: Any) -> Structure:
+def _forest_classifier(model: Any) -> ParsedEstimator:
     members, classes = _members(model), len(model.classes_)
     trees = [_tree(model, member, member.tree_.value[:, 0, :]) for member in members]
     return _structure(model, Votes(classes, len(members)), np.zeros(classes), trees)
 
 
-def _forest_regressor(model: Any) -> Structure:
+def _forest_regressor(model: Any) -> ParsedEstimator:
     return _mean(model, [_tree(model, member, member.tree_.value[:, 0, :]) for member in _members(model)])
 
 
-def _bagged_classifier(model: Any) -> Structure:
+def _bagged_classifier(model: Any) -> ParsedEstimator:
     classes, trees = len(model.classes_), []
     for member, columns in zip(_members(model), model.estimators_features_, strict=True):
         votes = np.zeros((member.tree_.node_count, classes))
@@ -40,7 +40,7 @@ def _bagged_classifier(model: Any) -> Structure:
     return _structure(model, Votes(classes, len(trees)), np.zeros(classes), trees)
 
 
-def _bagged_regressor(model: Any) -> Structure:
+def _bagged_regressor(model: Any) -> ParsedEstimator:
     trees = [
         _on_columns(_tree(model, member, member.tree_.value[:, 0, :]), columns)
         for member, columns in zip(_members(model), model.estimators_features_, strict=True)
@@ -48,21 +48,21 @@ def _bagged_regressor(model: Any) -> Structure:
     return _mean(model, trees)
 
 
-def _mean(model: Any, trees: list[Tree]) -> Structure:
+def _mean(model: Any, trees: list[Tree]) -> ParsedEstimator:
     return _structure(model, Regression(scaled(np.positive, 1 / len(trees))), np.zeros(1), trees)
 
 
-def _boosted_classifier(model: Any) -> Structure:
+def _boosted_classifier(model: Any) -> ParsedEstimator:
     scores = model.estimators_.shape[1]
     link = scaled(expit, 2.0 if model.loss == "exponential" else 1.0)
     return _boosted(model, Margin(link) if scores == 1 else Argmax(classes=scores))
 
 
-def _boosted_regressor(model: Any) -> Structure:
+def _boosted_regressor(model: Any) -> ParsedEstimator:
     return _boosted(model, Regression())
 
 
-def _boosted(model: Any, head: Head) -> Structure:
+def _boosted(model: Any, head: Head) -> ParsedEstimator:
     if model.init not in (None, "zero"):
         raise UnsupportedModelError("GradientBoosting with a custom init estimator cannot be read exactly")
     _require_few_leaves(model.estimators_.flat)
@@ -75,7 +75,7 @@ def _boosted(model: Any, head: Head) -> Structure:
     return _structure(model, head, base, trees)
 
 
-def _adaboost(model: Any) -> Structure:
+def _adaboost(model: Any) -> ParsedEstimator:
     classes = len(model.classes_)
     if classes < 2:
         raise UnsupportedModelError("AdaBoost with a single class cannot be read exactly")
@@ -101,7 +101,7 @@ class _Isolation(Margin):
         return -(2 ** (-scores[:, 0] / self.usual_length)) - self.offset
 
 
-def _isolation_forest(model: Any) -> Structure:
+def _isolation_forest(model: Any) -> ParsedEstimator:
     usual_length = len(model.estimators_) * float(_average_path_length([model._max_samples])[0])
     if not usual_length:
         raise UnsupportedModelError("an IsolationForest whose trees saw one row each cannot be read exactly")
@@ -175,8 +175,8 @@ def _mix(bits: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return bits
 
 
-def _structure(model: Any, head: Head, base: Floats, trees: list[Tree]) -> Structure:
-    return Structure(
+def _structure(model: Any, head: Head, base: Floats, trees: list[Tree]) -> ParsedEstimator:
+    return ParsedEstimator(
         head=head,
         base=base,
         trees=trees,

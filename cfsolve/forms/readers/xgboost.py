@@ -15,9 +15,9 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError, listing
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Stage
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation_stage
-from cfsolve.forms.readers.structure import Structure, Tree, dense, require_few_leaves
+from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
 
 _EPSILON = 2.0**-22
 # In the binary form, a tree's number of nodes is text, after its length in eight bytes.
@@ -53,14 +53,14 @@ _OBJECTIVES: dict[str, tuple[Link, Link]] = {
 }
 
 
-def _wrapper(model: Any) -> Structure:
+def _wrapper(model: Any) -> ParsedEstimator:
     learner = _learner(model.get_booster())
     best = learner["attributes"].get("best_iteration")
     missing = np.float32(np.nan if model.missing is None else model.missing)
     return _structure(model, learner, -1 if best is None else int(best) + 1, missing)
 
 
-def _bare(model: Any) -> Structure:
+def _bare(model: Any) -> ParsedEstimator:
     """A bare booster predicts with all its trees, even after early stopping."""
     return _structure(model, _learner(model.booster), -1, np.float32(np.nan))
 
@@ -71,7 +71,7 @@ def _learner(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_raw("json"))["learner"]
 
 
-def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> Structure:
+def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> ParsedEstimator:
     head, base = _head(model, learner)
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
@@ -83,7 +83,7 @@ def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.flo
     trees = list(map(_tree, forest["trees"][:count], forest["tree_info"], weights))
     codes = listed_codes(trees)
     names = {j: _category_names(each) for j, each in enumerate(forest.get("cats", {}).get("enc", []))}
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=base,
         trees=trees,
@@ -92,9 +92,9 @@ def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.flo
         encode=partial(_encode, missing, names, codes),
         encode_stored=None if codes else partial(_numbers, missing),
         # Sparse input leaves out zeros, and what is left out is missing.
-        stages=(Stage(breaks=[0.0]), FLOAT32_CAST, Stage(breaks=[float(missing)])),
+        stages=(Transform(breaks=[0.0]), FLOAT32_CAST, Transform(breaks=[float(missing)])),
         column_stages={
-            j: (Stage(breaks=[0.0]), FLOAT32_CAST, truncation_stage(listed, 0.0, float(missing)))
+            j: (Transform(breaks=[0.0]), FLOAT32_CAST, truncation_stage(listed, 0.0, float(missing)))
             for j, listed in codes.items()
         },
     )
@@ -127,11 +127,11 @@ def _raw_link(model: Any) -> Link:
     return np.positive if model.predict_proba(blank, validate_features=False)[0, 1] == score else _sigmoid
 
 
-def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float32) -> Structure:
+def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float32) -> ParsedEstimator:
     if not np.isnan(missing):
         raise UnsupportedModelError(f"XGBoost's gblinear booster with missing={missing} cannot be read exactly")
     weights = np.array(stored["weights"], dtype=np.float32).astype(np.float64).reshape(-1, len(base))
-    return Structure(
+    return ParsedEstimator(
         head=head,
         base=base[0] + weights[-1],  # every class starts from the first one's base
         coefficients=weights[:-1].T,

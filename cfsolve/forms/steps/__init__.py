@@ -14,10 +14,10 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import PowerTransformer
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import Guard, Wire
+from cfsolve.forms.ir.transforms import Guard, Lineage
 from cfsolve.forms.steps import discrete, smooth
 
-Wires = list[Wire]
+Wires = list[Lineage]
 
 
 def trace(step: Any, wires: Wires, guards: list[Guard]) -> Wires:

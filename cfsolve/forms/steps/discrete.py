@@ -10,16 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import impute, preprocessing
 
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Guard, Stage, Wire
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Guard, Lineage, Transform
 
 Values = NDArray[Any]
 
 
-def guards(step: Any, wires: list[Wire]) -> list[Guard]:
+def guards(step: Any, wires: list[Lineage]) -> list[Guard]:
     """Where any step might raise on its inputs."""
     if getattr(step, "handle_unknown", None) == "error":
         return [
-            Guard(wire.then(Stage(breaks=_numbers(known))), id(step), tuple(known.tolist()))
+            Guard(wire.then(Transform(breaks=_numbers(known))), id(step), tuple(known.tolist()))
             for wire, known in zip(wires, step.categories_, strict=True)
         ]
     if type(step) is impute.MissingIndicator:
@@ -37,7 +37,7 @@ def _numbers(values: Iterable[Any]) -> list[float]:
     return [float(value) for value in values if isinstance(value, Real | np.bool_)]
 
 
-def _imputer(step: impute.SimpleImputer, wires: list[Wire]) -> list[Wire]:
+def _imputer(step: impute.SimpleImputer, wires: list[Lineage]) -> list[Lineage]:
     outputs = [
         wire.then(_filling(step.missing_values, fill))
         for wire, fill in zip(wires, step.statistics_, strict=True)
@@ -46,8 +46,8 @@ def _imputer(step: impute.SimpleImputer, wires: list[Wire]) -> list[Wire]:
     return outputs + (_indicator(step.indicator_, wires) if step.add_indicator else [])
 
 
-def _filling(sentinel: Any, fill: Any) -> Stage:
-    return Stage(breaks=_numbers([sentinel]), lookup=partial(_fill, sentinel, fill))
+def _filling(sentinel: Any, fill: Any) -> Transform:
+    return Transform(breaks=_numbers([sentinel]), lookup=partial(_fill, sentinel, fill))
 
 
 def _fill(sentinel: Any, fill: Any, values: Values) -> Values:
@@ -56,28 +56,28 @@ def _fill(sentinel: Any, fill: Any, values: Values) -> Values:
     return filled
 
 
-def _indicator(step: impute.MissingIndicator, wires: list[Wire]) -> list[Wire]:
-    return [wires[j].then(Stage(breaks=_numbers([step.missing_values]), flat=True)) for j in step.features_]
+def _indicator(step: impute.MissingIndicator, wires: list[Lineage]) -> list[Lineage]:
+    return [wires[j].then(Transform(breaks=_numbers([step.missing_values]), flat=True)) for j in step.features_]
 
 
-def _encoded(wire: Wire, categories: Values, lookup: Callable[[Values], Values] | None = None) -> Wire:
-    return wire.then(Stage(breaks=_numbers(categories), flat=True, lookup=lookup))
+def _encoded(wire: Lineage, categories: Values, lookup: Callable[[Values], Values] | None = None) -> Lineage:
+    return wire.then(Transform(breaks=_numbers(categories), flat=True, lookup=lookup))
 
 
-def _one_hot(step: preprocessing.OneHotEncoder, wires: list[Wire]) -> list[Wire]:
+def _one_hot(step: preprocessing.OneHotEncoder, wires: list[Lineage]) -> list[Lineage]:
     outputs = []
     for wire, categories, width in zip(wires, step.categories_, step._n_features_outs, strict=True):
         outputs += [_encoded(wire, categories)] * width
     return outputs
 
 
-def _target(step: preprocessing.TargetEncoder, wires: list[Wire]) -> list[Wire]:
+def _target(step: preprocessing.TargetEncoder, wires: list[Lineage]) -> list[Lineage]:
     width = len(step.encodings_) // len(wires)
     encoded = [_encoded(wire, categories) for wire, categories in zip(wires, step.categories_, strict=True)]
     return [wire for wire in encoded for _ in range(width)]
 
 
-def _ordinal(step: preprocessing.OrdinalEncoder, wires: list[Wire]) -> list[Wire]:
+def _ordinal(step: preprocessing.OrdinalEncoder, wires: list[Lineage]) -> list[Lineage]:
     unknown = np.nan if step.unknown_value is None else step.unknown_value
     merged = getattr(step, "_default_to_infrequent_mappings", [None] * len(wires))
     outputs = []
@@ -93,12 +93,14 @@ def _code(codes: dict[Any, int], missing: float, unknown: float, values: Values)
     return np.where(pd.isna(values), float(missing), [codes.get(value, unknown) for value in values.tolist()])
 
 
-def _bins(step: preprocessing.KBinsDiscretizer, wires: list[Wire]) -> list[Wire]:
+def _bins(step: preprocessing.KBinsDiscretizer, wires: list[Lineage]) -> list[Lineage]:
     cast = (FLOAT32_CAST,) if step.dtype == np.float32 else ()
     outputs = []
     for wire, edges, count in zip(wires, step.bin_edges_, step.n_bins_, strict=True):
         lookup = partial(_bin, edges[1:-1]) if step.encode == "ordinal" else None
-        outputs += [wire.then(*cast, Stage(breaks=edges[1:-1], flat=True, lookup=lookup))] * (1 if lookup else count)
+        outputs += [wire.then(*cast, Transform(breaks=edges[1:-1], flat=True, lookup=lookup))] * (
+            1 if lookup else count
+        )
     return outputs
 
 
@@ -106,11 +108,11 @@ def _bin(edges: Floats, values: Values) -> Floats:
     return np.searchsorted(edges, values.astype(np.float64), side="right").astype(np.float64)
 
 
-def _binarizer(step: preprocessing.Binarizer, wires: list[Wire]) -> list[Wire]:
-    return [wire.then(Stage(breaks=[float(step.threshold)], flat=True)) for wire in wires]
+def _binarizer(step: preprocessing.Binarizer, wires: list[Lineage]) -> list[Lineage]:
+    return [wire.then(Transform(breaks=[float(step.threshold)], flat=True)) for wire in wires]
 
 
-TRACERS: dict[type, Callable[[Any, list[Wire]], list[Wire]]] = {
+TRACERS: dict[type, Callable[[Any, list[Lineage]], list[Lineage]]] = {
     impute.SimpleImputer: _imputer,
     impute.MissingIndicator: _indicator,
     preprocessing.OneHotEncoder: _one_hot,

@@ -17,13 +17,15 @@ from sklearn import preprocessing
 from sklearn.preprocessing._data import BOUNDS_THRESHOLD
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import WIDEST, Floats, Function, Stage, Wire
+from cfsolve.forms.ir.transforms import WIDEST, Floats, Function, Lineage, Transform
 
 Values = NDArray[Any]
 _LEAST_RANK = BOUNDS_THRESHOLD - np.spacing(1)
 
 
-def _each_column(stages_of: Callable[[Any, int], Sequence[Stage]], step: Any, wires: list[Wire]) -> list[Wire]:
+def _each_column(
+    stages_of: Callable[[Any, int], Sequence[Transform]], step: Any, wires: list[Lineage]
+) -> list[Lineage]:
     return [wire.then(*stages_of(step, j)) for j, wire in enumerate(wires)]
 
 
@@ -31,35 +33,35 @@ def _in_place(operation: np.ufunc, operand: Any, values: Values) -> Values:
     return operation(values, operand).astype(values.dtype, copy=False)
 
 
-def _plus(offset: Any) -> Stage:
-    return Stage(partial(_in_place, np.add, offset), offset=float(offset))
+def _plus(offset: Any) -> Transform:
+    return Transform(partial(_in_place, np.add, offset), offset=float(offset))
 
 
-def _times(factor: Any) -> Stage:
-    return Stage(partial(_in_place, np.multiply, factor), scale=float(factor))
+def _times(factor: Any) -> Transform:
+    return Transform(partial(_in_place, np.multiply, factor), scale=float(factor))
 
 
-def weighting(weight: Any) -> Stage:
+def weighting(weight: Any) -> Transform:
     return replace(_times(weight), keeps_integers=isinstance(weight, Integral) and weight != 1)
 
 
-def _over(divisor: Any, when_sparse: Function | None) -> Stage:
-    return Stage(partial(_in_place, np.divide, divisor), scale=1 / float(divisor), when_sparse=when_sparse)
+def _over(divisor: Any, when_sparse: Function | None) -> Transform:
+    return Transform(partial(_in_place, np.divide, divisor), scale=1 / float(divisor), when_sparse=when_sparse)
 
 
 def _sparse_scaling(step: Any, j: int, centres: bool) -> Function | None:
     return None if centres else _times(1 / step.scale_[j]).function
 
 
-def _clipping(step: Any, low: float, high: float) -> list[Stage]:
-    return [Stage(partial(_clip, low, high), breaks=(low, high))] if getattr(step, "clip", False) else []
+def _clipping(step: Any, low: float, high: float) -> list[Transform]:
+    return [Transform(partial(_clip, low, high), breaks=(low, high))] if getattr(step, "clip", False) else []
 
 
 def _clip(low: float, high: float, values: Values) -> Values:
     return np.clip(values, low, high).astype(values.dtype, copy=False)
 
 
-def _standard(step: preprocessing.StandardScaler, j: int) -> list[Stage]:
+def _standard(step: preprocessing.StandardScaler, j: int) -> list[Transform]:
     # This scaler rounds its constants to the input's precision, as NumPy does to Python's floats.
     stages = [_plus(-float(step.mean_[j]))] if step.with_mean else []
     if step.with_std:
@@ -67,36 +69,36 @@ def _standard(step: preprocessing.StandardScaler, j: int) -> list[Stage]:
     return stages
 
 
-def _robust(step: preprocessing.RobustScaler, j: int) -> list[Stage]:
+def _robust(step: preprocessing.RobustScaler, j: int) -> list[Transform]:
     stages = [_plus(-step.center_[j])] if step.with_centering else []
     if step.with_scaling:
         stages.append(_over(step.scale_[j], _sparse_scaling(step, j, step.with_centering)))
     return stages
 
 
-def _min_max(step: preprocessing.MinMaxScaler, j: int) -> list[Stage]:
+def _min_max(step: preprocessing.MinMaxScaler, j: int) -> list[Transform]:
     return [_times(step.scale_[j]), _plus(step.min_[j]), *_clipping(step, *step.feature_range)]
 
 
-def _max_abs(step: preprocessing.MaxAbsScaler, j: int) -> list[Stage]:
+def _max_abs(step: preprocessing.MaxAbsScaler, j: int) -> list[Transform]:
     return [_over(step.scale_[j], _sparse_scaling(step, j, centres=False)), *_clipping(step, -1, 1)]
 
 
-def _curve(function: Function, least: float | None = None, roundings: float = 4) -> Stage:
+def _curve(function: Function, least: float | None = None, roundings: float = 4) -> Transform:
     """A function that gives NaN below `least`, and changes curvature at 0 if anywhere."""
     if least is None:
-        return Stage(function, curved=True, bends=(0.0,), roundings=roundings)
-    return Stage(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
+        return Transform(function, curved=True, bends=(0.0,), roundings=roundings)
+    return Transform(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
 
 
-_UFUNCS: dict[Any, Stage] = {
+_UFUNCS: dict[Any, Transform] = {
     **{ufunc: _curve(ufunc, 0.0) for ufunc in (np.log, np.log2, np.log10, np.sqrt)},
     **{ufunc: _curve(ufunc) for ufunc in (np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh)},
     np.log1p: _curve(np.log1p, -1.0),
 }
 
 
-def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Stage]:
+def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Transform]:
     if step.func is None:
         return []
     if not isinstance(step.func, np.ufunc) or step.func not in _UFUNCS or step.kw_args:
@@ -105,7 +107,7 @@ def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Stage]:
     return [_UFUNCS[step.func]]
 
 
-def _power(step: preprocessing.PowerTransformer, j: int) -> list[Stage]:
+def _power(step: preprocessing.PowerTransformer, j: int) -> list[Transform]:
     power = step.lambdas_[j]
     # An exponent magnifies the error of the logarithm inside it, by up to the size of that logarithm.
     if step.method == "box-cox":
@@ -128,12 +130,12 @@ def _yeo_johnson(power: Any, values: Values) -> Values:
     return np.where(values >= 0, above, -below).astype(values.dtype, copy=False)
 
 
-def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Stage]:
+def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Transform]:
     quantiles, normal = np.ascontiguousarray(step.quantiles_[:, j]), step.output_distribution == "normal"
     # The rank jumps on both sides of a repeated quantile.
     repeated = quantiles[1:][np.diff(quantiles) == 0]
     margins = [quantiles[0] + BOUNDS_THRESHOLD, quantiles[-1] - BOUNDS_THRESHOLD] if normal else []
-    rank = Stage(
+    rank = Transform(
         partial(_rank, quantiles, step.references_, normal),
         breaks=(0.0,),  # sparse input keeps its zeros
         curved=True,
@@ -142,7 +144,10 @@ def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Stage]:
     )
     if not normal:
         return [rank]
-    return [rank, Stage(_probit, domain=(0, 1), curved=True, bends=(_LEAST_RANK, 0.5, 1 - _LEAST_RANK), roundings=2)]
+    return [
+        rank,
+        Transform(_probit, domain=(0, 1), curved=True, bends=(_LEAST_RANK, 0.5, 1 - _LEAST_RANK), roundings=2),
+    ]
 
 
 def _rank(quantiles: Floats, references: Floats, normal: bool, values: Values) -> Values:
@@ -158,7 +163,7 @@ def _probit(ranks: Values) -> Values:
     return _clip(special.ndtri(_LEAST_RANK), special.ndtri(1 - _LEAST_RANK), special.ndtri(ranks)).astype(ranks.dtype)
 
 
-TRACERS: dict[type, Callable[[Any, list[Wire]], list[Wire]]] = {
+TRACERS: dict[type, Callable[[Any, list[Lineage]], list[Lineage]]] = {
     preprocessing.StandardScaler: partial(_each_column, _standard),
     preprocessing.RobustScaler: partial(_each_column, _robust),
     preprocessing.MinMaxScaler: partial(_each_column, _min_max),

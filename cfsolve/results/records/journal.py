@@ -46,8 +46,8 @@ class Journal:
         saved = reading.record
         self._require_same(saved.header)
         self.done, self._finished = len(saved.table), reading.finished
-        for name, findings in saved.findings.items():
-            self._record.findings[name].put(slice(self.done), findings)
+        for name, result_arrays in saved.result_arrays.items():
+            self._record.result_arrays[name].put(slice(self.done), result_arrays)
         self._record.errors.update(saved.errors)
         self._record.header = replace(self._record.header, versions=saved.header.versions)
         self._chain = Chain(reading.last.check)

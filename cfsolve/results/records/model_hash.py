@@ -20,9 +20,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from cfsolve.models.model_set import Panel
+from cfsolve.models.model_set import ModelSet
 from cfsolve.models.predictor import Predictor, taking_turns
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema import Numeric
 
 # How a model runs, or what is left of its training; none bears on a prediction.
@@ -32,8 +32,8 @@ _LIBRARIES = {"catboost", "imblearn", "lightgbm", "numpy", "pandas", "scipy", "s
 _PROBES = 512
 
 
-def hash_of(panel: Panel) -> str:
-    return model_hash([panel.models, panel.plausibility], panel.predictors, panel.layout)
+def hash_of(model_set: ModelSet) -> str:
+    return model_hash([model_set.models, model_set.plausibility], model_set.predictors, model_set.layout)
 
 
 def model_hash(models: Sequence[Any], predictors: Sequence[Predictor], layout: Layout) -> str:

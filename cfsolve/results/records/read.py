@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
-from cfsolve.results.records.findings import STATUSES, Findings
 from cfsolve.results.records.header import decode_header
 from cfsolve.results.records.lines import Line, read_lines
 from cfsolve.results.records.record import Header, Record
+from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import decode
 from cfsolve.schema import Categorical
 
@@ -109,13 +109,13 @@ class _RowReader:
         self._groups: list[int] = []
         self._errors: dict[int, str] = {}
         # The header's count is not trusted with memory, so the arrays grow with the file.
-        self._findings: dict[str, list[Findings]] = {name: [] for name in header.questions}
+        self._findings: dict[str, list[ResultArrays]] = {name: [] for name in header.questions}
 
     def add(self, content: dict[str, Any]) -> None:
         position = len(self._index)
         if position % _ROWS_AT_ONCE == 0:
             for blocks in self._findings.values():
-                blocks.append(Findings.blank(_ROWS_AT_ONCE, len(self._features)))
+                blocks.append(ResultArrays.blank(_ROWS_AT_ONCE, len(self._features)))
         if len(content["row"]) != self._width:
             raise ValueError(f"the row has {len(content['row'])} values for {self._width} columns")
         if not self._header.grouping and len(content["answers"]) != 1:
@@ -131,17 +131,20 @@ class _RowReader:
         for name, answer in content["answers"].items():
             self._add_answer(self._findings[name][-1], position % _ROWS_AT_ONCE, answer)
 
-    def _add_answer(self, findings: Findings, i: int, answer: dict[str, Any]) -> None:
-        findings.status[i] = STATUSES.index(answer["status"])
-        findings.cost[i] = math.inf if answer["cost"] is None else answer["cost"]
-        findings.lower_bound[i] = math.inf if answer["lower_bound"] is None else answer["lower_bound"]
-        findings.solved_by[i], findings.evaluations[i] = sys.intern(answer["solved_by"]), answer["evaluations"]
+    def _add_answer(self, result_arrays: ResultArrays, i: int, answer: dict[str, Any]) -> None:
+        result_arrays.status[i] = STATUSES.index(answer["status"])
+        result_arrays.cost[i] = math.inf if answer["cost"] is None else answer["cost"]
+        result_arrays.lower_bound[i] = math.inf if answer["lower_bound"] is None else answer["lower_bound"]
+        result_arrays.solved_by[i], result_arrays.evaluations[i] = (
+            sys.intern(answer["solved_by"]),
+            answer["evaluations"],
+        )
         for side, outcome in enumerate((answer["before"], answer["after"])):
             if outcome is not None:
-                findings.predictions[i, side], findings.scores[i, side] = decode(outcome)
+                result_arrays.predictions[i, side], result_arrays.scores[i, side] = decode(outcome)
         for name, value in map(decode, answer["changes"]):
             feature = self._features[f := self._feature_at[name]]
-            findings.new[i, f] = feature.codes[value] if isinstance(feature, Categorical) else value
+            result_arrays.new[i, f] = feature.codes[value] if isinstance(feature, Categorical) else value
 
     def record(self) -> Record:
         header, count = self._header, len(self._index)
@@ -155,5 +158,5 @@ class _RowReader:
         record.errors = self._errors
         for name, blocks in self._findings.items():
             for start, block in zip(range(0, count, _ROWS_AT_ONCE), blocks, strict=True):
-                record.findings[name].put(slice(start, start + _ROWS_AT_ONCE), block.take(slice(count - start)))
+                record.result_arrays[name].put(slice(start, start + _ROWS_AT_ONCE), block.take(slice(count - start)))
         return record

@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
-from cfsolve.results.records.findings import Findings
+from cfsolve.results.records.result_arrays import ResultArrays
 from cfsolve.schema import Schema
 from cfsolve.support.version import VERSION
 
@@ -59,13 +59,13 @@ class Record:
     header: Header
     table: pd.DataFrame  # the schema's columns
     groups: NDArray[np.intp]  # by row, its position among the grouping's labels; 0 if there are none
-    findings: dict[str, Findings]  # by question
+    result_arrays: dict[str, ResultArrays]  # by question
     errors: dict[int, str] = field(default_factory=dict)  # by position, why a row could not be solved
 
     @classmethod
     def unanswered(cls, header: Header, table: pd.DataFrame, groups: NDArray[np.intp]) -> "Record":
         features = len(header.schema.features)
-        return cls(header, table, groups, {name: Findings.blank(len(table), features) for name in header.questions})
+        return cls(header, table, groups, {name: ResultArrays.blank(len(table), features) for name in header.questions})
 
     @cached_property
     def layout(self) -> Layout:

@@ -11,9 +11,9 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.results.base import Question, Solution
 from cfsolve.results.records.data_hash import data_hash, labels_hash
-from cfsolve.results.records.findings import FAILED, Findings
 from cfsolve.results.records.model_hash import hash_of
 from cfsolve.results.records.record import MAIN, Header, Record, versions
+from cfsolve.results.records.result_arrays import FAILED, ResultArrays
 from cfsolve.results.records.write import write_record
 
 
@@ -22,28 +22,28 @@ def save_results(results: Sequence[Solution], path: str | PathLike[str]) -> None
     listed = list(results)
     if not listed:
         raise CfsolveError("There are no results to save. Explain at least one row.")
-    hashes = {hash_of(each) for each in {result.question.origin.panel for result in listed} if each}
+    hashes = {hash_of(each) for each in {result.question.origin.model_set for result in listed} if each}
     if len(hashes) > 1:
         raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
-    panel = listed[0].question.origin.panel
+    model_set = listed[0].question.origin.model_set
     questions, asked = _questions(listed)
     table, groups = _table(listed), np.zeros(len(listed), dtype=np.intp)
     schema = questions[MAIN].schema
     header = Header(
         questions=questions,
-        model_hash=hashes.pop() if panel else None,
+        model_hash=hashes.pop() if model_set else None,
         data_hash=data_hash(table, schema),
         labels_hash=labels_hash(table.index, groups),
         count=len(table),
         index_names=tuple(table.index.names),
-        classes=panel.named_classes if panel else None,
+        classes=model_set.named_classes if model_set else None,
         versions=versions(),
     )
     record = Record.unanswered(header, table, groups)
-    findings = Findings.of(listed, len(schema.features))
+    result_arrays = ResultArrays.of(listed, len(schema.features))
     for name, positions in asked.items():
-        record.findings[name].put(positions, findings.take(positions))
-    record.errors = dict.fromkeys(np.flatnonzero(findings.solved_by == FAILED).tolist(), "It failed in an audit.")
+        record.result_arrays[name].put(positions, result_arrays.take(positions))
+    record.errors = dict.fromkeys(np.flatnonzero(result_arrays.solved_by == FAILED).tolist(), "It failed in an audit.")
     write_record(record, path)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.results.records.findings import STATUSES, Findings
 from cfsolve.results.records.header import encode_header
 from cfsolve.results.records.lines import Chain
 from cfsolve.results.records.record import Record
+from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import encode
 from cfsolve.support.atomic import replacing
 
@@ -34,7 +34,9 @@ def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, An
         part = slice(first, min(first + _ROWS_AT_ONCE, stop))
         table = record.table.iloc[part]
         cells = zip(*(_encode_all(column) for _, column in table.items()), strict=True)
-        answers = {name: _answers(record, findings.take(part)) for name, findings in record.findings.items()}
+        answers = {
+            name: _answers(record, result_arrays.take(part)) for name, result_arrays in record.result_arrays.items()
+        }
         for i, (index, row) in enumerate(zip(_encode_all(table.index), cells, strict=True)):
             content = {"index": index, "row": row}
             if grouping:
@@ -50,9 +52,17 @@ def _encode_all(values: pd.Series | pd.Index) -> list[Any]:
     return values.tolist() if plain else list(map(encode, values.tolist()))
 
 
-def _answers(record: Record, findings: Findings) -> dict[int, dict[str, Any]]:
-    statuses, costs, bounds = findings.status.tolist(), findings.cost.tolist(), findings.lower_bound.tolist()
-    predictions, scores, answered = findings.predictions.tolist(), findings.scores.tolist(), findings.answered
+def _answers(record: Record, result_arrays: ResultArrays) -> dict[int, dict[str, Any]]:
+    statuses, costs, bounds = (
+        result_arrays.status.tolist(),
+        result_arrays.cost.tolist(),
+        result_arrays.lower_bound.tolist(),
+    )
+    predictions, scores, answered = (
+        result_arrays.predictions.tolist(),
+        result_arrays.scores.tolist(),
+        result_arrays.answered,
+    )
     answers = {
         i: {
             "status": STATUSES[statuses[i]],
@@ -61,14 +71,16 @@ def _answers(record: Record, findings: Findings) -> dict[int, dict[str, Any]]:
             "changes": [],
             "before": [encode(predictions[i][0]), encode(scores[i][0])],
             "after": [encode(predictions[i][1]), encode(scores[i][1])] if answered[i] else None,
-            "solved_by": findings.solved_by[i],
-            "evaluations": int(findings.evaluations[i]),
+            "solved_by": result_arrays.solved_by[i],
+            "evaluations": int(result_arrays.evaluations[i]),
         }
-        for i in np.flatnonzero(findings.asked).tolist()
+        for i in np.flatnonzero(result_arrays.asked).tolist()
     }
     layout = record.layout
-    for i, f in np.argwhere(findings.changed).tolist():
-        answers[i]["changes"].append([encode(layout.features[f].name), encode(layout.value(f, findings.new[i, f]))])
+    for i, f in np.argwhere(result_arrays.changed).tolist():
+        answers[i]["changes"].append(
+            [encode(layout.features[f].name), encode(layout.value(f, result_arrays.new[i, f]))]
+        )
     return answers
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import ModelCallError
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Effort
+from cfsolve.solvers.backend import Effort, Incumbents
 from cfsolve.solvers.blackbox.ends import confirm_answers, read_rows
 from cfsolve.solvers.blackbox.enumeration import Enumeration, is_finished
 from cfsolve.solvers.blackbox.genetic.evolution import Evolution
@@ -26,7 +26,7 @@ _LAST_CAP_SHARE = 0.2  # of a budget, which no search under a lower cap on chang
 
 
 class GeneticBackend:
-    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
+    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
         size = rows_per_block(problems, min(effort.max_evaluations or DEFAULT_SEARCH, 2 * DEFAULT_SEARCH))
         blocks = np.split(np.arange(len(problems)), range(size, len(problems), size))
         parts = []
@@ -39,7 +39,7 @@ class GeneticBackend:
                 f"The search stopped, because {error}\n"
                 "The model must take every row that the schema allows: correct it, or narrow the schema."
             ) from error.__cause__
-        return Answers(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return Incumbents(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 class _Run:
@@ -47,52 +47,52 @@ class _Run:
         self._problems, self._effort = problems, effort
         self._ladders = Ladders(problems)
         self._scorer = Scorer(problems, judge, effort)
-        self._answers = Answers.empty(problems, read_rows(self._scorer), "genetic")
+        self._answers = Incumbents.empty(problems, read_rows(self._scorer), "genetic")
 
-    def solve(self) -> Answers:
-        problems, scorer, answers = self._problems, self._scorer, self._answers
-        answers.keep_rows(problems, scorer.judge.already_meets(answers.before))
-        rows = np.flatnonzero(~answers.found)
+    def solve(self) -> Incumbents:
+        problems, scorer, incumbents = self._problems, self._scorer, self._answers
+        incumbents.keep_rows(problems, scorer.judge.already_meets(incumbents.before))
+        rows = np.flatnonzero(~incumbents.found)
         if problems.fewest_changes and problems.k > 1:
             self._solve_for_fewest(rows)
         else:
             self._solve_under(rows, 1, problems.k)
-        confirm_answers(scorer, answers, rows[answers.found[rows]])
-        return replace(answers, evaluations=scorer.spent)
+        confirm_answers(scorer, incumbents, rows[incumbents.found[rows]])
+        return replace(incumbents, evaluations=scorer.spent)
 
     def _solve_for_fewest(self, rows: Indices) -> None:
         """Raise the cap on changes by one while that is proved too few, and after that by half."""
-        answers, most = self._answers, self._problems.k
+        incumbents, most = self._answers, self._problems.k
         unproved, k, next_unproved = rows[:0], 0, 0
         while k < most and len(rows) + len(unproved):
             k += 1
             if k >= min(next_unproved, most):
                 self._solve_under(unproved, 1, k)
                 # No plan is known to have the fewest changes, unless there is none at all.
-                answers.lower_bound[unproved[(answers.lower_bound[unproved] < np.inf) | (k < most)]] = 0.0
-                unproved, next_unproved = unproved[~answers.found[unproved]], k + max(k // 2, 1)
+                incumbents.lower_bound[unproved[(incumbents.lower_bound[unproved] < np.inf) | (k < most)]] = 0.0
+                unproved, next_unproved = unproved[~incumbents.found[unproved]], k + max(k // 2, 1)
             self._solve_under(rows, k, k)
-            rows = rows[~answers.found[rows]]
+            rows = rows[~incumbents.found[rows]]
             if k < most:
-                proved = answers.settled[rows]
-                answers.lower_bound[rows] = 0.0
+                proved = incumbents.settled[rows]
+                incumbents.lower_bound[rows] = 0.0
                 rows, unproved = rows[proved], np.concatenate([unproved, rows[~proved]])
 
     def _solve_under(self, rows: Indices, least: int, k: int) -> None:
         """Solve with at most `k` changes, where fewer than `least` are known to fail."""
-        answers, capped = self._answers, self._effort.max_evaluations is not None
-        enumeration = Enumeration(self._ladders, self._scorer, answers, least, k)
+        incumbents, capped = self._answers, self._effort.max_evaluations is not None
+        enumeration = Enumeration(self._ladders, self._scorer, incumbents, least, k)
         enumeration.bound_by_first_rungs(rows)
-        answers.solved_by[rows] = "enumeration"
+        incumbents.solved_by[rows] = "enumeration"
         rows = self._open(rows)
         enumeration.settle(rows, self._room(rows, k) if capped else np.full(len(rows), _QUICK_PROOF))
         rows = self._open(rows)
         if not len(rows):
             return
-        answers.solved_by[rows] = "genetic"
-        shares = np.zeros(len(answers.cost), dtype=np.int64)
+        incumbents.solved_by[rows] = "genetic"
+        shares = np.zeros(len(incumbents.cost), dtype=np.int64)
         shares[rows] = self._search_share(rows, k)
-        evolution = Evolution(self._ladders, self._scorer, answers, k, shares, self._effort.seed)
+        evolution = Evolution(self._ladders, self._scorer, incumbents, k, shares, self._effort.seed)
         begun = self._scorer.spent.copy()
         tried = np.full(len(shares), np.inf if capped else np.nan)  # the cost at the last try with full room
         reached = np.zeros_like(shares)
@@ -100,10 +100,10 @@ class _Run:
             evolution.run(rows[pause[rows] > reached[rows]], begun + pause)
             reached = pause
             rows = self._open(rows)
-            improved = rows[answers.cost[rows] != tried[rows]]
-            tried[improved] = answers.cost[improved]
+            improved = rows[incumbents.cost[rows] != tried[rows]]
+            tried[improved] = incumbents.cost[improved]
             enumeration.settle(improved, self._room(improved, k))
-            answers.solved_by[rows[answers.settled[rows]]] = "enumeration"
+            incumbents.solved_by[rows[incumbents.settled[rows]]] = "enumeration"
             rows = self._open(rows)
         if self._scorer.budget > DEFAULT_SEARCH and capped and k == self._problems.k:
             enumeration.raise_bounds(rows, self._room(rows, k))

@@ -5,7 +5,7 @@ import numpy as np
 from cfsolve.errors import CfsolveError
 from cfsolve.models.judge import Readings
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.solvers.backend import Answers
+from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.blackbox.scorer import Indices, Scorer
 
 _MOST_REPEATS = 12
@@ -38,15 +38,15 @@ def read_rows(scorer: Scorer) -> Readings:
     return before
 
 
-def confirm_answers(scorer: Scorer, answers: Answers, rows: Indices) -> None:
+def confirm_answers(scorer: Scorer, incumbents: Incumbents, rows: Indices) -> None:
     """Ask again about the answers of these rows, and record what is said."""
     if len(rows):
         judge = scorer.judge
-        after = judge.read_with_scores(scorer.problems.layout, answers.points[rows], answers.before[rows])
+        after = judge.read_with_scores(scorer.problems.layout, incumbents.points[rows], incumbents.before[rows])
         scorer.charge(rows, judge.passes_with_scores)
         if not judge.meets(after, scorer.avoided[rows]).all():
             raise _inconsistency()
-        answers.after[rows] = after
+        incumbents.after[rows] = after
 
 
 def _check_same(first: np.ndarray, second: np.ndarray) -> None:

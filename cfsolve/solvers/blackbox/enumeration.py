@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfsolve.problem.costs import tolerance
-from cfsolve.solvers.backend import Answers
+from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.blackbox.scorer import MOST_CELLS, Flags, Floats, Indices, Scorer
 from cfsolve.solvers.blackbox.sorted_moves import Integers, Ladders
 
@@ -19,9 +19,9 @@ _NARROWINGS = 12
 _BELOW = 1 - 1e-9  # ties with the answer need no scoring
 
 
-def is_finished(answers: Answers) -> Flags:
+def is_finished(incumbents: Incumbents) -> Flags:
     """Stricter than `settled`, whose tolerance can be most of a tiny cost."""
-    return answers.lower_bound >= answers.cost * _BELOW
+    return incumbents.lower_bound >= incumbents.cost * _BELOW
 
 
 @dataclass
@@ -49,8 +49,8 @@ class _Listing:
 class Enumeration:
     """Improves `answers` and raises their bounds. Plans of fewer than `least` changes are known to fail."""
 
-    def __init__(self, ladders: Ladders, scorer: Scorer, answers: Answers, least: int, k: int) -> None:
-        self._ladders, self._scorer, self._answers, self._least, self._k = ladders, scorer, answers, least, k
+    def __init__(self, ladders: Ladders, scorer: Scorer, incumbents: Incumbents, least: int, k: int) -> None:
+        self._ladders, self._scorer, self._answers, self._least, self._k = ladders, scorer, incumbents, least, k
 
     def bound_by_first_rungs(self, rows: Indices) -> None:
         """These rows fail as they are, so each must make some move."""
@@ -147,13 +147,13 @@ class Enumeration:
             self._score(taken)
 
     def _goes_on(self, listing: _Listing) -> bool:
-        answers, row = self._answers, listing.row
+        incumbents, row = self._answers, listing.row
         proved = listing.cost[listing.waiting[0]] if len(listing.waiting) else listing.cap
-        answers.lower_bound[row] = min(max(answers.lower_bound[row], proved), answers.cost[row])
-        return bool(len(listing.waiting) and proved < answers.cost[row] and self._scorer.seconds[row] > 0)
+        incumbents.lower_bound[row] = min(max(incumbents.lower_bound[row], proved), incumbents.cost[row])
+        return bool(len(listing.waiting) and proved < incumbents.cost[row] and self._scorer.seconds[row] > 0)
 
     def _score(self, taken: list[tuple[_Listing, Indices]]) -> None:
-        scorer, answers = self._scorer, self._answers
+        scorer, incumbents = self._scorer, self._answers
         sizes = [len(plans) for _, plans in taken]
         starts = np.cumsum([0, *sizes[:-1]]).tolist()
         rows = np.repeat([listing.row for listing, _ in taken], sizes)
@@ -169,8 +169,8 @@ class Enumeration:
                 row, cost = listing.row, listing.cost[plans[winner[0] - start]]
                 listing.cap, listing.waiting = cost, plans[:0]
                 if scorer.spent[row] + scorer.closing_cost_of(points[winner], rows[winner])[0] <= scorer.budget:
-                    answers.points[row], answers.cost[row] = points[winner[0]], cost
-                    answers.solved_by[row] = "enumeration"
+                    incumbents.points[row], incumbents.cost[row] = points[winner[0]], cost
+                    incumbents.solved_by[row] = "enumeration"
 
     def _first_to_obey(self, points: Floats, rows: Indices, accepted: Indices) -> Indices:
         """The first of the accepted points that obeys the rules, if any."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cfsolve.models.judge import Aim, Judge
 from cfsolve.models.predictor import ModelCallError, Predictor
-from cfsolve.problem.encoding import Layout, Points, differs
+from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Effort
 from cfsolve.solvers.polish import FILL_TRIALS

@@ -6,7 +6,7 @@ Feature `f` has the ladders `2f` and `2f + 1`: up and down for a number. Fills a
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import KEEP, Problems
 
 Integers = NDArray[np.int64]
@@ -17,21 +17,21 @@ class Ladders:
 
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
-        moves, space = problems.moves, problems.space
+        moves, action_set = problems.moves, problems.action_set
         count, width = moves.own.shape
         self.start, self.length = np.zeros((2, count, 2 * width), dtype=np.int64)
         self.sign = np.tile([1, -1], width)
-        self.is_numeric = np.repeat(space.is_numeric, 2)
+        self.is_numeric = np.repeat(action_set.is_numeric, 2)
         self.is_fill = np.repeat(np.isnan(moves.own), 2, axis=1)
         self._ratios = np.ones((2, width))
-        for f, grid in space.grids.items():
+        for f, grid in action_set.grids.items():
             self._ratios[:, f] = grid.ratio
             self._add_number(f)
-        self._narrow = [f for f, grid in space.grids.items() if grid.precision is not np.float64]
+        self._narrow = [f for f, grid in action_set.grids.items() if grid.precision is not np.float64]
         self.codes, self.code_costs = self._add_categories()
 
     def _add_number(self, f: int) -> None:
-        moves, grid = self.problems.moves, self.problems.space.grids[f]
+        moves, grid = self.problems.moves, self.problems.action_set.grids[f]
         first, last, missing = moves.first[:, f], moves.last[:, f], self.is_fill[:, 2 * f]
         own = np.where(missing, 0.0, moves.own[:, f])
         up = np.where(missing, first, np.maximum(grid.floor(own) + 1, first))
@@ -64,20 +64,20 @@ class Ladders:
         features, indices = ladders >> 1, self.indices(rows[plans], ladders, rungs)
         values = indices * self._ratios[0][features] / self._ratios[1][features]
         for f in self._narrow:
-            values[features == f] = self.problems.space.grids[f].values(indices[features == f])
+            values[features == f] = self.problems.action_set.grids[f].values(indices[features == f])
         columns = self.problems.moves.own.T.take(rows, axis=1)  # frames are built a column at a time
         columns[features, plans] = values
         return columns.T
 
     def costs(self, row: int, ladder: int, count: int) -> NDArray[np.float64]:
         """The cost of each of the first `count` rungs."""
-        space, f, start = self.problems.space, ladder >> 1, self.start[row, ladder]
+        action_set, f, start = self.problems.action_set, ladder >> 1, self.start[row, ladder]
         if not self.is_numeric[ladder]:
             return self.code_costs[start : start + count]
         if self.is_fill[row, ladder]:
-            return np.full(count, space.costs.weights[f])
-        values = space.grids[f].values(start + self.sign[ladder] * np.arange(count))
-        return np.abs(space.costs.position(f, values) - self.problems.moves.own_position[row, f])
+            return np.full(count, action_set.costs.weights[f])
+        values = action_set.grids[f].values(start + self.sign[ladder] * np.arange(count))
+        return np.abs(action_set.costs.position(f, values) - self.problems.moves.own_position[row, f])
 
     def rung_costs(self, rows: Integers, rungs: Integers) -> NDArray[np.float64]:
         """The cost of one rung on every ladder of these rows; infinite past a ladder's end."""

@@ -9,9 +9,9 @@ from cfsolve.forms.lowering.build import Forms
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import Predictor
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Effort
+from cfsolve.solvers.backend import Effort, Incumbents
 from cfsolve.solvers.exact.fewest import solve_for_fewest
 from cfsolve.solvers.exact.near_ties import close_calls
 from cfsolve.solvers.exact.portfolio import Run
@@ -43,7 +43,7 @@ class ExactBackend:
         self._tables_for = tables_for
         self._only_cpsat = only_cpsat
 
-    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Answers:
+    def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
         searcher = Searcher(self._tables_for(problems.layout), judge, effort.watch, self._only_cpsat)
         run = Run(searcher, effort.threads)
         seconds = np.full(len(problems), effort.time_limit)
@@ -51,8 +51,10 @@ class ExactBackend:
             return solve_for_fewest(problems, seconds, run.solve)
         return run.solve(problems, seconds)
 
-    def close_calls(self, layout: Layout, judge: Judge, answers: Answers) -> NDArray[np.bool_]:
+    def close_calls(self, layout: Layout, judge: Judge, incumbents: Incumbents) -> NDArray[np.bool_]:
         tables = self._tables_for(layout)
         if not tables.form.has_terms:
-            return np.zeros(len(answers.points), dtype=np.bool_)
-        return close_calls(tables, judge, *tables.form.scores_and_errors(answers.points), judge.avoided(answers.before))
+            return np.zeros(len(incumbents.points), dtype=np.bool_)
+        return close_calls(
+            tables, judge, *tables.form.scores_and_errors(incumbents.points), judge.avoided(incumbents.before)
+        )

@@ -6,25 +6,27 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import differs
+from cfsolve.problem.layout import differs
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers
+from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.exact.searches import Seconds
 
 _CAPS_TRIED_FIRST = 3
 
 
-def solve_for_fewest(problems: Problems, seconds: Seconds, solve: Callable[[Problems, Seconds], Answers]) -> Answers:
-    def solve_rows(rows: NDArray[np.intp], k: int) -> Answers:
+def solve_for_fewest(
+    problems: Problems, seconds: Seconds, solve: Callable[[Problems, Seconds], Incumbents]
+) -> Incumbents:
+    def solve_rows(rows: NDArray[np.intp], k: int) -> Incumbents:
         left = seconds[rows]
-        answers = solve(replace(problems.take(rows), k=k), left)
+        incumbents = solve(replace(problems.take(rows), k=k), left)
         seconds[rows] = left
-        return answers
+        return incumbents
 
     rows = np.arange(len(problems))  # infeasible under every cap so far
-    answers = solve_rows(rows, min(1, problems.k))
-    spare = answers.take(rows)  # what the full cap gives, once it is tried
-    rows, undecided = rows[answers.infeasible], answers.unknown & (problems.k > 1)
+    incumbents = solve_rows(rows, min(1, problems.k))
+    spare = incumbents.take(rows)  # what the full cap gives, once it is tried
+    rows, undecided = rows[incumbents.infeasible], incumbents.unknown & (problems.k > 1)
     for k in range(2, problems.k + 1):
         if k == _CAPS_TRIED_FIRST + 1 and len(rows):
             # One solve under the full cap settles the rows that have no answer at all, and gives the others one.
@@ -32,17 +34,17 @@ def solve_for_fewest(problems: Problems, seconds: Seconds, solve: Callable[[Prob
             rows = rows[~spare.infeasible[rows]]
         changes = differs(spare.points[rows], problems.moves.own[rows]).sum(axis=1)
         done = spare.settled[rows] & (changes == k)
-        answers.put(rows[done], spare.take(rows[done]))
+        incumbents.put(rows[done], spare.take(rows[done]))
         rows = rows[~done]
         if not len(rows):
             break
         latest = solve_rows(rows, k)
-        answers.put(rows, latest)
+        incumbents.put(rows, latest)
         # Under the full cap the bound holds as it is, but a plan that is already in hand is worth more.
         undecided[rows] = latest.unknown & ((k < problems.k) | spare.found[rows])
         rows = rows[latest.infeasible]
     in_hand = np.flatnonzero(undecided & spare.found)
-    answers.put(in_hand, spare.take(in_hand))
+    incumbents.put(in_hand, spare.take(in_hand))
     # A bound under a smaller cap says nothing of plans with more changes, and no plan is known to have the fewest.
-    answers.lower_bound[undecided] = 0.0
-    return answers
+    incumbents.lower_bound[undecided] = 0.0
+    return incumbents

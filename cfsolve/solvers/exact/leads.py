@@ -5,7 +5,7 @@ import copy
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Argmax
 from cfsolve.models.judge import Aim
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.tables import Tables

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Clock
+from cfsolve.solvers.backend import Clock, Incumbents
 from cfsolve.solvers.exact.candidates import Found
 from cfsolve.solvers.exact.near_ties import settle_close_calls
 from cfsolve.solvers.exact.rules.search import search_with_rules
@@ -19,7 +19,7 @@ _SHARE_WITH_RULES = 0.7  # of the time that is left
 class Leftover:
     """One row's problem, and its `answer`, which is improved in place."""
 
-    def __init__(self, searcher: Searcher, problem: Problems, answer: Answers, avoided: int, clock: Clock) -> None:
+    def __init__(self, searcher: Searcher, problem: Problems, answer: Incumbents, avoided: int, clock: Clock) -> None:
         self._searcher, self._problem, self._answer = searcher, problem, answer
         self._avoided, self._clock = avoided, clock
         self._tables, self._goals = searcher.tables, searcher.goals(avoided)
@@ -29,7 +29,7 @@ class Leftover:
         has_terms = self._searcher.form.has_terms
         if misled and self._is_open:
             self._raise_bound(self._search_lines_again() if has_terms else self._search_trees_again())
-        if self._problem.space.schema.rules and not has_terms and self._is_open:
+        if self._problem.action_set.schema.rules and not has_terms and self._is_open:
             self._raise_bound(self._search_with_rules())
         if self._is_open:
             with self._clock.paused():

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.models.judge import Judge
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Clock, is_settled
+from cfsolve.solvers.backend import Clock, Incumbents, is_settled
 from cfsolve.solvers.exact.candidates import Offer
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.searches import search_lines
@@ -55,7 +55,7 @@ def settle_close_calls(
     tables: Tables,
     goals: Goals,
     problem: Problems,
-    answer: Answers,
+    answer: Incumbents,
     accepts: Callable[[Points], NDArray[np.bool_]],
     offer: Offer,
     clock: Clock,

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Clock
+from cfsolve.solvers.backend import Clock, Incumbents
 from cfsolve.solvers.exact.candidates import Found, nothing_found
 from cfsolve.solvers.exact.leftover import Leftover
 from cfsolve.solvers.exact.near_ties import close_calls, sure_to_meet
@@ -24,25 +24,25 @@ class Run:
         self._searcher, self._threads = searcher, threads
         self._form, self._judge, self._watch = searcher.form, searcher.judge, searcher.watch
 
-    def solve(self, problems: Problems, seconds: Seconds) -> Answers:
+    def solve(self, problems: Problems, seconds: Seconds) -> Incumbents:
         """Takes the time that it uses off each row's `seconds`."""
         guess = self._guess_avoided(problems.moves.own)
         found = self._search_all(problems, guess, seconds)
-        answers, avoided, unconfirmed = self._put_to_model(problems, found, guess)
+        incumbents, avoided, unconfirmed = self._put_to_model(problems, found, guess)
         if not self._searcher.only_cpsat:
-            answers.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
-        answers.keep_rows(problems, self._judge.already_meets(answers.before))
+            incumbents.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
+        incumbents.keep_rows(problems, self._judge.already_meets(incumbents.before))
 
         def settle(row: int) -> None:
             one = np.array([row])
-            answer, clock = answers.take(one), Clock(seconds[row], self._watch)
+            answer, clock = incumbents.take(one), Clock(seconds[row], self._watch)
             leftover = Leftover(self._searcher, problems.take(one), answer, int(avoided[row]), clock)
             leftover.settle(misled=guess[row] != avoided[row] or unconfirmed[row])
-            answers.put(one, answer)
+            incumbents.put(one, answer)
             seconds[row] = clock.left
 
-        share(settle, (~answers.settled).nonzero()[0].tolist(), self._threads, self._watch)
-        return answers
+        share(settle, (~incumbents.settled).nonzero()[0].tolist(), self._threads, self._watch)
+        return incumbents
 
     def _guess_avoided(self, own: Points) -> NDArray[np.intp]:
         """The model is called only after the search, so the class to leave is first taken from the form."""
@@ -74,7 +74,7 @@ class Run:
 
     def _put_to_model(
         self, problems: Problems, found: Found, guess: NDArray[np.intp]
-    ) -> tuple[Answers, NDArray[np.intp], Flags]:
+    ) -> tuple[Incumbents, NDArray[np.intp], Flags]:
         """The valid answers, without bounds; the class that each row must leave; and the finds not borne out."""
         searcher, judge, count = self._searcher, self._judge, len(problems)
         unconfirmed = found.cost < np.inf
@@ -93,11 +93,11 @@ class Run:
         unconfirmed[moved[accepted]] = False
 
         (valid,) = (accepted & problems.obey_rules(points[count:], moved)).nonzero()
-        answers = Answers.empty(problems, readings[:count], "cpsat" if searcher.only_cpsat else "search")
+        incumbents = Incumbents.empty(problems, readings[:count], "cpsat" if searcher.only_cpsat else "search")
         rows = moved[valid]
-        answers.points[rows], answers.after[rows] = points[count + valid], readings[count + valid]
-        answers.cost[rows], answers.centred[rows] = found.cost[rows], centred[rows]
-        return answers, avoided, unconfirmed
+        incumbents.points[rows], incumbents.after[rows] = points[count + valid], readings[count + valid]
+        incumbents.cost[rows], incumbents.centred[rows] = found.cost[rows], centred[rows]
+        return incumbents, avoided, unconfirmed
 
     def _centre_fills(self, problems: Problems, plans: Points, found: Flags, avoided: NDArray[np.intp]) -> Flags:
         """By the form, which saves several calls of the model. Returns the rows for which it left no doubt."""

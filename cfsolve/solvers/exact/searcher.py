@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from cfsolve.forms.ir.transforms import Floats
 from cfsolve.models.judge import Judge, Readings
-from cfsolve.problem.encoding import Layout, Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Watch
 from cfsolve.solvers.exact.candidates import Found

@@ -35,11 +35,11 @@ class Pool(Generic[T]):
     def lend(self, width: int, make: Callable[[], T]) -> Iterator[T]:
         idle = self._idle.setdefault(width, [])
         try:
-            space = idle.pop()
+            action_set = idle.pop()
         except IndexError:
-            space = make()
-        yield space
-        idle.append(space)  # not after an exception, which may leave it half used
+            action_set = make()
+        yield action_set
+        idle.append(action_set)  # not after an exception, which may leave it half used
 
 
 class Tables:

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.analysis.audit import Audit, measures, sampling
-from cfsolve.results.records.findings import FEASIBLE, UNKNOWN
+from cfsolve.results.records.result_arrays import FEASIBLE, UNKNOWN
 from tests import cases, oracle
 from tests.analysis.audit import audit_cases
 from tests.analysis.audit.audit_cases import RESTRICTIONS, population, run, threshold_model
@@ -94,7 +94,7 @@ def test_bounds_of_a_search_that_was_cut_off_contain_the_truth(options):
 @pytest.mark.parametrize("seed", range(5))
 def test_bounds_contain_the_truth_whatever_is_left_undecided(seed):
     record, rng = run(3, 2).record, np.random.default_rng(seed)
-    found = record.findings["main"]
+    found = record.result_arrays["main"]
     for row in np.flatnonzero(found.denied & (rng.random(len(found.cost)) < 0.4)):
         found.lower_bound[row] = min(found.cost[row], 2) * rng.random()
         if found.answered[row] and rng.random() < 0.5:
@@ -119,7 +119,7 @@ def test_least_mean_and_median_are_the_least_over_all_subsets(seed):
 
 def test_a_plan_with_too_many_changes_does_not_cap_the_cost_of_the_fewest():
     record = run(1, 2, minimize="changes").record
-    found = record.findings["main"]
+    found = record.result_arrays["main"]
     row = np.flatnonzero(found.changed.sum(axis=1) == 2)[0]
     found.status[row], found.lower_bound[row] = FEASIBLE, 0
     assert Audit(record).overall["burden_high"] == np.inf

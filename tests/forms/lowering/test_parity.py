@@ -14,7 +14,7 @@ from sklearn.preprocessing import KBinsDiscretizer, PowerTransformer, StandardSc
 import cfsolve
 from cfsolve.forms import steps
 from cfsolve.forms.ir.heads import Margin
-from cfsolve.forms.ir.transforms import Stage
+from cfsolve.forms.ir.transforms import Transform
 from cfsolve.forms.lowering import traced_model
 from tests.cases import numeric_data, outcome, with_missing
 
@@ -75,9 +75,9 @@ def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatc
 @pytest.mark.parametrize(
     ("step", "stage"),
     [
-        (StandardScaler(), Stage()),
-        (PowerTransformer(), Stage(np.arcsinh, curved=True)),
-        (KBinsDiscretizer(3, encode="ordinal", strategy="uniform"), Stage(breaks=[1.0], flat=True)),
+        (StandardScaler(), Transform()),
+        (PowerTransformer(), Transform(np.arcsinh, curved=True)),
+        (KBinsDiscretizer(3, encode="ordinal", strategy="uniform"), Transform(breaks=[1.0], flat=True)),
     ],
     ids=["straight", "curved", "flat"],
 )

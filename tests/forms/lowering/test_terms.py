@@ -21,7 +21,7 @@ from sklearn.preprocessing import (
 import cfsolve
 from cfsolve.forms.ir.cells import locate
 from cfsolve.forms.lowering.terms import TermBuilder
-from cfsolve.problem.encoding import Layout
+from cfsolve.problem.layout import Layout
 from tests.cases import Case, mixed_data, outcome
 from tests.forms.reading import forms_of
 

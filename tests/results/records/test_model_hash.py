@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from cfsolve.models.model_set import Panel
+from cfsolve.models.model_set import ModelSet
 from cfsolve.results.records.model_hash import hash_of, model_hash
 from tests import cases
 
@@ -35,7 +35,7 @@ def fitted(name, seed=0):
 
 
 def hashed(model):
-    return hash_of(Panel(model, cases.mixed_data(0) if hasattr(model, "steps") else NUMBERS, None, None))
+    return hash_of(ModelSet(model, cases.mixed_data(0) if hasattr(model, "steps") else NUMBERS, None, None))
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -17,13 +17,13 @@ def test_a_plan_in_hand_outlives_the_time_limit(monkeypatch, k):
 
     def run_out_of_time(run, problems, seconds):
         """The first solve that has a plan cannot prove it, and the later ones find nothing."""
-        answers = solve(run, problems, seconds)
+        incumbents = solve(run, problems, seconds)
         caps.append(problems.k)
         if problems.k > 3:
-            answers.lower_bound[:] = 0.0
+            incumbents.lower_bound[:] = 0.0
         if len(caps) > 4:
-            answers.points[:], answers.cost[:] = problems.moves.own, np.inf
-        return answers
+            incumbents.points[:], incumbents.cost[:] = problems.moves.own, np.inf
+        return incumbents
 
     monkeypatch.setattr(Run, "solve", run_out_of_time)
     result = explainer.explain(dict.fromkeys("abcde", 0), cfsolve.Between(3.5), k, minimize="changes")

@@ -8,8 +8,8 @@ import pandas as pd
 from cfsolve.analysis.audit.report.audited import Audited
 from cfsolve.analysis.audit.report.wording import COUNT, group_names
 from cfsolve.problem.target import describe
-from cfsolve.results.records.findings import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.results.records.record import MAIN
+from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cfsolve.schema.display import as_html
 from cfsolve.support.markup import Html, table, tag
 from cfsolve.support.text import show
@@ -64,8 +64,8 @@ def failures(audit: Audited) -> Iterator[Html]:
 
 
 def proof(audit: Audited) -> Iterator[Html]:
-    findings = audit.record.findings[MAIN]
-    counts = Counter(findings.status[findings.denied].tolist())
+    result_arrays = audit.record.result_arrays[MAIN]
+    counts = Counter(result_arrays.status[result_arrays.denied].tolist())
     yield tag("h2", "What was proved, and what was not")
     yield table(["Denied rows", "Count"], ([text, f"{counts[status]:,}"] for status, text in _STATUSES.items()))
     yield tag(

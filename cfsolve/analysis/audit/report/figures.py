@@ -73,7 +73,7 @@ def curve(audit: Audited) -> Iterator[Html]:
     shown, names = _largest(audit, MOST_CURVES), group_names(audit)
     if not shown:
         return
-    found = audit.record.findings[MAIN]
+    found = audit.record.result_arrays[MAIN]
     plan_costs = found.cost[found.answered & found.denied]
     ticks = round_ticks(np.quantile(plan_costs, _PLOTTED_SHARE, method="higher") if len(plan_costs) else 1.0)
     costs = np.linspace(0, ticks[-1], _CURVE_POINTS)

@@ -8,8 +8,8 @@ import itertools
 import numpy as np
 from scipy.special import expit
 
-from cfsolve.problem.encoding import Points
-from cfsolve.solvers.backend import Answers
+from cfsolve.problem.layout import Points
+from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.blackbox.enumeration import is_finished
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.breed import breed
@@ -37,9 +37,11 @@ _MOST_SHORTFALL = 1e6  # a model's output may be infinite
 class Evolution:
     """Improves `answers`. `shares` are the evaluations that each row's whole search may use."""
 
-    def __init__(self, ladders: Ladders, scorer: Scorer, answers: Answers, k: int, shares: Integers, seed: int) -> None:
-        self._ladders, self._scorer, self._answers = ladders, scorer, answers
-        count, knots = len(shares), knots_of(ladders.problems.space)
+    def __init__(
+        self, ladders: Ladders, scorer: Scorer, incumbents: Incumbents, k: int, shares: Integers, seed: int
+    ) -> None:
+        self._ladders, self._scorer, self._answers = ladders, scorer, incumbents
+        count, knots = len(shares), knots_of(ladders.problems.action_set)
         self._prices, self._block = prices_of(ladders, knots), new_block(ladders, knots, k)
         self._rows = new_rows(ladders, k, seed)
         self._scratch, self._litter = new_scratch(self._block), new_litter(self._block)
@@ -48,7 +50,7 @@ class Evolution:
         self._scan_spans = np.maximum(state.SCAN_SPAN * self._broods, wide)
         self._begun = scorer.spent.copy()
         self._unborn = np.zeros(count, dtype=np.int64)  # wanted children for which no new plan was found
-        self._leaders, self._unconfirmed = answers.points.copy(), np.zeros(count, dtype=np.bool_)
+        self._leaders, self._unconfirmed = incumbents.points.copy(), np.zeros(count, dtype=np.bool_)
         self._guesses = scorer.guesses
         self._doubted = np.zeros(count, dtype=np.bool_)  # `predict` was seen to disagree with the scores
         self._own_gaps = np.zeros((len(scorer.judge.predictors), count))

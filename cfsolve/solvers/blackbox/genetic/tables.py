@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cfsolve.problem.moves import Problems, Space
+from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.state import Litter, Population, Prices, Scratch
@@ -64,12 +64,12 @@ def new_litter(block: Population) -> Litter:
     return Litter(np.empty(count * state.MOST_CHILDREN), np.empty((3, count * state.MOST_CHILDREN * width), np.int64))
 
 
-def knots_of(space: Space) -> Knots:
-    return [_knots(space, f) for f in range(len(space.schema.features))]
+def knots_of(action_set: ActionSet) -> Knots:
+    return [_knots(action_set, f) for f in range(len(action_set.schema.features))]
 
 
 def prices_of(ladders: Ladders, knots: Knots) -> Prices:
-    features = ladders.problems.space.schema.features
+    features = ladders.problems.action_set.schema.features
     indices, positions = map(np.concatenate, zip(*knots, strict=True))
     percentiles = np.zeros((len(features), len(_RANKS)))
     for f, feature in enumerate(features):
@@ -87,7 +87,7 @@ def _ladder_table(ladders: Ladders, knots: Knots) -> np.ndarray:
     table["feature"], table["number"] = features, np.arange(len(features))
     table["length"], table["start"], table["sign"] = ladders.length, ladders.start, ladders.sign
     table["listed"], table["ordered"] = ~ladders.is_numeric, ladders.is_numeric & ~ladders.is_fill
-    table["flat"] = ladders.is_fill * problems.space.costs.weights[features]
+    table["flat"] = ladders.is_fill * problems.action_set.costs.weights[features]
     table["origin"] = problems.moves.own_position[:, features]
     table["knot"], table["knots"] = (np.cumsum(sizes) - sizes)[features], sizes[features]
     table["marks"] = 1
@@ -97,11 +97,11 @@ def _ladder_table(ladders: Ladders, knots: Knots) -> np.ndarray:
     return np.take_along_axis(table, order, axis=1)
 
 
-def _knots(space: Space, f: int) -> tuple[Floats, Floats]:
+def _knots(action_set: ActionSet, f: int) -> tuple[Floats, Floats]:
     """Grid indices and their positions, between which and beyond which the position is linear."""
-    if f not in space.grids:
+    if f not in action_set.grids:
         return np.zeros(0), np.zeros(0)
-    costs, step = space.costs, float(space.grids[f].step)
+    costs, step = action_set.costs, float(action_set.grids[f].step)
     bends = costs.knots[f][0] if f in costs.knots else costs.origins[f : f + 1]
     margin = max(np.abs(bends).max(), step)
     values = np.concatenate([[bends[0] - margin], bends if f in costs.knots else [], [bends[-1] + margin]])
@@ -112,5 +112,7 @@ def _seed_of(problems: Problems, row: int, seed: int) -> int:
     """From the row's content alone. The codes of unseen values depend on the batch, so they count as one."""
     moves = problems.moves
     own = moves.own[row]
-    content = np.where(problems.space.is_numeric, np.nan_to_num(own, nan=np.inf), np.minimum(own, moves.categories))
+    content = np.where(
+        problems.action_set.is_numeric, np.nan_to_num(own, nan=np.inf), np.minimum(own, moves.categories)
+    )
     return int.from_bytes(hashlib.blake2b(b"%d " % seed + content.tobytes(), digest_size=8).digest())

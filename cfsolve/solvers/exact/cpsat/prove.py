@@ -4,7 +4,7 @@ import numpy as np
 
 from cfsolve.problem.costs import tolerance
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Answers, Clock, is_settled
+from cfsolve.solvers.backend import Clock, Incumbents, is_settled
 from cfsolve.solvers.exact.candidates import Offer
 from cfsolve.solvers.exact.cpsat.encoding import Encoding
 from cfsolve.solvers.exact.goals import Goals
@@ -17,7 +17,7 @@ _GROWTH = 2.0
 _SHARE_OF_TOLERANCE = 0.25
 
 
-def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offer: Offer, clock: Clock) -> None:
+def prove(tables: Tables, goals: Goals, problem: Problems, answer: Incumbents, offer: Offer, clock: Clock) -> None:
     """Improve the row's answer and lower bound until they meet or the time is up."""
     if not is_loaded(gather_one if tables.form.has_trees else list_segments):
         with clock.paused():
@@ -38,7 +38,14 @@ def prove(tables: Tables, goals: Goals, problem: Problems, answer: Answers, offe
 
 
 def _prove_goal(
-    tables: Tables, goals: Goals, goal: int, problem: Problems, answer: Answers, offer: Offer, clock: Clock, cap: float
+    tables: Tables,
+    goals: Goals,
+    goal: int,
+    problem: Problems,
+    answer: Incumbents,
+    offer: Offer,
+    clock: Clock,
+    cap: float,
 ) -> float:
     """A lower bound on the cost of meeting one goal."""
     if answer.found[0]:

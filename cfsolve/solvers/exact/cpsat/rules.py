@@ -15,7 +15,7 @@ from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 
 
 def add_rules(program: Program, problem: Problems, choices: Mapping[int, Choice]) -> None:
-    rules = problem.space.schema.rules
+    rules = problem.action_set.schema.rules
     if rules:
         encoder = _RuleEncoder(program, problem, choices)
         for rule in rules:
@@ -25,7 +25,7 @@ def add_rules(program: Program, problem: Problems, choices: Mapping[int, Choice]
 class _RuleEncoder:
     def __init__(self, program: Program, problem: Problems, choices: Mapping[int, Choice]) -> None:
         self._program, self._choices = program, choices
-        self._layout, self._grids = problem.layout, problem.space.grids
+        self._layout, self._grids = problem.layout, problem.action_set.grids
         self._own = problem.layout.values_by_column(problem.moves.own[0])
 
     def add(self, rule: Rule) -> None:

@@ -28,9 +28,9 @@ class OwnTerms(NamedTuple):
 
 
 def own_terms(lines: Lines, problems: Problems) -> OwnTerms:
-    own, space = problems.moves.own, problems.space
-    nearest = space.nearest_indices(own)
-    on_grid = (space.values(nearest) == own) & (np.abs(nearest) <= LARGEST_INDEX)
+    own, action_set = problems.moves.own, problems.action_set
+    nearest = action_set.nearest_indices(own)
+    on_grid = (action_set.values(nearest) == own) & (np.abs(nearest) <= LARGEST_INDEX)
     return OwnTerms(*lines.terms.at(own), np.where(on_grid, nearest, KEEP).astype(np.int64))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cfsolve.forms.ir.cells import locate
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.transforms import Floats
-from cfsolve.problem.encoding import Points
+from cfsolve.problem.layout import Points
 from cfsolve.solvers.exact.goals import EXACT_FRACTION, Goals
 
 Integers = NDArray[np.int64]

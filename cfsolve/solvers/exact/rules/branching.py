@@ -36,11 +36,13 @@ class RuleCuts:
 
     def __init__(self, problem: Problems, usable: Mapping[int, NDArray[np.bool_]]) -> None:
         """`usable` says, for each feature that is not numeric, which levels the model takes."""
-        self._layout, self._grids, moves = problem.layout, problem.space.grids, problem.moves
+        self._layout, self._grids, moves = problem.layout, problem.action_set.grids, problem.moves
         self._own_point = moves.own[0]
         self.own = problem.layout.values_by_column(self._own_point)
         self.whole = {}
-        for f in {self._layout.feature_of[column] for rule in problem.space.schema.rules for column in rule.columns}:
+        for f in {
+            self._layout.feature_of[column] for rule in problem.action_set.schema.rules for column in rule.columns
+        }:
             if f in self._grids:
                 self.whole[f] = Domain(True, int(moves.first[0, f]), int(moves.last[0, f]))
             else:

@@ -37,7 +37,7 @@ def search_with_rules(
     """Offers the cheapest point that obeys the rules, if it gets that far. Returns a lower bound."""
     cells = tables.form.cells
     cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
-    if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.space.grids):
+    if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.action_set.grids):
         return bound  # a narrowed range might begin at a value that the model cannot take
     branches = [_Branch(bound, True, cuts.whole)]
     for _ in range(_MOST_STEPS):
@@ -48,7 +48,7 @@ def search_with_rules(
             children = [_searched(branch, problem, tables.first_cap, search)]
         else:
             new = problem.layout.values_by_column(problem.points(branch.indices[None])[0])
-            broken = next((rule for rule in problem.space.schema.rules if not rule.allows(cuts.own, new)), None)
+            broken = next((rule for rule in problem.action_set.schema.rules if not rule.allows(cuts.own, new)), None)
             if broken is None:
                 offer(branch.indices)
                 return branch.bound
@@ -76,15 +76,15 @@ def _searched(
 
 def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np.int64], float]:
     """The problem as seen from the domains' nearest point, with that point's indices and cost."""
-    moves, space = problem.moves, problem.space
+    moves, action_set = problem.moves, problem.action_set
     ends = np.array([moves.first, moves.last])
     start = np.full(moves.own.shape, KEEP)
     level_start, level_costs = moves.level_start.copy(), moves.level_costs
     for f, domain in domains.items():
-        if f in space.grids:
+        if f in action_set.grids:
             ends[:, 0, f] = domain.first, domain.last
             if not domain.keep:
-                above = space.grids[f].values(domain.first) > moves.own[0, f]
+                above = action_set.grids[f].values(domain.first) > moves.own[0, f]
                 start[0, f] = domain.first if above else domain.last
         else:
             codes, costs = list(domain.codes), np.full(moves.categories[f], np.inf)
@@ -94,10 +94,10 @@ def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np
                 costs -= costs.min()
             level_start[0, f], level_costs = len(level_costs), np.append(level_costs, costs)
     own = problem.points(start)
-    first_position, last_position = space.costs.positions(space.values(ends))
+    first_position, last_position = action_set.costs.positions(action_set.values(ends))
     narrowed = moves._replace(
         own=own,
-        own_position=space.costs.positions(own),
+        own_position=action_set.costs.positions(own),
         first=ends[0],
         last=ends[1],
         first_position=first_position,

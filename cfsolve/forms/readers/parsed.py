@@ -11,7 +11,7 @@ from scipy import sparse
 
 from cfsolve.errors import CfsolveError
 from cfsolve.forms.ir.heads import Head
-from cfsolve.forms.ir.transforms import Floats, Stage
+from cfsolve.forms.ir.transforms import Floats, Transform
 from cfsolve.limits import MAX_LEAVES
 
 CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and whether those go left
@@ -56,7 +56,7 @@ def require_few_leaves(count: int) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Structure:
+class ParsedEstimator:
     """Scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
 
     head: Head
@@ -72,8 +72,8 @@ class Structure:
     # The same for the values that a sparse matrix stores, given with their columns. Without it, the matrix is filled.
     encode_stored: Callable[[NDArray[Any], NDArray[np.integer]], Floats] | None = None
     # What `encode` does to every numeric column, and before that to particular ones.
-    stages: tuple[Stage, ...] = ()
-    column_stages: Mapping[int, tuple[Stage, ...]] = field(default_factory=dict)
+    stages: tuple[Transform, ...] = ()
+    column_stages: Mapping[int, tuple[Transform, ...]] = field(default_factory=dict)
 
     def tree_error(self) -> Floats:
         """By score, a bound on the rounding error of adding up the leaves in order."""

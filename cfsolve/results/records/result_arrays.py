@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.encoding import Points, differs
+from cfsolve.problem.layout import Points, differs
 from cfsolve.results.base import Outcome, Solution, Status
 
 STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.UNKNOWN)
@@ -18,7 +18,7 @@ _CODES = {status: code for code, status in enumerate(STATUSES)}
 
 
 @dataclass
-class Findings:
+class ResultArrays:
     status: NDArray[np.int8]
     cost: NDArray[np.float64]
     lower_bound: NDArray[np.float64]
@@ -43,21 +43,21 @@ class Findings:
 
     @classmethod
     def of(cls, results: Sequence[Solution], features: int) -> Self:
-        findings = cls.blank(len(results), features)
-        findings.status[:] = [_CODES[result.status] for result in results]
+        result_arrays = cls.blank(len(results), features)
+        result_arrays.status[:] = [_CODES[result.status] for result in results]
         for name in ("cost", "lower_bound", "solved_by", "evaluations"):
-            getattr(findings, name)[:] = [getattr(result, name) for result in results]
+            getattr(result_arrays, name)[:] = [getattr(result, name) for result in results]
         nothing = Outcome(None, np.nan)
         for side, name in enumerate(("before", "after")):
             outcomes = [getattr(result, name) or nothing for result in results]
-            findings.predictions[:, side] = np.fromiter((each.prediction for each in outcomes), object)
-            findings.scores[:, side] = [each.score for each in outcomes]
+            result_arrays.predictions[:, side] = np.fromiter((each.prediction for each in outcomes), object)
+            result_arrays.scores[:, side] = [each.score for each in outcomes]
         answered = [result for result in results if result.point is not None]
         if answered:
             own = np.array([result.rows.points[result.position] for result in answered])
             points = np.array([result.point for result in answered])
-            findings.new[findings.answered] = np.where(differs(own, points), points, np.nan)
-        return findings
+            result_arrays.new[result_arrays.answered] = np.where(differs(own, points), points, np.nan)
+        return result_arrays
 
     def take(self, rows: Any) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
