@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.internals import create_dataframe_from_blocks
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
+from cfsolve.support.compat import frame_from_blocks
 
 Points = NDArray[np.float64]
 
@@ -86,7 +86,7 @@ class Layout:
                 values = values.reshape(1, -1)
             blocks.append((values, np.array([self.position[column]])))
         rows = pd.RangeIndex(len(points)) if index is None else index
-        return create_dataframe_from_blocks(blocks, index=rows, columns=self.columns.view())
+        return frame_from_blocks(blocks, rows, self.columns.view())
 
     def array(self, points: Points) -> NDArray[Any]:
         """The points for a model that was fitted on an array."""

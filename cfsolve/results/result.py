@@ -14,6 +14,7 @@ from cfsolve.results.display import Summary, changes_text, result_html, result_t
 from cfsolve.results.letter import letter
 from cfsolve.results.records.results import save_results
 from cfsolve.solvers.backend import Incumbents
+from cfsolve.support.compat import TEXT
 
 
 class Result(Solution):
@@ -140,14 +141,14 @@ def build_results(
 
 
 _COLUMNS = {
-    "status": "str",
+    "status": TEXT,
     "cost": float,
     "lower_bound": float,
     "n_changes": int,
-    "changes": "str",
+    "changes": TEXT,
     "prediction_before": object,
     "score_before": float,
     "prediction_after": object,
     "score_after": float,
-    "solved_by": "str",
+    "solved_by": TEXT,
 }

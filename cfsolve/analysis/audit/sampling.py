@@ -41,7 +41,9 @@ def draws(values: Floats, median: bool, seed: int) -> Floats:
         return np.sort(values)[np.minimum(np.array([lower, upper]) * count, count - 1).astype(np.intp)].mean(axis=0)
     if count > _MOST_RESAMPLED:
         return rng.normal(values.mean(), values.std() / np.sqrt(count), _DRAWS)
-    result = bootstrap((np.sort(values),), np.mean, n_resamples=_DRAWS, method="percentile", batch=256, rng=rng)
+    result = bootstrap(
+        (np.sort(values),), np.mean, n_resamples=_DRAWS, method="percentile", batch=256, random_state=rng
+    )
     return result.bootstrap_distribution
 
 

@@ -9,23 +9,24 @@ import pandas as pd
 from cfsolve.analysis.compare.grading import VERDICTS
 from cfsolve.analysis.compare.plot import plot_gaps
 from cfsolve.results.result import Results
+from cfsolve.support.compat import TEXT
 from cfsolve.support.text import show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLUMNS = {
-    "verdict": "str",
+    "verdict": TEXT,
     "cost": float,
     "optimum": float,
     "ratio": float,
     "grid_cost": float,
     "lower_bound": float,
-    "proof": "str",
+    "proof": TEXT,
     "n_changes": int,
     "optimum_n_changes": float,
-    "changes": "str",
-    "reason": "str",
+    "changes": TEXT,
+    "reason": TEXT,
     "evaluations": float,
     "seconds": float,
     "proof_seconds": float,

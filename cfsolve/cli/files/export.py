@@ -12,6 +12,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.schema.dtypes import plain
 from cfsolve.support.atomic import replacing
+from cfsolve.support.compat import TEXT
 from cfsolve.support.text import printable, show
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -108,7 +109,7 @@ def _one_type(column: pd.Series) -> Any:
     types = {type(value) for value in values if value is not None}
     if len(types) > 1 and types != {int, float}:
         values = [None if value is None else str(value) for value in values]
-    return pd.array(values, dtype=None if types else "str")
+    return pd.array(values, dtype=None if types else TEXT)
 
 
 _WRITERS = {

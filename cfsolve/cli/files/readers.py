@@ -22,6 +22,7 @@ from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.files.table import Table
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
+from cfsolve.support.compat import TEXT
 
 _DELIMITERS = ",;\t|"
 _CHARACTERS_SEARCHED = 200_000  # for the header, so that a wide file is not read four times
@@ -84,8 +85,8 @@ def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, 
     body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
     usual = Counter(map(len, body)).most_common(1)
     rows = _even(path, lines, written, usual[0][0] if usual else 0)
-    parts = [_frame(part, len(written), "str") for part in iter(lambda: dict(islice(rows, _LINES_AT_ONCE)), {})]
-    return Table(path, written, pd.concat(parts or [_frame({}, len(written), "str")]), "text", delimiter)
+    parts = [_frame(part, len(written), TEXT) for part in iter(lambda: dict(islice(rows, _LINES_AT_ONCE)), {})]
+    return Table(path, written, pd.concat(parts or [_frame({}, len(written), TEXT)]), "text", delimiter)
 
 
 def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
