@@ -1,55 +1,22 @@
-"""Provably minimal counterfactual explanations."""
+"""Provably minimal counterfactual explanations.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+Give an `Explainer` a fitted model and a `Schema` of what may change, and ask it to `explain` a row. `audit` measures
+who has recourse, and `compare` grades a heuristic against the proved optima.
+
+Examples
+--------
+>>> from sklearn.ensemble import HistGradientBoostingClassifier
+>>> X, y = cfsolve.make_loans()
+>>> model = HistGradientBoostingClassifier(max_iter=20).fit(X, y)
+>>> explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(X, immutable=["age", "sex"]))
+>>> print(explainer.explain(X[y == "declined"].iloc[0], target="approved", k=2).status)
+optimal
+"""
+
+import lazy_loader
 
 from cfsolve.support.version import VERSION
 
-if TYPE_CHECKING:
-    from cfsolve.analysis.audit import Audit as Audit
-    from cfsolve.analysis.audit import audit as audit
-    from cfsolve.analysis.compare import Comparison as Comparison
-    from cfsolve.analysis.compare import compare as compare
-    from cfsolve.analysis.verification.saved import load_record as load_record
-    from cfsolve.analysis.verification.saved import verify as verify
-    from cfsolve.errors import CfsolveError as CfsolveError
-    from cfsolve.errors import UnsupportedModelError as UnsupportedModelError
-    from cfsolve.explain.explainer import Explainer as Explainer
-    from cfsolve.problem.target import Between as Between
-    from cfsolve.problem.target import Probability as Probability
-    from cfsolve.results.base import Status as Status
-    from cfsolve.results.result import Result as Result
-    from cfsolve.results.result import Results as Results
-    from cfsolve.schema import Schema as Schema
-
-# Names load on first use, so that `cfsolve --help` does not wait for pandas and numba.
-_HOMES = {
-    "Audit": "analysis.audit",
-    "Between": "problem.target",
-    "CfsolveError": "errors",
-    "Comparison": "analysis.compare",
-    "Explainer": "explain.explainer",
-    "Probability": "problem.target",
-    "Result": "results.result",
-    "Results": "results.result",
-    "Schema": "schema",
-    "Status": "results.base",
-    "UnsupportedModelError": "errors",
-    "audit": "analysis.audit",
-    "compare": "analysis.compare",
-    "load_record": "analysis.verification.saved",
-    "verify": "analysis.verification.saved",
-}
-
-__all__ = list(_HOMES)
+# The names in __init__.pyi load on first use, so that `cfsolve --help` does not wait for pandas and numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __version__ = VERSION
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'cfsolve' has no attribute {name!r}")
-    return getattr(import_module(f"cfsolve.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

@@ -4,9 +4,11 @@ import os
 import platform
 import sys
 from collections.abc import Iterable
-from importlib.metadata import version
+from importlib import import_module
 
 LIBRARIES = ("cfsolve", "numba", "numpy", "ortools", "pandas", "scikit-learn")
+# A library is asked for its own version, since one may be installed under another name, as xgboost-cpu is.
+MODULES = {"scikit-learn": "sklearn"}
 
 
 def start_table(*columns: str) -> None:
@@ -29,6 +31,8 @@ def duration(seconds: float) -> str:
 
 def print_setting(libraries: Iterable[str] = ()) -> None:
     """The hardware and versions, to be published with the table."""
-    versions = ", ".join(f"{name} {version(name)}" for name in sorted({*LIBRARIES, *libraries}))
+    versions = ", ".join(
+        f"{name} {import_module(MODULES.get(name, name)).__version__}" for name in sorted({*LIBRARIES, *libraries})
+    )
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"\n{machine}; Python {platform.python_version()}, {versions}.")

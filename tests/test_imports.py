@@ -16,7 +16,9 @@ FILES = {
     for path in ROOT.rglob("*.py")
 }
 # The order in which data flows. The public names stand between the library and the command line.
-ORDER = "errors limits support schema problem models forms solvers results explain analysis cli __main__".split()  # noqa: SIM905
+ORDER = (
+    ["errors", "limits", "datasets", "support", "schema", "problem", "models", "forms", "solvers", "results", "explain", "analysis", "cli", "__main__"]
+)
 
 
 def imported_by(path):

@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from textwrap import indent
 
-import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from cfsolve.datasets import make_loans
 from cfsolve.explain.explainer import Explainer
 from cfsolve.problem.target import Probability
 from cfsolve.schema import Schema
 
-_LOANS = 3000
 _TREES = 60
 _APPLICANTS = pd.DataFrame(
     [
-        (34, 3200, 650, 16000, 2000, 0, "permanent", "no"),
+        (34, 3200, 780, 16000, 2000, 0, "permanent", "no"),
         (27, 2400, 500, 14000, 1000, 1, "temporary", "no"),
         (45, 1900, 900, 24000, 0, 4, "temporary", "no"),
     ],
@@ -28,7 +27,8 @@ _APPLICANTS = pd.DataFrame(
 
 
 def story() -> Iterator[str]:
-    loans, decisions = _loan_book()
+    loans, decisions = make_loans()
+    loans = loans.drop(columns="sex")
     model = _fit(loans, decisions)
     schema = Schema.infer(
         loans,
@@ -41,7 +41,7 @@ def story() -> Iterator[str]:
         units={"income": "EUR a month", "debt_payments": "EUR a month", "loan": "EUR", "savings": "EUR"},
     )
     yield (
-        f"A lender decides with {_TREES} boosted trees, fitted here to {_LOANS:,} generated loans.\n"
+        f"A lender decides with {_TREES} boosted trees, fitted here to {len(loans):,} generated loans.\n"
         "Nobody can change their age or their past, and a pay rise is harder than saving:"
     )
     yield _indented(schema)
@@ -67,34 +67,7 @@ def _indented(text: object) -> str:
     return indent(str(text), "  ")
 
 
-def _loan_book() -> tuple[pd.DataFrame, np.ndarray]:
-    random = np.random.default_rng(0)
-    income = random.lognormal(8, 0.35, _LOANS).clip(1200, 8000).round(-1)
-    loans = pd.DataFrame(
-        {
-            "age": random.integers(21, 68, _LOANS),
-            "income": income.astype(int),
-            "debt_payments": (income * random.beta(2, 9, _LOANS)).round(-1).astype(int),
-            "loan": random.gamma(4, 3200, _LOANS).clip(2000, 40000).round(-2).astype(int),
-            "savings": random.exponential(5000, _LOANS).clip(0, 30000).round(-2).astype(int),
-            "late_payments": random.poisson(0.6, _LOANS),
-            "contract": random.choice(["permanent", "temporary", "self-employed"], _LOANS, p=[0.7, 0.2, 0.1]),
-            "guarantor": random.choice(["no", "yes"], _LOANS, p=[0.85, 0.15]),
-        }
-    )
-    burden = (loans["debt_payments"] + loans["loan"] / 48) / loans["income"]
-    strength = (
-        3.0
-        - 12 * burden
-        + loans["savings"] / 5000
-        - 0.8 * loans["late_payments"]
-        - 0.6 * (loans["contract"] != "permanent")
-        + 1.5 * (loans["guarantor"] == "yes")
-    )
-    return loans, np.where(strength + random.logistic(0, 0.4, _LOANS) > 0, "approved", "declined")
-
-
-def _fit(loans: pd.DataFrame, decisions: np.ndarray) -> Pipeline:
+def _fit(loans: pd.DataFrame, decisions: pd.Series) -> Pipeline:
     encoder = make_column_transformer((OneHotEncoder(), ["contract", "guarantor"]), remainder="passthrough")
     trees = GradientBoostingClassifier(n_estimators=_TREES, learning_rate=0.2, random_state=0)
     return make_pipeline(encoder, trees).fit(loans, decisions)
