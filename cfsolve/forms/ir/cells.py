@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.problem.layout import Points
+from cfsolve.support.arrays import Flags, Floats
 from cfsolve.support.jit import Array, entry_point, kernel, record
 
 AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)
@@ -20,7 +20,7 @@ class Cells(NamedTuple):
 
     axes: Array  # by feature
     upper: Floats  # the largest value in a numeric cell
-    usable: NDArray[np.bool_]  # False where the model would raise
+    usable: Flags  # False where the model would raise
 
     def of(self, f: int) -> slice:
         return slice(int(self.axes["start"][f]), int(self.axes["stop"][f]))

@@ -9,9 +9,9 @@ import numpy as np
 from cfsolve.forms.ir.cells import Cells, locate
 from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.ir.terms import Terms
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.ir.trees import Trees, add_tree_scores
 from cfsolve.problem.layout import Points
+from cfsolve.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,5 +45,5 @@ class Form:
         if not self.has_terms:
             return scores, self.error[None]
         terms, errors = self.terms.at(points)
-        doubt = self.terms.chord_errors(points) if self.terms.curves else 0.0
-        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1) + doubt
+        approximation = self.terms.secant_errors(points) if self.terms.curves else 0.0
+        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1) + approximation

@@ -9,11 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import Floats, crossings
+from cfsolve.forms.ir.transforms import crossings
+from cfsolve.support.arrays import Floats, Indices
 
 Link = Callable[[Floats], Floats]  # monotone
 _EXACT_VOTE = 2.0**-10  # multiples of this add up without rounding
@@ -36,7 +36,7 @@ class Head:
     def outputs(self, scores: Floats) -> Floats:
         raise NotImplementedError
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         raise NotImplementedError
 
     def beats(self, winner: int, loser: int) -> Inequality:
@@ -68,7 +68,7 @@ class Margin(Head):
         positive = self.link(scores)
         return np.concatenate([1 - positive, positive], axis=1)
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return (scores[:, 0] > self.threshold).astype(np.intp)
 
     def beats(self, winner: int, loser: int) -> Inequality:
@@ -97,7 +97,7 @@ class Argmax(Head):
     def outputs(self, scores: Floats) -> Floats:
         return softmax(scores, axis=1) if self.method == "predict_proba" else scores
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return scores.argmax(axis=1)
 
     def beats(self, winner: int, loser: int) -> Inequality:
@@ -122,7 +122,7 @@ class Votes(Head):
     def outputs(self, scores: Floats) -> Floats:
         return scores / self.total
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return scores.argmax(axis=1)
 
     def beats(self, winner: int, loser: int) -> Inequality:
@@ -164,7 +164,7 @@ class Settled(Head):
     def outputs(self, scores: Floats) -> Floats:
         return self._head.outputs(scores)
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return np.full(len(scores), self._label)
 
     def beats(self, winner: int, loser: int) -> Inequality:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells, locate
-from cfsolve.forms.ir.transforms import Floats, Lineage, Precision
+from cfsolve.forms.ir.transforms import Lineage, Precision
 from cfsolve.problem.layout import Points
+from cfsolve.support.arrays import Floats
 
 
-class Curve(NamedTuple):
+class CurvedTerm(NamedTuple):
     """A curved column's part of a feature's term."""
 
     feature: int
-    wire: Lineage
+    lineage: Lineage
     precision: Precision
     coefficients: Floats  # by score
     errors: Floats  # by score, for each unit of the column's size
@@ -36,7 +37,7 @@ class Terms(_Lines):
 
     # The same four arrays without the chords that stand in for the curves.
     straight: Floats
-    curves: Sequence[Curve]
+    curves: Sequence[CurvedTerm]
 
     def at(self, points: Points) -> tuple[Floats, Floats]:
         """The terms of any points and their rounding errors, by point, feature and score."""
@@ -44,15 +45,15 @@ class Terms(_Lines):
         present = ~np.isnan(points)
         values = np.where(present, points, 0.0)[:, :, None]
         terms, errors = intercept + slope * values, error + error_slope * np.abs(values)
-        for f, wire, precision, coefficients, unit_errors in self.curves:
-            column = np.asarray(wire.run(points[:, f], precision), dtype=np.float64)
+        for f, lineage, precision, coefficients, unit_errors in self.curves:
+            column = np.asarray(lineage.run(points[:, f], precision), dtype=np.float64)
             # A missing value's term is in its cell, and the model refuses a column that is not finite.
             column = np.where(present[:, f] & np.isfinite(column), column, 0.0)[:, None]
             terms[:, f] += column * coefficients
             errors[:, f] += np.abs(column) * unit_errors
         return terms, errors
 
-    def chord_errors(self, points: Points) -> Floats:
+    def secant_errors(self, points: Points) -> Floats:
         """By point and score, how far the lines of the points' cells may be from their curves."""
         located = locate(self.cells, points)
         _, _, rounding, _ = self.straight

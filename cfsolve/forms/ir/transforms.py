@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Function = Callable[[NDArray[Any]], NDArray[Any]]
+from cfsolve.support.arrays import Flags, Floats, Values
+
+Function = Callable[[Values], Values]
 Precision = type[np.floating]
 LARGEST = float(np.finfo(np.float32).max)  # of the raw values that are cut
 WIDEST = float(np.finfo(np.float64).max)  # between steps: a power of a year can pass 1e100 before it is scaled
@@ -51,47 +52,47 @@ class Lineage:
     """A column inside a pipeline: a function of the single raw column `source`."""
 
     source: Hashable | None
-    stages: tuple[Transform, ...] = ()
+    transforms: tuple[Transform, ...] = ()
 
-    def then(self, *stages: Transform) -> "Lineage":
+    def then(self, *transforms: Transform) -> "Lineage":
         """Stages behind one whose outputs are not followed say nothing, so a one-hot encoding stays a single wire."""
-        if any(stage.flat and stage.lookup is None for stage in self.stages):
+        if any(transform.flat and transform.lookup is None for transform in self.transforms):
             return self
-        return Lineage(self.source, self.stages + stages)
+        return Lineage(self.source, self.transforms + transforms)
 
     @property
     def is_flat(self) -> bool:
-        return any(stage.flat for stage in self.stages)
+        return any(transform.flat for transform in self.transforms)
 
     @property
     def is_curved(self) -> bool:
-        return not self.is_flat and any(stage.curved for stage in self.stages)
+        return not self.is_flat and any(transform.curved for transform in self.transforms)
 
-    def run(self, values: NDArray[Any], precision: Precision = np.float64) -> NDArray[Any] | None:
+    def run(self, values: Values, precision: Precision = np.float64) -> Values | None:
         """What the wire carries for these raw values, or None behind a step whose outputs are not followed."""
         with np.errstate(all="ignore"):
             values = values if values.dtype == object else values.astype(precision)
-            for stage in self.stages:
-                if stage.lookup is not None:
-                    values = stage.lookup(values)
-                elif stage.flat:
+            for transform in self.transforms:
+                if transform.lookup is not None:
+                    values = transform.lookup(values)
+                elif transform.flat:
                     return None
-                elif stage.function is not None:
+                elif transform.function is not None:
                     numbers = as_numbers(values) if values.dtype == object else values
                     if numbers is None:
                         return None
-                    values = stage.function(numbers)
+                    values = transform.function(numbers)
         return values
 
 
-def as_numbers(values: NDArray[Any]) -> Floats | None:
+def as_numbers(values: Values) -> Floats | None:
     try:
         return values.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         return None
 
 
-def is_among(values: NDArray[Any], listed: Sequence[Any]) -> NDArray[np.bool_]:
+def is_among(values: Values, listed: Sequence[Any]) -> Flags:
     """Every kind of missing value counts as the same one."""
     present = {value for value in listed if not pd.isna(value)}
     found = np.array([value in present for value in values.tolist()], dtype=np.bool_)
@@ -105,34 +106,34 @@ class Guard:
     Guards of one `name` treat such values alike.
     """
 
-    wire: Lineage
+    lineage: Lineage
     name: Hashable
     known: tuple[Any, ...] | None = None
 
 
-def pull_back(
-    cuts: Floats, stages: Sequence[Transform], precisions: Sequence[Precision], bends: bool = False
+def preimage_cuts(
+    cuts: Floats, transforms: Sequence[Transform], precisions: Sequence[Precision], bends: bool = False
 ) -> Floats:
     """Input cuts between which the stages' output crosses none of `cuts` and no stage breaks, or if asked, bends.
 
     A *cut* is the largest float64 on the lower side of a boundary. Spare cuts do no harm, so a stage is tried in every
     way in which it might compute.
     """
-    for stage in reversed(stages):
-        if not (len(cuts) or len(stage.breaks) or bends):
+    for transform in reversed(transforms):
+        if not (len(cuts) or len(transform.breaks) or bends):
             continue
-        functions = [function for function in (stage.function, stage.when_sparse) if function is not None]
-        found = [crossings(each, cuts, stage.domain, precision) for each in functions for precision in precisions]
-        if not (functions or stage.flat):
+        functions = [function for function in (transform.function, transform.when_sparse) if function is not None]
+        found = [crossings(each, cuts, transform.domain, precision) for each in functions for precision in precisions]
+        if not (functions or transform.flat):
             found = [cuts]
-        elif functions and not stage.offset and 0 in cuts:
+        elif functions and not transform.offset and 0 in cuts:
             # A sparse matrix tells a zero that it leaves out from a tiny value that underflows to zero.
             found.append(np.array([np.nextafter(0, -1), 0.0]))
         if bends:
-            found.append(np.asarray(stage.bends, dtype=np.float64))
+            found.append(np.asarray(transform.bends, dtype=np.float64))
         with np.errstate(over="ignore"):
             # NumPy rounds a Python number to the precision of the array that it is compared with.
-            breaks = np.concatenate([np.asarray(stage.breaks, dtype=each) for each in precisions], dtype=np.float64)
+            breaks = np.concatenate([np.asarray(transform.breaks, dtype=each) for each in precisions], dtype=np.float64)
         cuts = np.unique(np.concatenate([*found, breaks, np.nextafter(breaks, -np.inf)]))
         cuts = cuts[np.abs(cuts) < WIDEST]
     return cuts[np.abs(cuts) < LARGEST]
@@ -148,7 +149,7 @@ def crossings(
     if not len(cuts):
         return cuts
 
-    def exceeds(ranks: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    def exceeds(ranks: NDArray[np.uint64]) -> Flags:
         with np.errstate(all="ignore"):
             outputs = function(_from_rank(ranks.ravel()).astype(precision))
         return np.asarray(outputs, dtype=np.float64).reshape(ranks.shape) > cuts[:, None]

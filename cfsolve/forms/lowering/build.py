@@ -10,7 +10,6 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head, Settled
 from cfsolve.forms.ir.terms import Terms
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.lowering.domain import numeric_dtypes
 from cfsolve.forms.lowering.parity import check_parity
 from cfsolve.forms.lowering.ranges import level_probes, usable_levels
@@ -20,6 +19,7 @@ from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
+from cfsolve.support.arrays import Floats
 from cfsolve.support.memo import Memo
 
 
@@ -28,9 +28,9 @@ class Forms:
 
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
         _refuse_half_precision(layout)
-        self._parts = [TracedModel(predictor) for predictor in predictors]
+        self._models = [TracedModel(predictor) for predictor in predictors]
         self._layout = layout
-        self._default = _Family(self._parts, layout)
+        self._default = _Family(self._models, layout)
         self._widened: Memo[_Family] = Memo(4)
 
     def get(self, layout: Layout) -> Form:
@@ -39,25 +39,25 @@ class Forms:
         dtypes = numeric_dtypes(layout)
         if dtypes == numeric_dtypes(self._layout):
             return self._default.get(layout)
-        family = self._widened.get(dtypes, lambda: _Family(self._parts, Layout(layout.features, layout.dtypes)))
+        family = self._widened.get(dtypes, lambda: _Family(self._models, Layout(layout.features, layout.dtypes)))
         return family.get(layout)
 
 
 class _Family:
     """The forms for one set of dtypes. They share all but the cells of their layouts' extras."""
 
-    def __init__(self, parts: Sequence[TracedModel], layout: Layout) -> None:
-        self._parts, self._layout = parts, layout
-        self._read = {f for part in parts for f in part.features(layout).tolist()}
-        self._edges = [0, *accumulate(len(part.structure.base) for part in parts)]
-        self._error = np.concatenate([_constant_error(part) for part in parts])
+    def __init__(self, models: Sequence[TracedModel], layout: Layout) -> None:
+        self._models, self._layout = models, layout
+        self._read = {f for traced in models for f in traced.features(layout).tolist()}
+        self._edges = [0, *accumulate(len(traced.parsed.base) for traced in models)]
+        self._error = np.concatenate([_constant_error(traced) for traced in models])
         self._by_extras: Memo[Form] = Memo(256)
         self._by_effect: Memo[Form] = Memo(32)
         with np.errstate(invalid="ignore"):  # some trees take infinite columns
-            self._trees = TreeBuilder(layout, parts, self._edges[:-1])
-        self._heads = [_head(part, layout, self._trees.base) for part in parts]
+            self._trees = TreeBuilder(layout, models, self._edges[:-1])
+        self._heads = [_head(traced, layout, self._trees.base) for traced in models]
         self.plain = self._build(layout)
-        check_parity(self.plain, self._trees, layout, parts)
+        check_parity(self.plain, self._trees, layout, models)
 
     def get(self, layout: Layout) -> Form:
         extras = {f: values for f, values in layout.extras.items() if f in self._read}
@@ -72,25 +72,25 @@ class _Family:
 
     def _effect(self, layout: Layout, features: Sequence[int]) -> Hashable:
         """What the estimators see of the extras. Most unseen values look alike, and so share a form."""
-        usable, base = usable_levels(layout, self._parts), self._trees.base
+        usable, base = usable_levels(layout, self._models), self._trees.base
         codes = {f: level_probes(usable[f], base[f])[-len(layout.extras[f]) :] for f in features}
-        seen = [part.respond(layout, base, codes).fingerprint() for part in self._parts]
+        seen = [traced.probe(layout, base, codes).fingerprint() for traced in self._models]
         return *seen, *(usable[f].tobytes() for f in features)
 
     def _build(self, layout: Layout) -> Form:
-        structures = [part.structure for part in self._parts]
+        estimators = [traced.parsed for traced in self._models]
         return Form(
-            np.concatenate([structure.base for structure in structures]),
+            np.concatenate([parsed.base for parsed in estimators]),
             self._error,
             *self._trees.build(layout),
             partial(self._build_terms, layout),
-            any(structure.coefficients is not None for structure in structures),
+            any(parsed.coefficients is not None for parsed in estimators),
             [(head, slice(*edges)) for head, edges in zip(self._heads, pairwise(self._edges), strict=True)],
         )
 
     @cached_property
     def _terms(self) -> TermBuilder:
-        return TermBuilder(self._layout, self._parts, self._edges[:-1], self._edges[-1])
+        return TermBuilder(self._layout, self._models, self._edges[:-1], self._edges[-1])
 
     def _build_terms(self, layout: Layout) -> Terms:
         return self._terms.build(layout)
@@ -104,19 +104,19 @@ def _refuse_half_precision(layout: Layout) -> None:
             )
 
 
-def _head(part: TracedModel, layout: Layout, point: Points) -> Head:
+def _head(traced: TracedModel, layout: Layout, point: Points) -> Head:
     """A classifier without any coefficient has one score, so one call settles its class, even in a tie."""
-    structure, predictor = part.structure, part.predictor
-    if structure.coefficients is None or predictor.classes is None:
-        return structure.head
-    if structure.coefficients.any() or np.any(structure.coefficient_errors):
-        return structure.head
+    parsed, predictor = traced.parsed, traced.predictor
+    if parsed.coefficients is None or predictor.classes is None:
+        return parsed.head
+    if parsed.coefficients.any() or np.any(parsed.coefficient_errors):
+        return parsed.head
     with quietly():
-        return Settled(structure.head, int(predictor.predict(layout, point[None])[0]))
+        return Settled(parsed.head, int(predictor.predict(layout, point[None])[0]))
 
 
-def _constant_error(part: TracedModel) -> Floats:
+def _constant_error(traced: TracedModel) -> Floats:
     """A linear model adds its intercept last, or else says in `extra_error` what it loses."""
-    structure = part.structure
-    summing = 0.0 if structure.coefficients is None else float64_error(part)
-    return structure.tree_error() + summing * np.abs(structure.base)
+    parsed = traced.parsed
+    summing = 0.0 if parsed.coefficients is None else float64_error(traced)
+    return parsed.tree_error() + summing * np.abs(parsed.base)

@@ -13,57 +13,58 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import Floats, Guard, Precision, as_numbers, is_among
+from cfsolve.forms.ir.transforms import Guard, Precision, as_numbers, is_among
 from cfsolve.models.predictor import ModelCallError, Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
+from cfsolve.support.arrays import Flags, Floats, Values
 from cfsolve.support.memo import Memo
 
 _MISSING, _TOO_LOW, _TOO_HIGH, _UNKNOWN = 1, 2, 4, 8
-Taken = dict[int, NDArray[np.bool_]]  # by feature and entry
+Taken = dict[int, Flags]  # by feature and entry
 
 
-class Admission:
+class InputDomain:
     def __init__(self, predictor: Predictor, guards: Sequence[Guard]) -> None:
         self._predictor = predictor
         self._guards: dict[Hashable, list[Guard]] = {}
         for guard in dict.fromkeys(guards):
-            self._guards.setdefault(guard.wire.source, []).append(guard)
+            self._guards.setdefault(guard.lineage.source, []).append(guard)
         self._verdicts: Memo[bool] = Memo(65536)
         self._plain_points: Memo[Points] = Memo(4)
 
     def takes(self, layout: Layout, entries: Mapping[int, Floats], precisions: Sequence[Precision]) -> Taken:
         """By feature, which of these entries the model predicts on."""
-        doubtful = {f: list(self._doubtful(layout, f, values, precisions)) for f, values in entries.items()}
-        questions = {key: (f, entries[f][i]) for f, found in doubtful.items() for i, key in found}
+        risky = {f: list(self._risky(layout, f, values, precisions)) for f, values in entries.items()}
+        questions = {key: (f, entries[f][i]) for f, found in risky.items() for i, key in found}
         all_taken = cache(partial(self._takes_all, layout, list(questions.values())))
         verdicts = {
             key: self._verdicts.get((key, len(precisions)), partial(_passes, all_taken, position, len(questions)))
             for position, key in enumerate(questions)
         }
         taken = {f: np.ones(len(values), dtype=np.bool_) for f, values in entries.items()}
-        for f, found in doubtful.items():
+        for f, found in risky.items():
             for i, key in found:
                 taken[f][i] = verdicts[key]
         return taken
 
-    def _doubtful(
+    def _risky(
         self, layout: Layout, f: int, entries: Floats, precisions: Sequence[Precision]
     ) -> Iterator[tuple[int, Hashable]]:
         """The positions of the entries in doubt, each with a key that it shares with those that fare alike."""
         guards = self._guards_of(layout, f)
-        doubts, *narrower = (_doubts(layout, f, guards, entries, precision) for precision in precisions)
+        risks, *narrower = (_risks(layout, f, guards, entries, precision) for precision in precisions)
         # Where rounding decides, or the kind of a missing category, no other value can stand in.
         alone = np.zeros(len(entries), dtype=np.bool_)
         for other in narrower:
-            alone |= (other != doubts).any(axis=0)
+            alone |= (other != risks).any(axis=0)
         if f in layout.levels:
-            alone |= (doubts & _MISSING).any(axis=0)
+            alone |= (risks & _MISSING).any(axis=0)
         # A step may take NaN and refuse the gap of a nullable dtype.
         kind = None if f in layout.levels else str(layout.dtypes[layout.features[f].name])
-        for i in np.flatnonzero(alone | doubts.any(axis=0)).tolist():
-            reasons = frozenset((guard.name, why) for guard, why in zip(guards, doubts[:, i], strict=True) if why)
+        for i in np.flatnonzero(alone | risks.any(axis=0)).tolist():
+            reasons = frozenset((guard.name, why) for guard, why in zip(guards, risks[:, i], strict=True) if why)
             yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else reasons)
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
@@ -90,8 +91,8 @@ class Admission:
                 entries = np.arange(max(len(layout.levels[f]) - len(layout.extras.get(f, ())), 1), dtype=np.float64)
             precision = numpy_dtype(layout.dtypes[feature.name]).type if isinstance(feature, Numeric) else np.float64
             precision = precision if issubclass(precision, np.floating) else np.float64
-            doubts = _doubts(layout, f, self._guards_of(layout, f), entries, precision)
-            point[f] = entries[np.count_nonzero(doubts, axis=0).argmin()]
+            risks = _risks(layout, f, self._guards_of(layout, f), entries, precision)
+            point[f] = entries[np.count_nonzero(risks, axis=0).argmin()]
         error = self._failure(layout, point[None])
         if error is not None:
             raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
@@ -112,12 +113,12 @@ def _passes(all_taken: Callable[[int, int], bool], position: int, count: int) ->
     return any(all_taken(start, start + size) for start, size in blocks)
 
 
-def _doubts(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, precision: Precision) -> NDArray[np.int8]:
+def _risks(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, precision: Precision) -> NDArray[np.int8]:
     """By guard and entry, the reasons why the guard's step might raise."""
-    doubts = np.zeros((len(guards), len(entries)), dtype=np.int8)
+    risks = np.zeros((len(guards), len(entries)), dtype=np.int8)
     raw = {column: _raw_values(layout, column, entries) for column in layout.features[f].columns}
-    for reasons, guard in zip(doubts, guards, strict=True):
-        values = guard.wire.run(raw[guard.wire.source], precision)
+    for reasons, guard in zip(risks, guards, strict=True):
+        values = guard.lineage.run(raw[guard.lineage.source], precision)
         if values is None:
             continue
         numbers = as_numbers(values)
@@ -127,10 +128,10 @@ def _doubts(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, pr
                 reasons[numbers == -np.inf], reasons[numbers == np.inf] = _TOO_LOW, _TOO_HIGH
         if guard.known is not None:
             reasons[~is_among(values, guard.known)] |= _UNKNOWN
-    return doubts
+    return risks
 
 
-def _raw_values(layout: Layout, column: Hashable, entries: Floats) -> NDArray[Any]:
+def _raw_values(layout: Layout, column: Hashable, entries: Floats) -> Values:
     if column not in layout.level_arrays:
         return entries
     levels = np.asarray(layout.level_arrays[column].take(entries.astype(np.intp)), dtype=object)

@@ -12,26 +12,26 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import locate
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import ModelCallError, Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
+from cfsolve.support.arrays import Floats
 
 _ROWS = 400
 
 
-def check_parity(form: Form, builder: TreeBuilder, layout: Layout, parts: Sequence[TracedModel]) -> None:
+def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Sequence[TracedModel]) -> None:
     random = np.random.default_rng(0)
     points = _typical_points(form, builder, layout, random)
     if len(form.trees.nodes):
         _move_to_thresholds(points[: _ROWS * 3 // 4], form, builder, random)
     with_gaps = points[: _ROWS // 4].copy()
-    for f in sorted(frozenset.intersection(*(part.takes_missing(layout) for part in parts))):
+    for f in sorted(frozenset.intersection(*(traced.takes_missing(layout) for traced in models))):
         with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
-    _compare(form, layout, parts, np.concatenate([points, with_gaps]))
+    _compare(form, layout, models, np.concatenate([points, with_gaps]))
 
 
 def _typical_points(form: Form, builder: TreeBuilder, layout: Layout, random: np.random.Generator) -> Points:
@@ -62,17 +62,17 @@ def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random
         positions = np.where(goes_left, nodes["left"], nodes["right"])
 
 
-def _compare(form: Form, layout: Layout, parts: Sequence[TracedModel], points: Points) -> None:
+def _compare(form: Form, layout: Layout, models: Sequence[TracedModel], points: Points) -> None:
     scores, errors = form.scores_and_errors(points)
-    for part, (head, columns) in zip(parts, form.heads, strict=True):
+    for traced, (head, columns) in zip(models, form.heads, strict=True):
         try:
             with quietly():
-                agree = _agrees(part.predictor, head, layout, points, scores[:, columns], errors[:, columns])
+                agree = _agrees(traced.predictor, head, layout, points, scores[:, columns], errors[:, columns])
         except ModelCallError as error:
             raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
         if not agree:
             raise UnsupportedModelError(
-                f"this {type(part.predictor.model).__name__} does not predict as it was read to, "
+                f"this {type(traced.predictor.model).__name__} does not predict as it was read to, "
                 "perhaps because its library has changed"
             )
 

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats, Lineage, Precision, pull_back
+from cfsolve.forms.ir.transforms import Lineage, Precision, preimage_cuts
 from cfsolve.schema.features import Numeric
+from cfsolve.support.arrays import Floats, Integers
 
 _SAMPLES = np.linspace(0, 1, 17)
 # Between a convex curve's furthest point from its chord and the far end, a sample lies within 1/16 of that point,
@@ -17,11 +17,11 @@ _UNSAMPLED = 8 / 7
 _SHARE_OF_SPAN = 1e-7
 _FLATTEST = 1e-3  # of the mean slope; a flatter stretch gains too little to deserve finer runs
 _FEW_VALUES = 256  # so few are taken two at a time, which leaves no error
-_MOST_PARTS = 8
+_MOST_PIECES = 8
 _MOST_RUNS = 8192
 
 
-class Gaps(NamedTuple):
+class SecantErrors(NamedTuple):
     """By run: the exact curve is from `low` to `high` above its chord, and within `noise` of the computed curve."""
 
     rise: Floats
@@ -30,48 +30,48 @@ class Gaps(NamedTuple):
     noise: Floats
 
 
-def gaps(wire: Lineage, first: Floats, last: Floats, precision: Precision) -> Gaps:
+def secant_errors(lineage: Lineage, first: Floats, last: Floats, precision: Precision) -> SecantErrors:
     """For runs in which no stage breaks or bends. A chord of chords is the chord of the whole, so bounds chain."""
     low, high, noise = np.zeros((3, len(first)))
     with np.errstate(all="ignore"):
-        for stage in wire.stages:
-            if stage.function is None:
+        for transform in lineage.transforms:
+            if transform.function is None:
                 continue
-            inputs = first[:, None] + (last - first)[:, None] * (_SAMPLES if stage.curved else _SAMPLES[[0, -1]])
+            inputs = first[:, None] + (last - first)[:, None] * (_SAMPLES if transform.curved else _SAMPLES[[0, -1]])
             inputs[:, -1] = last
-            outputs = stage.function(inputs)
+            outputs = transform.function(inputs)
             rise = outputs[:, -1] - outputs[:, 0]
-            slope = np.where(first == last, 0.0, rise / (last - first)) if stage.curved else stage.scale
+            slope = np.where(first == last, 0.0, rise / (last - first)) if transform.curved else transform.scale
             low, high = np.minimum(slope * low, slope * high), np.maximum(slope * low, slope * high)
-            if stage.curved:
+            if transform.curved:
                 above = (outputs - outputs[:, :1] - rise[:, None] * _SAMPLES) * _UNSAMPLED
                 low, high = low + above.min(axis=1), high + above.max(axis=1)
-            unit = stage.roundings * float(np.finfo(precision).eps)
-            steepest = np.abs(slope) * (2 if stage.curved else 1)
+            unit = transform.roundings * float(np.finfo(precision).eps)
+            steepest = np.abs(slope) * (2 if transform.curved else 1)
             noise = steepest * (noise + unit * np.abs(inputs).max(axis=1)) + unit * np.abs(outputs).max(axis=1)
             first, last = outputs[:, 0], outputs[:, -1]
         # Where a curve gives no number, the model raises or an imputer makes the wire constant.
-        return Gaps(*np.nan_to_num([last - first, low, high, noise], posinf=0.0, neginf=0.0))
+        return SecantErrors(*np.nan_to_num([last - first, low, high, noise], posinf=0.0, neginf=0.0))
 
 
-def run_ends(wire: Lineage, feature: Numeric, precisions: tuple[Precision, ...]) -> NDArray[np.int64]:
+def run_ends(lineage: Lineage, feature: Numeric, precisions: tuple[Precision, ...]) -> Integers:
     """The last grid index of each run, starting with the index before the feature's bounds."""
     grid, (low, high) = feature.grid, feature.index_bounds
-    bends = grid.floor(pull_back(np.empty(0), wire.stages, precisions, bends=True))
+    bends = grid.floor(preimage_cuts(np.empty(0), lineage.transforms, precisions, bends=True))
     ends = np.unique(np.clip(np.append(bends, [low - 1, high]), low - 1, max(high, low - 1)))
     if high - low < _FEW_VALUES:
         return np.union1d(ends, np.arange(low - 1, high, 2))
-    reach = _SHARE_OF_SPAN * feature.span
+    tolerance = _SHARE_OF_SPAN * feature.span
     while 1 < len(ends) < _MOST_RUNS:
         first, last = grid.values([ends[:-1] + 1, ends[1:]])
-        found, counts = gaps(wire, first, last, np.float64), np.diff(ends)
+        found, counts = secant_errors(lineage, first, last, np.float64), np.diff(ends)
         slope = np.abs(found.rise) / np.maximum(last - first, float(grid.step))
-        allowed = reach * np.maximum(slope, _FLATTEST * np.abs(found.rise).sum() / feature.span) + 4 * found.noise
+        allowed = tolerance * np.maximum(slope, _FLATTEST * np.abs(found.rise).sum() / feature.span) + 4 * found.noise
         excess = np.divide(found.high - found.low, allowed, out=np.zeros(len(counts)), where=allowed > 0)
         # A chord's error falls with the square of its length, and one through two values has none.
-        parts = np.minimum(np.ceil(np.sqrt(excess)), np.minimum((counts + 1) // 2, _MOST_PARTS)).astype(np.int64)
-        if (parts <= 1).all():
+        pieces = np.minimum(np.ceil(np.sqrt(excess)), np.minimum((counts + 1) // 2, _MOST_PIECES)).astype(np.int64)
+        if (pieces <= 1).all():
             break
-        inner = [(ends[:-1] + counts * i // np.maximum(parts, 1))[parts > i] for i in range(1, _MOST_PARTS)]
+        inner = [(ends[:-1] + counts * i // np.maximum(pieces, 1))[pieces > i] for i in range(1, _MOST_PIECES)]
         ends = np.unique(np.concatenate([ends, *inner]))
     return ends

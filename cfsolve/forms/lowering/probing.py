@@ -7,14 +7,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.problem.layout import differs
-
-Positions = NDArray[np.integer]
+from cfsolve.support.arrays import Floats, Positions
 
 
 class Entries(NamedTuple):
@@ -28,7 +25,7 @@ class Entries(NamedTuple):
         return Entries(self.rows[which], self.columns[which], self.values[which])
 
 
-class Responses:
+class ProbedColumns:
     """By estimator column, `lengths` values: the `usual` one, except at the `unusual` entries."""
 
     def __init__(self, lengths: Positions, usual: Floats, blocks: Sequence[Entries]) -> None:
@@ -62,31 +59,31 @@ class Responses:
 class Recorder:
     """Takes what a pipeline hands to its estimator, some rows at a time, and keeps `lengths` rows of each column."""
 
-    def __init__(self, structure: ParsedEstimator, lengths: Positions) -> None:
-        self._structure, self._lengths = structure, lengths
+    def __init__(self, parsed: ParsedEstimator, lengths: Positions) -> None:
+        self._parsed, self._lengths = parsed, lengths
         self._usual = np.zeros(len(lengths))
         self._blocks = [Entries(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))]
         self.rows = 0
         self.values_per_row = len(lengths)  # that the latest rows took in memory
 
     def add(self, inputs: Any) -> None:
-        encode_stored = self._structure.encode_stored
+        encode_stored = self._parsed.encode_stored
         if sparse.issparse(inputs) and encode_stored is not None:
             stored = sparse.coo_array(inputs)
             stored.sum_duplicates()
             block = self._from_sparse(Entries(stored.row, stored.col, encode_stored(stored.data, stored.col)))
             self.values_per_row = stored.nnz // inputs.shape[0]
         else:
-            block = self._from_dense(self._structure.encode(inputs))
+            block = self._from_dense(self._parsed.encode(inputs))
         self._blocks.append(block._replace(rows=block.rows + self.rows))
         self.rows += inputs.shape[0]
 
-    def responses(self) -> Responses:
-        return Responses(self._lengths, self._usual, self._blocks)
+    def probed(self) -> ProbedColumns:
+        return ProbedColumns(self._lengths, self._usual, self._blocks)
 
     def _from_sparse(self, stored: Entries) -> Entries:
         if not self.rows:
-            self._usual = self._structure.encode(sparse.csr_array((1, len(self._lengths))))[0]
+            self._usual = self._parsed.encode(sparse.csr_array((1, len(self._lengths))))[0]
         wanted = stored.rows + self.rows < self._lengths[stored.columns]
         return stored.take(wanted & differs(stored.values, self._usual[stored.columns]))
 

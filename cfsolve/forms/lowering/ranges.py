@@ -5,17 +5,16 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import AXIS, Cells
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.lowering.domain import Taken, held
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric
 from cfsolve.schema.grid import round_down
+from cfsolve.support.arrays import Flags, Floats
 
 
 class Ranges(NamedTuple):
@@ -23,16 +22,16 @@ class Ranges(NamedTuple):
 
     lower: Floats
     upper: Floats
-    usable: NDArray[np.bool_]
+    usable: Flags
     probes: Floats  # both ends, with a moderate value in place of an infinite one
 
 
 def split_ranges(
-    layout: Layout, parts: Sequence[TracedModel], cuts: Sequence[Mapping[int, list[Floats]]]
+    layout: Layout, models: Sequence[TracedModel], cuts: Sequence[Mapping[int, list[Floats]]]
 ) -> dict[int, Ranges]:
     ends = {f: _ends(layout, f, [each for found in cuts for each in found.get(f, ())]) for f in layout.numeric.tolist()}
     probes = {f: _probes(layout, f, *both) for f, both in ends.items()}
-    taken = _taken_by_all([part.takes(layout, {f: both.ravel() for f, both in probes.items()}) for part in parts])
+    taken = _taken_by_all([traced.takes(layout, {f: both.ravel() for f, both in probes.items()}) for traced in models])
     ranges = {}
     for f, (lower, upper) in ends.items():
         at_lower, at_upper = taken[f].reshape(2, -1)
@@ -59,7 +58,7 @@ def _probes(layout: Layout, f: int, lower: Floats, upper: Floats) -> Floats:
     return held(layout, f, ends)
 
 
-def level_probes(usable: NDArray[np.bool_], harmless: float) -> Floats:
+def level_probes(usable: Flags, harmless: float) -> Floats:
     return np.where(usable, np.arange(len(usable)), harmless)
 
 
@@ -75,15 +74,15 @@ def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
     return below, np.nextafter(below.astype(precision), precision(np.inf)).astype(np.float64)
 
 
-def usable_levels(layout: Layout, parts: Sequence[TracedModel]) -> Taken:
-    return _taken_by_all([part.takes_levels(layout) for part in parts])
+def usable_levels(layout: Layout, models: Sequence[TracedModel]) -> Taken:
+    return _taken_by_all([traced.takes_levels(layout) for traced in models])
 
 
-def _taken_by_all(by_part: Sequence[Taken]) -> Taken:
-    return {f: reduce(np.logical_and, (taken[f] for taken in by_part)) for f in by_part[0]}
+def _taken_by_all(by_model: Sequence[Taken]) -> Taken:
+    return {f: reduce(np.logical_and, (taken[f] for taken in by_model)) for f in by_model[0]}
 
 
-def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Cells:
+def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, Flags]) -> Cells:
     upper = [np.concatenate([[-np.inf], each.upper]) for each in ranges.values()]
     upper += [np.zeros(len(each)) for each in levels.values()]
     usable = [np.concatenate([[False], each.usable]) for each in ranges.values()] + list(levels.values())
@@ -96,7 +95,7 @@ def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.b
     return Cells(axes, np.concatenate(upper), np.concatenate(usable))
 
 
-def base_point(layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, NDArray[np.bool_]]) -> Points:
+def base_point(layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, Flags]) -> Points:
     """A point that the pipeline takes, to fill the features that a probe does not vary."""
     point = np.empty(len(layout.features))
     for f, feature in enumerate(layout.features):

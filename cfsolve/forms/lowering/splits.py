@@ -1,13 +1,13 @@
 """The splits of all of an estimator's trees, in flat arrays over its own columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.readers.parsed import CategorySet, Tree
+from cfsolve.support.arrays import Flags, Floats, Indices, Values
 
 
 class Sets:
@@ -23,14 +23,14 @@ class Sets:
     def __len__(self) -> int:
         return len(self._listed_left)
 
-    def goes_left(self, which: NDArray[np.int32], values: Floats) -> NDArray[np.bool_]:
+    def goes_left(self, which: NDArray[np.int32], values: Floats) -> Flags:
         """`values` has a row for each of the sets in `which`, or one row for all."""
         rank, is_code = _find(self._codes, values)
         _, is_pair = _find(self._pairs, which[:, None].astype(np.int64) * len(self._codes) + rank)
         return (is_code & is_pair) == self._listed_left[which, None]
 
 
-def _find(ordered: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def _find(ordered: Values, values: Values) -> tuple[Indices, Flags]:
     position = np.searchsorted(ordered, values)
     return position, np.searchsorted(ordered, values, side="right") > position
 
@@ -39,14 +39,14 @@ class Tests(NamedTuple):
     """Tests of one estimator column."""
 
     threshold: Floats
-    missing_left: NDArray[np.bool_]
+    missing_left: Flags
     category_set: NDArray[np.int32]  # a position in `sets`, or -1 for a test of the threshold
     sets: Sets
 
-    def take(self, which: NDArray[np.intp] | slice) -> "Tests":
+    def take(self, which: Indices | slice) -> "Tests":
         return Tests(self.threshold[which], self.missing_left[which], self.category_set[which], self.sets)
 
-    def goes_left(self, values: Floats) -> NDArray[np.bool_]:
+    def goes_left(self, values: Floats) -> Flags:
         """`values` has a row for each test, or one row for all."""
         left = values <= self.threshold[:, None]
         by_set = self.category_set >= 0
@@ -54,7 +54,7 @@ class Tests(NamedTuple):
             left[by_set] = self.sets.goes_left(self.category_set[by_set], values[by_set] if len(values) > 1 else values)
         return np.where(np.isnan(values), self.missing_left[:, None], left)
 
-    def distinct(self) -> tuple["Tests", NDArray[np.intp]]:
+    def distinct(self) -> tuple["Tests", Indices]:
         """Each test once, and where each of the original ones went."""
         rank = np.unique(self.threshold, return_inverse=True)[1]
         key = 2 * (rank * (len(self.sets) + 1) + self.category_set + 1) + self.missing_left
@@ -92,7 +92,7 @@ class Splits:
     def __len__(self) -> int:
         return len(self.column)
 
-    def by_column(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    def by_column(self) -> Iterator[tuple[int, Indices]]:
         """Each tested column, with the positions of its splits."""
         order = np.argsort(self.column, kind="stable")
         counts = np.bincount(self.column)

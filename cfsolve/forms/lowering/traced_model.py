@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import Floats, Guard, Lineage, Precision, pull_back
-from cfsolve.forms.lowering.domain import Admission, Taken, numeric_dtypes
-from cfsolve.forms.lowering.probing import Recorder, Responses
+from cfsolve.forms.ir.transforms import Guard, Lineage, Precision, preimage_cuts
+from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
+from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
 from cfsolve.forms.readers import read
 from cfsolve.forms.steps import trace
 from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Numeric
+from cfsolve.support.arrays import Flags, Floats, Indices
 from cfsolve.support.memo import Memo
 
 _VALUES_PER_CALL = 4_000_000
@@ -28,24 +28,26 @@ _WOBBLE = 64  # units in the last place within which a computed curve may fail t
 class TracedModel:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
-        self.steps, self.structure = read(predictor.model)
+        self.steps, self.parsed = read(predictor.model)
         guards: list[Guard] = []
-        wires = [Lineage(source) for source in predictor.sources]
+        lineages = [Lineage(source) for source in predictor.sources]
         for step in self.steps:
-            wires = trace(step, wires, guards)
-        own_stages = self.structure.column_stages
-        guards += [Guard(wire, ("estimator", j in own_stages)) for j, wire in enumerate(wires)]
-        self.wires = [wire.then(*own_stages.get(j, ()), *self.structure.stages) for j, wire in enumerate(wires)]
-        self._admission = Admission(predictor, guards)
-        self._guarded = list(dict.fromkeys(guard.wire for guard in guards))
-        self._curved = any(stage.curved for wire in self._guarded for stage in wire.stages)
+            lineages = trace(step, lineages, guards)
+        own_transforms = self.parsed.column_transforms
+        guards += [Guard(lineage, ("estimator", j in own_transforms)) for j, lineage in enumerate(lineages)]
+        self.lineages = [
+            lineage.then(*own_transforms.get(j, ()), *self.parsed.transforms) for j, lineage in enumerate(lineages)
+        ]
+        self._domain = InputDomain(predictor, guards)
+        self._guarded = list(dict.fromkeys(guard.lineage for guard in guards))
+        self._curved = any(transform.curved for lineage in self._guarded for transform in lineage.transforms)
         self._breaks: Memo[Floats] = Memo(65536)
         self._taken_levels: Memo[Taken] = Memo(32)
         self._taken_gaps: Memo[frozenset[int]] = Memo(4)
 
-    def features(self, layout: Layout) -> NDArray[np.intp]:
+    def features(self, layout: Layout) -> Indices:
         """The feature behind each of the estimator's columns."""
-        return np.array([layout.feature_of[wire.source] for wire in self.wires], dtype=np.intp)
+        return np.array([layout.feature_of[lineage.source] for lineage in self.lineages], dtype=np.intp)
 
     def precisions(self, layout: Layout) -> tuple[Precision, ...]:
         """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
@@ -60,36 +62,41 @@ class TracedModel:
         """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
         self._refuse_wrapping(layout)
         precisions = self.precisions(layout)
-        tested = {j: outputs for j, outputs in thresholds.items() if not self.wires[j].is_flat}
+        tested = {j: outputs for j, outputs in thresholds.items() if not self.lineages[j].is_flat}
         cuts: dict[int, list[Floats]] = {}
-        for wire in dict.fromkeys([*self._guarded, *(wire for j, wire in enumerate(self.wires) if j not in tested)]):
-            f = layout.feature_of[wire.source]
+        for lineage in dict.fromkeys(
+            [*self._guarded, *(lineage for j, lineage in enumerate(self.lineages) if j not in tested)]
+        ):
+            f = layout.feature_of[lineage.source]
             if f not in layout.levels:
-                find = partial(pull_back, np.empty(0), wire.stages, precisions)
-                cuts.setdefault(f, []).append(self._breaks.get((wire, len(precisions)), find))
+                find = partial(preimage_cuts, np.empty(0), lineage.transforms, precisions)
+                cuts.setdefault(f, []).append(self._breaks.get((lineage, len(precisions)), find))
         for j, outputs in tested.items():
-            wire = self.wires[j]
-            f = layout.feature_of[wire.source]
+            lineage = self.lineages[j]
+            f = layout.feature_of[lineage.source]
             feature = layout.features[f]
             if isinstance(feature, Numeric):
-                found = pull_back(outputs, wire.stages, precisions)
-                cuts.setdefault(f, []).extend([found, *(_close_calls(feature, found) if wire.is_curved else ())])
+                found = preimage_cuts(outputs, lineage.transforms, precisions)
+                cuts.setdefault(f, []).extend([found, *(_near_tie_cuts(feature, found) if lineage.is_curved else ())])
         return cuts
 
     def _refuse_wrapping(self, layout: Layout) -> None:
-        for wire in self._guarded:
-            first = next((stage for stage in wire.stages if stage.function is not None or stage.flat), None)
-            if first is not None and first.keeps_integers and layout.feature_of[wire.source] not in layout.levels:
-                dtype = numpy_dtype(layout.dtypes[wire.source])
+        for lineage in self._guarded:
+            first = next(
+                (transform for transform in lineage.transforms if transform.function is not None or transform.flat),
+                None,
+            )
+            if first is not None and first.keeps_integers and layout.feature_of[lineage.source] not in layout.levels:
+                dtype = numpy_dtype(layout.dtypes[lineage.source])
                 if dtype.kind in "iu" and dtype.itemsize < 8:
                     raise UnsupportedModelError(
-                        f"a whole number in transformer_weights can overflow the {dtype} column {wire.source!r} "
+                        f"a whole number in transformer_weights can overflow the {dtype} column {lineage.source!r} "
                         "(write the weight as a float)"
                     )
 
     def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
         """By feature, which of these entries the model takes without raising."""
-        return self._admission.takes(layout, entries, self.precisions(layout))
+        return self._domain.takes(layout, entries, self.precisions(layout))
 
     def takes_levels(self, layout: Layout) -> Taken:
         codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
@@ -108,9 +115,9 @@ class TracedModel:
 
         return self._taken_gaps.get(dtypes, find)
 
-    def respond(
-        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: NDArray[np.bool_] | bool = True
-    ) -> Responses:
+    def probe(
+        self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: Flags | bool = True
+    ) -> ProbedColumns:
         """The values that the estimator's columns, or `only` some, take as their features run through `entries`.
 
         Every step is column-wise, so one call of the real pipeline varies all features at once.
@@ -118,7 +125,7 @@ class TracedModel:
         counts = np.zeros(len(base), dtype=np.intp)
         counts[list(entries)] = [len(values) for values in entries.values()]
         lengths = counts[self.features(layout)] * only
-        recorder, longest = Recorder(self.structure, lengths), int(lengths.max(initial=0))
+        recorder, longest = Recorder(self.parsed, lengths), int(lengths.max(initial=0))
         while (start := recorder.rows) < longest:
             rows = max(_VALUES_PER_CALL // (recorder.values_per_row + len(base)), 1)
             points = np.tile(base, (min(rows, longest - start), 1))
@@ -128,16 +135,16 @@ class TracedModel:
             columns = self._transform(self.predictor.inputs(layout, points))
             with _refusing_failures():
                 recorder.add(columns)
-        return recorder.responses()
+        return recorder.probed()
 
     def _transform(self, inputs: Any) -> Any:
         with _refusing_failures():
             for step in self.steps:
                 if step is not None and not isinstance(step, str):
                     inputs = step.transform(inputs)
-        if inputs.shape[1] != len(self.wires):
+        if inputs.shape[1] != len(self.lineages):
             raise UnsupportedModelError(
-                f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.wires)}"
+                f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.lineages)}"
             )
         return inputs
 
@@ -153,7 +160,7 @@ def _refusing_failures() -> Iterator[None]:
         ) from error
 
 
-def _close_calls(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:
+def _near_tie_cuts(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:
     """Cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
     grid = feature.grid
     below = grid.floor(cuts)

@@ -5,25 +5,23 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import Cells
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.ir.trees import NODE, TREE, Trees
-from cfsolve.forms.lowering.probing import Positions
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.forms.lowering.splits import Splits, Tests
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.limits import MAX_CATEGORY_BITS
 from cfsolve.problem.layout import Layout
+from cfsolve.support.arrays import Flags, Floats, Indices, Integers, Positions
 from cfsolve.support.jit import Array
 
 _BITS_PER_CALL = 2_000_000
 
 
 class _LevelTests(NamedTuple):
-    part: TracedModel
+    traced: TracedModel
     column: int
     tests: Tests
     first: int  # of its feature's tests
@@ -32,51 +30,51 @@ class _LevelTests(NamedTuple):
 class TreeBuilder:
     """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
 
-    def __init__(self, layout: Layout, parts: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
-        self._parts = parts
+    def __init__(self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
+        self._models = models
         all_splits = self._flatten(first_scores)
-        cuts = [part.raw_cuts(layout, splits.thresholds()) for part, splits in zip(parts, all_splits, strict=True)]
-        self.ranges = split_ranges(layout, parts, cuts)
-        levels = usable_levels(layout, parts)
+        cuts = [traced.raw_cuts(layout, splits.thresholds()) for traced, splits in zip(models, all_splits, strict=True)]
+        self.ranges = split_ranges(layout, models, cuts)
+        levels = usable_levels(layout, models)
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
         self._nodes = np.empty(sum(map(len, all_splits)), dtype=NODE)
         self._links: list[Array] = []  # further nodes, for splits that cut a feature in several places
         self._node_count = len(self._nodes)
         self._level_tests: dict[int, list[_LevelTests]] = {}
         self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # by feature with levels
-        self._tested: dict[TracedModel, NDArray[np.bool_]] = {}  # by column
-        for part, splits in zip(parts, all_splits, strict=True):
+        self._tested: dict[TracedModel, Flags] = {}  # by column
+        for traced, splits in zip(models, all_splits, strict=True):
             if len(splits):
-                self._rewrite(layout, cells, part, splits)
+                self._rewrite(layout, cells, traced, splits)
         if self._links:
             self._nodes = np.concatenate([self._nodes, *self._links], dtype=NODE)
         self._links = []
 
     def build(self, layout: Layout) -> tuple[Cells, Trees]:
-        levels = usable_levels(layout, self._parts)
+        levels = usable_levels(layout, self._models)
         base = base_point(layout, self.ranges, levels)
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
         counts = np.array([len(entries.get(f, ())) for f in range(len(base))])
         _require_few_bits(int(self._test_counts @ counts))
-        responses = {part: part.respond(layout, base, entries, tested) for part, tested in self._tested.items()}
+        probed = {traced: traced.probe(layout, base, entries, tested) for traced, tested in self._tested.items()}
         sizes = self._test_counts * -(-counts // 64)
         masks, mask_start = np.zeros(sizes.sum(), dtype=np.int64), np.cumsum(sizes) - sizes
         for f, all_tests in self._level_tests.items():
             by_test = masks[mask_start[f] :][: sizes[f]].reshape(self._test_counts[f], -1)
-            for part, column, tests, first in all_tests:
-                _fill_masks(by_test[first:], tests, responses[part][column])
+            for traced, column, tests, first in all_tests:
+                _fill_masks(by_test[first:], tests, probed[traced][column])
         return number_cells(self.ranges, levels), Trees(self._trees, self._nodes, self._values, masks, mask_start)
 
     def _flatten(self, first_scores: Sequence[int]) -> list[Splits]:
-        every_tree = [tree for part in self._parts for tree in part.structure.trees]
+        every_tree = [tree for traced in self._models for tree in traced.parsed.trees]
         leaf_count = sum(int((tree.left < 0).sum()) for tree in every_tree)
         self._values = np.zeros((leaf_count, max((tree.values.shape[1] for tree in every_tree), default=1)))
         all_splits: list[Splits] = []
         described = []
         leaf = 0
-        for part, first_score in zip(self._parts, first_scores, strict=True):
-            all_splits.append(Splits(part.structure.trees, sum(map(len, all_splits)), leaf))
-            for tree, root in zip(part.structure.trees, all_splits[-1].roots, strict=True):
+        for traced, first_score in zip(self._models, first_scores, strict=True):
+            all_splits.append(Splits(traced.parsed.trees, sum(map(len, all_splits)), leaf))
+            for tree, root in zip(traced.parsed.trees, all_splits[-1].roots, strict=True):
                 values = tree.values[tree.left < 0]
                 self._values[leaf : leaf + len(values), : values.shape[1]] = values
                 described.append((root, first_score + tree.first_score, values.shape[1]))
@@ -84,23 +82,23 @@ class TreeBuilder:
         self._trees = np.array(described, dtype=TREE)
         return all_splits
 
-    def _rewrite(self, layout: Layout, cells: Cells, part: TracedModel, splits: Splits) -> None:
-        features = part.features(layout)
-        tested = self._tested[part] = np.bincount(splits.column, minlength=len(features)) > 0
+    def _rewrite(self, layout: Layout, cells: Cells, traced: TracedModel, splits: Splits) -> None:
+        features = traced.features(layout)
+        tested = self._tested[traced] = np.bincount(splits.column, minlength=len(features)) > 0
         numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
         usable = {f: np.flatnonzero(self.ranges[f].usable) for f in numeric}
         # Both ends of each usable range, in rising order.
         ends = {f: self.ranges[f].probes.T[usable[f]].ravel() for f in numeric}
-        at_ends = part.respond(layout, self.base, ends, tested)
-        gaps = {f: np.array([np.nan]) for f in part.takes_missing(layout).intersection(numeric)}
-        when_missing = part.respond(layout, self.base, gaps, tested)
+        at_ends = traced.probe(layout, self.base, ends, tested)
+        gaps = {f: np.array([np.nan]) for f in traced.takes_missing(layout).intersection(numeric)}
+        when_missing = traced.probe(layout, self.base, gaps, tested)
         nodes = self._nodes[splits.first : splits.first + len(splits)]
         nodes["feature"], nodes["left"], nodes["right"] = features[splits.column], splits.left, splits.right
         nodes["missing"] = splits.left
         for column, chosen in splits.by_column():
             f, tests = int(features[column]), splits.tests.take(chosen)
             if f not in usable:
-                nodes["test"][chosen] = self._add_level_tests(f, part, column, tests)
+                nodes["test"][chosen] = self._add_level_tests(f, traced, column, tests)
                 continue
             missing_left = tests.goes_left((when_missing[column] if f in gaps else np.array([np.nan]))[None])[:, 0]
             nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
@@ -109,11 +107,11 @@ class TreeBuilder:
             at_lower_end = starts % 2 == 0  # no other run can change a test's outcome
             self._cut(nodes, chosen, tests, usable[f][starts[at_lower_end] // 2], values[at_lower_end], cells.of(f))
 
-    def _add_level_tests(self, f: int, part: TracedModel, column: int, tests: Tests) -> Positions:
+    def _add_level_tests(self, f: int, traced: TracedModel, column: int, tests: Tests) -> Positions:
         """Their numbers among the tests of feature `f`."""
         distinct, position = tests.distinct()
         first = int(self._test_counts[f])
-        self._level_tests.setdefault(f, []).append(_LevelTests(part, column, distinct, first))
+        self._level_tests.setdefault(f, []).append(_LevelTests(traced, column, distinct, first))
         self._test_counts[f] += len(distinct.threshold)
         return first + position
 
@@ -155,7 +153,7 @@ def _require_agreeing_ends(starts: Positions, values: Floats, tests: Tests, name
         raise UnsupportedModelError(f"the pipeline does not treat {name!r} as its steps were read to")
 
 
-def _possible_turns(values: Floats, tests: Tests) -> NDArray[np.intp]:
+def _possible_turns(values: Floats, tests: Tests) -> Indices:
     """For each test, in rising order, the ranges at which its outcome might differ from the range before."""
     rise = np.nan_to_num(np.sign(np.diff(values)))
     ends_run = np.diff(np.isnan(values))
@@ -181,7 +179,7 @@ def _require_few_bits(bits: int) -> None:
         )
 
 
-def _fill_masks(masks: NDArray[np.int64], tests: Tests, values: Floats) -> None:
+def _fill_masks(masks: Integers, tests: Tests, values: Floats) -> None:
     """Set a row of words for each test, with the bits of the levels whose `values` go left."""
     step = max(_BITS_PER_CALL // len(values), 1)
     for start in range(0, len(tests.threshold), step):

@@ -18,25 +18,25 @@ _READERS = {
 }
 
 
-class Reading(NamedTuple):
+class ParsedModel(NamedTuple):
     steps: list[Any]  # the transformers in front of the estimator
-    structure: ParsedEstimator
+    parsed: ParsedEstimator
 
 
-def read(model: Any) -> Reading:
+def read(model: Any) -> ParsedModel:
     """Only exact types are read, since a subclass may predict in any way it likes."""
     library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
     if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
-        steps, structure = read(model.steps[-1][1])
+        steps, parsed = read(model.steps[-1][1])
         # imbalanced-learn's samplers act only in training.
         own = [step for _, step in model.steps[:-1] if library == "sklearn" or not hasattr(step, "fit_resample")]
-        return Reading(own + steps, structure)
+        return ParsedModel(own + steps, parsed)
     if kind in WRAPPERS:
         inner, rewrite = WRAPPERS[kind](model)
-        steps, structure = read(inner)
-        return Reading(steps, structure if rewrite is None else replace(structure, head=rewrite(structure.head)))
+        steps, parsed = read(inner)
+        return ParsedModel(steps, parsed if rewrite is None else replace(parsed, head=rewrite(parsed.head)))
     for module in _READERS.get(library, ()):
         reader = import_module(f"{__name__}.{module}").READERS.get(name)
         if reader is not None:
-            return Reading([], reader(model))
+            return ParsedModel([], reader(model))
     raise UnsupportedModelError(f"the model {getattr(model, '__name__', name)} cannot be read exactly")

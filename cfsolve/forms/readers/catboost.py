@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from catboost import CatBoostRegressor, Pool
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit, logit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Transform
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, as_float32, dense, require_few_leaves
 from cfsolve.models.adapters import Adapter
+from cfsolve.support.arrays import Floats, Indices
 
 _EPSILON = 2.0**-40  # CatBoost brings its own exponential
 _WHOLE_CODES = np.arange(-1, 10_000)  # the numbers that can be recognised from their hashes
@@ -60,8 +60,10 @@ def _read(model: Any) -> ParsedEstimator:
         trees=trees,
         encode=partial(_encode, booster.get_cat_feature_indices(), hashes),
         encode_stored=None if hashes else as_float32,
-        stages=(FLOAT32_CAST,),
-        column_stages={j: _code_stages(booster.feature_names_[j], listed, whole) for j, listed in hashes.items()},
+        transforms=(FLOAT32_CAST,),
+        column_transforms={
+            j: _code_transforms(booster.feature_names_[j], listed, whole) for j, listed in hashes.items()
+        },
     )
 
 
@@ -104,7 +106,7 @@ def _oblivious_tree(stored: dict[str, Any], features: dict[str, Any], scale: flo
 
 
 @cache
-def _full_tree(depth: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _full_tree(depth: int) -> tuple[Indices, Indices]:
     """By node, its left child and its level; both are -1 for a leaf."""
     level = np.repeat([*range(depth), -1], 2 ** np.arange(depth + 1))
     return np.where(level < 0, -1, 2 * np.arange(len(level)) + 1), level
@@ -126,9 +128,7 @@ def _nested_tree(root: dict[str, Any], features: dict[str, Any], scale: float) -
     return _tree(left, left + 1, splits, np.array(split_of), values)
 
 
-def _tree(
-    left: NDArray[np.intp], right: NDArray[np.intp], splits: list[_Split], split_of: NDArray[np.intp], values: Floats
-) -> Tree:
+def _tree(left: Indices, right: Indices, splits: list[_Split], split_of: Indices, values: Floats) -> Tree:
     column, threshold, missing_left, _ = zip(*splits, _Split(0), strict=True)  # the last is for the leaves
     categories = {
         node: (frozenset([split.category]), False)
@@ -155,7 +155,7 @@ def _hashes(column: pd.Series) -> Floats:
     return np.array(found, dtype=np.float64)[positions]
 
 
-def _code_stages(name: str, listed: Floats, whole: Floats) -> tuple[Transform, ...]:
+def _code_transforms(name: str, listed: Floats, whole: Floats) -> tuple[Transform, ...]:
     """Stages are followed only from numeric features, so only those need their hashes recognised."""
     if np.isin(listed, whole).all():
         return (Transform(breaks=_WHOLE_CODES[np.isin(whole, listed)].astype(np.float64), flat=True),)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats, Transform
+from cfsolve.forms.ir.transforms import Transform
 from cfsolve.forms.readers.parsed import Tree
+from cfsolve.support.arrays import Flags, Floats
 
 UNLISTED = -1.0  # the code of every value that no split names
 
@@ -23,7 +24,7 @@ def bitset_codes(bitsets: NDArray[np.unsignedinteger]) -> list[frozenset[int]]:
     return [codes[row] for row in rows]
 
 
-def encoder_stages(encoder: Any, is_categorical: NDArray[np.bool_]) -> dict[int, tuple[Transform, ...]]:
+def encoder_transforms(encoder: Any, is_categorical: Flags) -> dict[int, tuple[Transform, ...]]:
     """By column, what an estimator's own OrdinalEncoder does to numbers."""
     return {
         column: (Transform(breaks=[float(c) for c in categories if isinstance(c, Real | np.bool_)], flat=True),)
@@ -40,7 +41,7 @@ def listed_codes(trees: Iterable[Tree]) -> dict[int, Floats]:
     return {column: np.array(sorted(listed), dtype=np.float64) for column, listed in codes.items()}
 
 
-def truncation_stage(codes: Floats, *other_breaks: float) -> Transform:
+def truncation(codes: Floats, *other_breaks: float) -> Transform:
     """For a library that takes a number's whole part as its code."""
     return Transform(breaks=np.concatenate([codes, codes + 1, [-1.0, *other_breaks]]), flat=True)
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from lightgbm.basic import _data_from_pandas
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression, scaled
-from cfsolve.forms.ir.transforms import Floats, Transform
-from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation_stage
+from cfsolve.forms.ir.transforms import Transform
+from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, dense, require_few_leaves
+from cfsolve.support.arrays import Floats, Integers, Positions, Values
 
 _ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
@@ -43,14 +43,14 @@ _LINKS: dict[str, Link] = {
 def _wrapper(model: Any) -> ParsedEstimator:
     if model.get_params().get("pred_early_stop"):
         raise UnsupportedModelError("LightGBM with pred_early_stop cannot be read exactly")
-    return _structure(model, model.booster_)
+    return _parsed(model, model.booster_)
 
 
 def _bare(model: Any) -> ParsedEstimator:
-    return _structure(model, model.booster)
+    return _parsed(model, model.booster)
 
 
-def _structure(model: Any, booster: Any) -> ParsedEstimator:
+def _parsed(model: Any, booster: Any) -> ParsedEstimator:
     text = booster.model_to_string().partition("\nend of trees\n")[0]
     header, *stored = (_fields(block) for block in text.split("\nTree="))
     require_few_leaves(sum(int(fields["num_leaves"]) for fields in stored))
@@ -66,8 +66,8 @@ def _structure(model: Any, booster: Any) -> ParsedEstimator:
         trees=trees,
         encode=partial(_encode, booster.pandas_categorical, zero_as_missing, codes),
         encode_stored=None if codes else partial(_with_gaps, zero_as_missing),
-        stages=(Transform(breaks=[-_ZERO, _ZERO]),),
-        column_stages={j: (truncation_stage(listed),) for j, listed in codes.items()},
+        transforms=(Transform(breaks=[-_ZERO, _ZERO]),),
+        column_transforms={j: (truncation(listed),) for j, listed in codes.items()},
     )
 
 
@@ -75,7 +75,7 @@ def _fields(block: str) -> Fields:
     return dict(line.partition("=")[::2] for line in block.split("\n"))
 
 
-def _numbers(fields: Fields, name: str, dtype: type = np.int64) -> NDArray[Any]:
+def _numbers(fields: Fields, name: str, dtype: type = np.int64) -> Values:
     return np.array(fields[name].split(), dtype=dtype)
 
 
@@ -113,7 +113,7 @@ def _tree(fields: Fields, score: int, share: float) -> Tree:
     )
 
 
-def _category_sets(fields: Fields, kinds: NDArray[np.int64], thresholds: Floats) -> dict[int, CategorySet]:
+def _category_sets(fields: Fields, kinds: Integers, thresholds: Floats) -> dict[int, CategorySet]:
     bitsets = np.split(_numbers(fields, "cat_threshold", np.uint32), _numbers(fields, "cat_boundaries")[1:-1])
     return {
         node: (bitset_codes(bitsets[int(thresholds[node])][None])[0], True)
@@ -121,7 +121,7 @@ def _category_sets(fields: Fields, kinds: NDArray[np.int64], thresholds: Floats)
     }
 
 
-def _zero_as_missing(stored: Sequence[Fields]) -> NDArray[np.int64]:
+def _zero_as_missing(stored: Sequence[Fields]) -> Integers:
     """The columns in which zero goes where missing values go."""
     joined = {name: " ".join(fields[name] for fields in stored) for name in ("split_feature", "decision_type")}
     columns, kinds = _numbers(joined, "split_feature"), _numbers(joined, "decision_type")
@@ -131,7 +131,7 @@ def _zero_as_missing(stored: Sequence[Fields]) -> NDArray[np.int64]:
     return np.unique(zero)
 
 
-def _encode(categories: Any, zero_as_missing: NDArray[np.int64], codes: Mapping[int, Floats], inputs: Any) -> Floats:
+def _encode(categories: Any, zero_as_missing: Integers, codes: Mapping[int, Floats], inputs: Any) -> Floats:
     if isinstance(inputs, pd.DataFrame):
         inputs = _data_from_pandas(inputs, "auto", "auto", categories)[0]
     is_sparse = sparse.issparse(inputs)
@@ -143,7 +143,7 @@ def _encode(categories: Any, zero_as_missing: NDArray[np.int64], codes: Mapping[
     return values
 
 
-def _with_gaps(zero_as_missing: NDArray[np.int64], given: NDArray[Any], columns: NDArray[np.integer]) -> Floats:
+def _with_gaps(zero_as_missing: Integers, given: Values, columns: Positions) -> Floats:
     values = dense(given.astype(np.float32) if given.dtype.kind in "iu" else given)
     return np.where(np.isin(columns, zero_as_missing) & (np.abs(values) <= _ZERO), np.nan, values)
 

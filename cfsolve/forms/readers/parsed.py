@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from cfsolve.errors import CfsolveError
 from cfsolve.forms.ir.heads import Head
-from cfsolve.forms.ir.transforms import Floats, Transform
+from cfsolve.forms.ir.transforms import Transform
 from cfsolve.limits import MAX_LEAVES
+from cfsolve.support.arrays import Floats, Positions, Values
 
 CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and whether those go left
 
@@ -20,11 +20,11 @@ CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and w
 class Tree(NamedTuple):
     """Arrays by node. Node 0 is the root; a leaf has `left < 0`."""
 
-    left: NDArray[np.integer]
-    right: NDArray[np.integer]
-    column: NDArray[np.integer]
+    left: Positions
+    right: Positions
+    column: Positions
     threshold: Floats  # the largest float64 that goes left
-    missing_left: NDArray[Any]
+    missing_left: Values
     values: Floats  # two-dimensional: a leaf adds its row to the scores from `first_score` on
     first_score: int = 0
     categories: Mapping[int, CategorySet] = {}  # the nodes that test a category, not a threshold
@@ -38,11 +38,11 @@ def dense(inputs: Any) -> Floats:
     return (np.where(pd.isna(inputs), np.nan, inputs) if inputs.dtype == object else inputs).astype(np.float64)
 
 
-def as_stored(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+def as_stored(values: Values, _columns: Positions) -> Floats:
     return values.astype(np.float64)
 
 
-def as_float32(values: NDArray[Any], _columns: NDArray[np.integer]) -> Floats:
+def as_float32(values: Values, _columns: Positions) -> Floats:
     return values.astype(np.float32).astype(np.float64)
 
 
@@ -70,10 +70,10 @@ class ParsedEstimator:
     # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
     encode: Callable[[Any], Floats] = dense
     # The same for the values that a sparse matrix stores, given with their columns. Without it, the matrix is filled.
-    encode_stored: Callable[[NDArray[Any], NDArray[np.integer]], Floats] | None = None
+    encode_stored: Callable[[Values, Positions], Floats] | None = None
     # What `encode` does to every numeric column, and before that to particular ones.
-    stages: tuple[Transform, ...] = ()
-    column_stages: Mapping[int, tuple[Transform, ...]] = field(default_factory=dict)
+    transforms: tuple[Transform, ...] = ()
+    column_transforms: Mapping[int, tuple[Transform, ...]] = field(default_factory=dict)
 
     def tree_error(self) -> Floats:
         """By score, a bound on the rounding error of adding up the leaves in order."""

@@ -4,14 +4,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
-from cfsolve.forms.ir.transforms import Floats
-from cfsolve.forms.readers.categories import bitset_codes, encoder_stages
+from cfsolve.forms.readers.categories import bitset_codes, encoder_transforms
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
+from cfsolve.support.arrays import Floats, Indices
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("squared_error", "absolute_error", "quantile"), np.positive),
@@ -20,7 +19,7 @@ _LINKS: dict[str, Link] = {
 
 
 def _read(model: Any) -> ParsedEstimator:
-    require_few_leaves(sum(len(member.nodes) // 2 + 1 for stage in model._predictors for member in stage))
+    require_few_leaves(sum(len(member.nodes) // 2 + 1 for iteration in model._predictors for member in iteration))
     base, head = model._baseline_prediction[0].astype(np.float64), _head(model)
     if model.is_categorical_ is None:
         return ParsedEstimator(head=head, base=base, trees=_trees(model, np.arange(model.n_features_in_)))
@@ -30,7 +29,7 @@ def _read(model: Any) -> ParsedEstimator:
         base=base,
         trees=_trees(model, columns),
         encode=partial(_encode, model._preprocessor, np.argsort(columns)),
-        column_stages=encoder_stages(model._preprocessor.named_transformers_["encoder"], model.is_categorical_),
+        column_transforms=encoder_transforms(model._preprocessor.named_transformers_["encoder"], model.is_categorical_),
     )
 
 
@@ -43,11 +42,11 @@ def _head(model: Any) -> Head:
     return Regression(_LINKS[model.loss])
 
 
-def _trees(model: Any, columns: NDArray[np.intp]) -> list[Tree]:
-    return [_tree(member, columns, score) for stage in model._predictors for score, member in enumerate(stage)]
+def _trees(model: Any, columns: Indices) -> list[Tree]:
+    return [_tree(member, columns, score) for iteration in model._predictors for score, member in enumerate(iteration)]
 
 
-def _tree(member: Any, columns: NDArray[np.intp], score: int) -> Tree:
+def _tree(member: Any, columns: Indices, score: int) -> Tree:
     nodes, sets = member.nodes, bitset_codes(member.raw_left_cat_bitsets)
     inner = nodes["is_leaf"] == 0
     by_category = np.flatnonzero(inner & (nodes["is_categorical"] != 0)).tolist()
@@ -63,7 +62,7 @@ def _tree(member: Any, columns: NDArray[np.intp], score: int) -> Tree:
     )
 
 
-def _encode(preprocessor: Any, positions: NDArray[np.intp], inputs: Any) -> Floats:
+def _encode(preprocessor: Any, positions: Indices, inputs: Any) -> Floats:
     return dense(preprocessor.transform(inputs))[:, positions]
 
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense
+from cfsolve.support.arrays import Floats
 
 
 def _classifier(model: Any) -> ParsedEstimator:
@@ -18,10 +18,10 @@ def _classifier(model: Any) -> ParsedEstimator:
     has_probabilities = hasattr(model, "predict_proba")
     if scores == 1:
         link = _modified_huber if loss == "modified_huber" else expit
-        return _structure(model, Margin(link if has_probabilities else None, epsilon=epsilon))
+        return _parsed(model, Margin(link if has_probabilities else None, epsilon=epsilon))
     # SGD normalises one-versus-rest probabilities, which is no softmax.
     method = "predict_proba" if has_probabilities and loss is None else "decision_function"
-    return _structure(model, Argmax(method, epsilon, scores))
+    return _parsed(model, Argmax(method, epsilon, scores))
 
 
 def _modified_huber(scores: Floats) -> Floats:
@@ -31,7 +31,7 @@ def _modified_huber(scores: Floats) -> Floats:
 def _regressor(model: Any, link: Link = np.positive) -> ParsedEstimator:
     if len(_coefficients(model)) != 1:
         raise UnsupportedModelError(f"a {type(model).__name__} with several outputs cannot be read exactly")
-    return _structure(model, Regression(link, _epsilon(model)))
+    return _parsed(model, Regression(link, _epsilon(model)))
 
 
 def _generalised(model: Any) -> ParsedEstimator:
@@ -52,8 +52,8 @@ def _support_vectors(model: Any) -> ParsedEstimator:
     vectors, weights = np.abs(dense(model.support_vectors_)), np.abs(dense(model.dual_coef_)[0])
     errors = (2 * len(vectors) + vectors.shape[1]) * 2.0**-52 * (weights @ vectors)
     # libsvm finds probabilities by iteration, so the head has no link.
-    structure = _structure(model, Margin() if hasattr(model, "classes_") else Regression())
-    return replace(structure, coefficient_errors=errors)
+    parsed = _parsed(model, Margin() if hasattr(model, "classes_") else Regression())
+    return replace(parsed, coefficient_errors=errors)
 
 
 def _coefficients(model: Any) -> Floats:
@@ -64,7 +64,7 @@ def _epsilon(model: Any) -> float:
     return 2.0**-22 if model.coef_.dtype == np.float32 else 2.0**-50
 
 
-def _structure(model: Any, head: Head) -> ParsedEstimator:
+def _parsed(model: Any, head: Head) -> ParsedEstimator:
     coefficients = _coefficients(model)
     return ParsedEstimator(
         head=head,

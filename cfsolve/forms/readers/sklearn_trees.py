@@ -13,9 +13,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTre
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression, Votes, scaled
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats
-from cfsolve.forms.readers.categories import bitset_codes, encoder_stages
+from cfsolve.forms.ir.transforms import FLOAT32_CAST
+from cfsolve.forms.readers.categories import bitset_codes, encoder_transforms
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, as_float32, dense, require_few_leaves
+from cfsolve.support.arrays import Floats, Positions
 
 _TREE_TYPES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
 _BITSET, _HASH = 1, 2  # kinds of categorical split
@@ -24,7 +25,7 @@ _BITSET, _HASH = 1, 2  # kinds of categorical split
 def _forest_classifier(model: Any) -> ParsedEstimator:
     members, classes = _members(model), len(model.classes_)
     trees = [_tree(model, member, member.tree_.value[:, 0, :]) for member in members]
-    return _structure(model, Votes(classes, len(members)), np.zeros(classes), trees)
+    return _parsed(model, Votes(classes, len(members)), np.zeros(classes), trees)
 
 
 def _forest_regressor(model: Any) -> ParsedEstimator:
@@ -37,7 +38,7 @@ def _bagged_classifier(model: Any) -> ParsedEstimator:
         votes = np.zeros((member.tree_.node_count, classes))
         votes[:, member.classes_] = member.tree_.value[:, 0, :]  # a sample may lack a class
         trees.append(_on_columns(_tree(model, member, votes), columns))
-    return _structure(model, Votes(classes, len(trees)), np.zeros(classes), trees)
+    return _parsed(model, Votes(classes, len(trees)), np.zeros(classes), trees)
 
 
 def _bagged_regressor(model: Any) -> ParsedEstimator:
@@ -49,7 +50,7 @@ def _bagged_regressor(model: Any) -> ParsedEstimator:
 
 
 def _mean(model: Any, trees: list[Tree]) -> ParsedEstimator:
-    return _structure(model, Regression(scaled(np.positive, 1 / len(trees))), np.zeros(1), trees)
+    return _parsed(model, Regression(scaled(np.positive, 1 / len(trees))), np.zeros(1), trees)
 
 
 def _boosted_classifier(model: Any) -> ParsedEstimator:
@@ -68,11 +69,11 @@ def _boosted(model: Any, head: Head) -> ParsedEstimator:
     _require_few_leaves(model.estimators_.flat)
     trees = [
         _tree(model, member, model.learning_rate * member.tree_.value[:, 0, :], score)
-        for stage in model.estimators_
-        for score, member in enumerate(stage)
+        for iteration in model.estimators_
+        for score, member in enumerate(iteration)
     ]
     base = model._raw_predict_init(np.zeros((1, model.n_features_in_), dtype=np.float32))[0]
-    return _structure(model, head, base, trees)
+    return _parsed(model, head, base, trees)
 
 
 def _adaboost(model: Any) -> ParsedEstimator:
@@ -87,7 +88,7 @@ def _adaboost(model: Any) -> ParsedEstimator:
         for member, share in zip(_members(model), shares, strict=False)  # boosting may have stopped early
     ]
     head = Margin(expit) if classes == 2 else Argmax(classes=classes)
-    return _structure(model, head, np.zeros(votes.shape[1]), trees)
+    return _parsed(model, head, np.zeros(votes.shape[1]), trees)
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _isolation_forest(model: Any) -> ParsedEstimator:
         trees.append(tree if sees_all else _on_columns(tree, model.estimators_features_[i]))
     threshold = -usual_length * float(np.log2(-model.offset_))
     head = _Isolation(threshold=threshold, usual_length=usual_length, offset=float(model.offset_))
-    return _structure(model, head, np.zeros(1), trees)
+    return _parsed(model, head, np.zeros(1), trees)
 
 
 def _members(model: Any) -> list[Any]:
@@ -145,7 +146,7 @@ def _tree(model: Any, member: Any, values: Floats, first_score: int = 0) -> Tree
     )
 
 
-def _on_columns(tree: Tree, columns: NDArray[np.integer]) -> Tree:
+def _on_columns(tree: Tree, columns: Positions) -> Tree:
     return tree._replace(column=columns[np.maximum(tree.column, 0)])
 
 
@@ -175,15 +176,15 @@ def _mix(bits: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return bits
 
 
-def _structure(model: Any, head: Head, base: Floats, trees: list[Tree]) -> ParsedEstimator:
+def _parsed(model: Any, head: Head, base: Floats, trees: list[Tree]) -> ParsedEstimator:
     return ParsedEstimator(
         head=head,
         base=base,
         trees=trees,
         encode=partial(_encode, model),
         encode_stored=None if _has_categories(model) else as_float32,
-        stages=(FLOAT32_CAST,),
-        column_stages=encoder_stages(model._categorical_encoder, model.is_categorical_)
+        transforms=(FLOAT32_CAST,),
+        column_transforms=encoder_transforms(model._categorical_encoder, model.is_categorical_)
         if _has_categories(model)
         else {},
     )

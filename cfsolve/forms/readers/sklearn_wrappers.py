@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import calibration
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Head, Inequality, Link, linked_between
-from cfsolve.forms.ir.transforms import Floats
+from cfsolve.support.arrays import Floats, Indices
 
 _ALWAYS = Inequality(np.zeros(1), -1.0)
 
@@ -54,7 +53,7 @@ class _Thresholded(Head):
     def outputs(self, scores: Floats) -> Floats:
         return self._response.head.outputs(scores)
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return ((self._response.values(scores) >= self._threshold) == self._response.label).astype(np.intp)
 
     def beats(self, winner: int, loser: int) -> Inequality:
@@ -85,7 +84,7 @@ class _Calibrated(Head):
         positive = self._link(self._response.values(scores))
         return np.stack([1 - positive, positive], axis=1)
 
-    def classify(self, scores: Floats) -> NDArray[np.intp]:
+    def classify(self, scores: Floats) -> Indices:
         return self.outputs(scores).argmax(axis=1)
 
     def beats(self, winner: int, loser: int) -> Inequality:

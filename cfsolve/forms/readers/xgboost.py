@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError, listing
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
-from cfsolve.forms.ir.transforms import FLOAT32_CAST, Floats, Transform
-from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation_stage
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
+from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
+from cfsolve.support.arrays import Floats, Values
 
 _EPSILON = 2.0**-22
 # In the binary form, a tree's number of nodes is text, after its length in eight bytes.
@@ -57,12 +57,12 @@ def _wrapper(model: Any) -> ParsedEstimator:
     learner = _learner(model.get_booster())
     best = learner["attributes"].get("best_iteration")
     missing = np.float32(np.nan if model.missing is None else model.missing)
-    return _structure(model, learner, -1 if best is None else int(best) + 1, missing)
+    return _parsed(model, learner, -1 if best is None else int(best) + 1, missing)
 
 
 def _bare(model: Any) -> ParsedEstimator:
     """A bare booster predicts with all its trees, even after early stopping."""
-    return _structure(model, _learner(model.booster), -1, np.float32(np.nan))
+    return _parsed(model, _learner(model.booster), -1, np.float32(np.nan))
 
 
 def _learner(booster: Any) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def _learner(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_raw("json"))["learner"]
 
 
-def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> ParsedEstimator:
+def _parsed(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> ParsedEstimator:
     head, base = _head(model, learner)
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
@@ -92,9 +92,9 @@ def _structure(model: Any, learner: dict[str, Any], rounds: int, missing: np.flo
         encode=partial(_encode, missing, names, codes),
         encode_stored=None if codes else partial(_numbers, missing),
         # Sparse input leaves out zeros, and what is left out is missing.
-        stages=(Transform(breaks=[0.0]), FLOAT32_CAST, Transform(breaks=[float(missing)])),
-        column_stages={
-            j: (Transform(breaks=[0.0]), FLOAT32_CAST, truncation_stage(listed, 0.0, float(missing)))
+        transforms=(Transform(breaks=[0.0]), FLOAT32_CAST, Transform(breaks=[float(missing)])),
+        column_transforms={
+            j: (Transform(breaks=[0.0]), FLOAT32_CAST, truncation(listed, 0.0, float(missing)))
             for j, listed in codes.items()
         },
     )
@@ -196,7 +196,7 @@ def _encode(missing: np.float32, names: Mapping[int, pd.Index], codes: Mapping[i
     return values
 
 
-def _numbers(missing: np.float32, given: NDArray[Any], _columns: Any = None) -> Floats:
+def _numbers(missing: np.float32, given: Values, _columns: Any = None) -> Floats:
     singles = given.astype(np.float32)
     return np.where(singles == missing, np.nan, singles).astype(np.float64)
 

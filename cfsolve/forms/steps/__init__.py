@@ -17,60 +17,60 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import Guard, Lineage
 from cfsolve.forms.steps import discrete, smooth
 
-Wires = list[Lineage]
+Lineages = list[Lineage]
 
 
-def trace(step: Any, wires: Wires, guards: list[Guard]) -> Wires:
+def trace(step: Any, lineages: Lineages, guards: list[Guard]) -> Lineages:
     """The step's output columns. The places where it might raise are added to `guards`."""
     if step is None or (isinstance(step, str) and step == "passthrough"):
-        return wires
+        return lineages
     if type(step) in _CONTAINERS:
-        return _CONTAINERS[type(step)](step, wires, guards)
+        return _CONTAINERS[type(step)](step, lineages, guards)
     if type(step) not in _TRACERS:
         raise UnsupportedModelError(f"the pipeline step {type(step).__name__} cannot be read exactly")
-    guards += discrete.guards(step, wires)
-    outputs = _TRACERS[type(step)](step, wires)
+    guards += discrete.guards(step, lineages)
+    outputs = _TRACERS[type(step)](step, lineages)
     if type(step) is PowerTransformer:
         # It raises where its formula gives no number, while a logarithm passes that on.
-        guards += [Guard(wire, (id(step), "output")) for wire in outputs]
+        guards += [Guard(lineage, (id(step), "output")) for lineage in outputs]
     return outputs
 
 
-def _pipeline(pipeline: Pipeline, wires: Wires, guards: list[Guard]) -> Wires:
+def _pipeline(pipeline: Pipeline, lineages: Lineages, guards: list[Guard]) -> Lineages:
     for _, step in pipeline.steps:
-        wires = trace(step, wires, guards)
-    return wires
+        lineages = trace(step, lineages, guards)
+    return lineages
 
 
-def _frozen(step: FrozenEstimator, wires: Wires, guards: list[Guard]) -> Wires:
-    return trace(step.estimator, wires, guards)
+def _frozen(step: FrozenEstimator, lineages: Lineages, guards: list[Guard]) -> Lineages:
+    return trace(step.estimator, lineages, guards)
 
 
-def _column_transformer(step: ColumnTransformer, wires: Wires, guards: list[Guard]) -> Wires:
+def _column_transformer(step: ColumnTransformer, lineages: Lineages, guards: list[Guard]) -> Lineages:
     positions = step._transformer_to_input_indices
-    branches = ((name, part, [wires[i] for i in positions[name]]) for name, part, _ in step.transformers_)
+    branches = ((name, branch, [lineages[i] for i in positions[name]]) for name, branch, _ in step.transformers_)
     return _side_by_side(step, branches, guards)
 
 
-def _union(step: FeatureUnion, wires: Wires, guards: list[Guard]) -> Wires:
-    return _side_by_side(step, ((name, part, wires) for name, part in step.transformer_list), guards)
+def _union(step: FeatureUnion, lineages: Lineages, guards: list[Guard]) -> Lineages:
+    return _side_by_side(step, ((name, branch, lineages) for name, branch in step.transformer_list), guards)
 
 
-def _side_by_side(step: Any, branches: Iterable[tuple[str, Any, Wires]], guards: list[Guard]) -> Wires:
+def _side_by_side(step: Any, branches: Iterable[tuple[str, Any, Lineages]], guards: list[Guard]) -> Lineages:
     outputs = []
-    for name, part, inputs in branches:
-        if part != "drop" and inputs:
+    for name, branch, inputs in branches:
+        if branch != "drop" and inputs:
             weight = (step.transformer_weights or {}).get(name)
             weighting = () if weight is None else (smooth.weighting(weight),)
-            outputs += [wire.then(*weighting) for wire in trace(part, inputs, guards)]
+            outputs += [lineage.then(*weighting) for lineage in trace(branch, inputs, guards)]
     return outputs
 
 
-def _selector(step: Any, wires: Wires) -> Wires:
-    return [wires[j] for j in step.get_support(indices=True)]
+def _selector(step: Any, lineages: Lineages) -> Lineages:
+    return [lineages[j] for j in step.get_support(indices=True)]
 
 
-_CONTAINERS: dict[type, Callable[[Any, Wires, list[Guard]], Wires]] = {
+_CONTAINERS: dict[type, Callable[[Any, Lineages, list[Guard]], Lineages]] = {
     Pipeline: _pipeline,
     FrozenEstimator: _frozen,
     ColumnTransformer: _column_transformer,
@@ -89,6 +89,6 @@ _SELECTORS = (
     feature_selection.SequentialFeatureSelector,
     feature_selection.VarianceThreshold,
 )
-_TRACERS: dict[type, Callable[[Any, Wires], Wires]] = (
+_TRACERS: dict[type, Callable[[Any, Lineages], Lineages]] = (
     smooth.TRACERS | discrete.TRACERS | dict.fromkeys(_SELECTORS, _selector)
 )

@@ -11,22 +11,21 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 from sklearn import preprocessing
 from sklearn.preprocessing._data import BOUNDS_THRESHOLD
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import WIDEST, Floats, Function, Lineage, Transform
+from cfsolve.forms.ir.transforms import WIDEST, Function, Lineage, Transform
+from cfsolve.support.arrays import Floats, Values
 
-Values = NDArray[Any]
 _LEAST_RANK = BOUNDS_THRESHOLD - np.spacing(1)
 
 
 def _each_column(
-    stages_of: Callable[[Any, int], Sequence[Transform]], step: Any, wires: list[Lineage]
+    transforms_of: Callable[[Any, int], Sequence[Transform]], step: Any, lineages: list[Lineage]
 ) -> list[Lineage]:
-    return [wire.then(*stages_of(step, j)) for j, wire in enumerate(wires)]
+    return [lineage.then(*transforms_of(step, j)) for j, lineage in enumerate(lineages)]
 
 
 def _in_place(operation: np.ufunc, operand: Any, values: Values) -> Values:
@@ -63,17 +62,17 @@ def _clip(low: float, high: float, values: Values) -> Values:
 
 def _standard(step: preprocessing.StandardScaler, j: int) -> list[Transform]:
     # This scaler rounds its constants to the input's precision, as NumPy does to Python's floats.
-    stages = [_plus(-float(step.mean_[j]))] if step.with_mean else []
+    transforms = [_plus(-float(step.mean_[j]))] if step.with_mean else []
     if step.with_std:
-        stages.append(_over(float(step.scale_[j]), _sparse_scaling(step, j, step.with_mean)))
-    return stages
+        transforms.append(_over(float(step.scale_[j]), _sparse_scaling(step, j, step.with_mean)))
+    return transforms
 
 
 def _robust(step: preprocessing.RobustScaler, j: int) -> list[Transform]:
-    stages = [_plus(-step.center_[j])] if step.with_centering else []
+    transforms = [_plus(-step.center_[j])] if step.with_centering else []
     if step.with_scaling:
-        stages.append(_over(step.scale_[j], _sparse_scaling(step, j, step.with_centering)))
-    return stages
+        transforms.append(_over(step.scale_[j], _sparse_scaling(step, j, step.with_centering)))
+    return transforms
 
 
 def _min_max(step: preprocessing.MinMaxScaler, j: int) -> list[Transform]:

@@ -37,5 +37,5 @@ def test_one_branch_that_refuses_gaps_is_told_from_the_others(calls):
     branches = [(StandardScaler() if name == "x5" else SimpleImputer(), [name]) for name in data]
     model = make_pipeline(make_column_transformer(*branches), LogisticRegression()).fit(data, data["x0"] > 0)
     forms, layout = forms_of(model, data)
-    assert forms._parts[0].takes_missing(layout) == set(range(WIDTH)) - {5}
+    assert forms._models[0].takes_missing(layout) == set(range(WIDTH)) - {5}
     assert len(calls) < WIDTH

@@ -84,9 +84,9 @@ def test_misread_sparse_values_are_refused(name, monkeypatch):
     read = traced_model.read
 
     def misread(model):
-        steps, structure = read(model)
+        steps, parsed = read(model)
         return steps, replace(
-            structure, encode_stored=lambda values, columns: structure.encode_stored(values, columns) * (columns > 5)
+            parsed, encode_stored=lambda values, columns: parsed.encode_stored(values, columns) * (columns > 5)
         )
 
     monkeypatch.setattr(traced_model, "read", misread)

@@ -28,7 +28,7 @@ def explain(estimator, *transformers, data=None):
 
 
 def each_tree(change):
-    return lambda structure: replace(structure, trees=[tree._replace(**change(tree)) for tree in structure.trees])
+    return lambda parsed: replace(parsed, trees=[tree._replace(**change(tree)) for tree in parsed.trees])
 
 
 def one_float32_lower(tree):
@@ -40,8 +40,8 @@ MISREADINGS = {
     "children": (FOREST, each_tree(lambda tree: {"left": tree.right, "right": tree.left})),
     "missing_side": (FOREST, each_tree(lambda tree: {"missing_left": tree.missing_left == 0})),
     "leaves": (FOREST, each_tree(lambda tree: {"values": tree.values * (1 + 1e-6)})),
-    "lost_tree": (FOREST, lambda structure: replace(structure, trees=structure.trees[1:])),
-    "intercept": (LogisticRegression(), lambda structure: replace(structure, base=structure.base + 1e-6)),
+    "lost_tree": (FOREST, lambda parsed: replace(parsed, trees=parsed.trees[1:])),
+    "intercept": (LogisticRegression(), lambda parsed: replace(parsed, base=parsed.base + 1e-6)),
     "slopes": (LogisticRegression(), lambda read: replace(read, coefficients=read.coefficients * (1 + 1e-6))),
     "decision": (LogisticRegression(), lambda read: replace(read, head=Margin(read.head.link, threshold=0.3))),
 }
@@ -52,9 +52,7 @@ def test_a_misread_estimator_is_refused(name, monkeypatch):
     estimator, distort = MISREADINGS[name]
     assert explain(estimator, StandardScaler()).status == "optimal"
     read = traced_model.read
-    monkeypatch.setattr(
-        traced_model, "read", lambda model: read(model)._replace(structure=distort(read(model).structure))
-    )
+    monkeypatch.setattr(traced_model, "read", lambda model: read(model)._replace(parsed=distort(read(model).parsed)))
     with pytest.raises(cfsolve.CfsolveError, match="does not predict as it was read to"):
         explain(estimator, StandardScaler())
 
@@ -64,9 +62,7 @@ def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatc
     strict = make_column_transformer((KBinsDiscretizer(3, encode="ordinal"), ["income"]), remainder="passthrough")
     assert explain(FOREST, strict, data=data).status == "optimal"
     read, distort = traced_model.read, MISREADINGS["missing_side"][1]
-    monkeypatch.setattr(
-        traced_model, "read", lambda model: read(model)._replace(structure=distort(read(model).structure))
-    )
+    monkeypatch.setattr(traced_model, "read", lambda model: read(model)._replace(parsed=distort(read(model).parsed)))
     with pytest.raises(cfsolve.CfsolveError, match="does not predict as it was read to"):
         explain(FOREST, strict, data=data)
 
@@ -81,14 +77,16 @@ def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatc
     ],
     ids=["straight", "curved", "flat"],
 )
-def test_a_misread_step_is_refused(step, stage, estimator, monkeypatch):
-    monkeypatch.setitem(steps._TRACERS, type(step), lambda _, wires: [wire.then(stage) for wire in wires])
+def test_a_misread_step_is_refused(step, transform, estimator, monkeypatch):
+    monkeypatch.setitem(
+        steps._TRACERS, type(step), lambda _, lineages: [lineage.then(transform) for lineage in lineages]
+    )
     with pytest.raises(cfsolve.CfsolveError, match="as its steps were read to"):
         explain(estimator, step)
 
 
 def test_a_miscounted_column_is_refused(monkeypatch):
-    monkeypatch.setitem(steps._TRACERS, SimpleImputer, lambda _, wires: wires)
+    monkeypatch.setitem(steps._TRACERS, SimpleImputer, lambda _, lineages: lineages)
     data = with_missing(numeric_data(0), ["debt"], 0)
     with pytest.raises(cfsolve.CfsolveError, match="gives 5 columns"):
         explain(LogisticRegression(), SimpleImputer(add_indicator=True), data=data)

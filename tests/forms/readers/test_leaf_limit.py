@@ -25,7 +25,7 @@ ESTIMATORS = [
 def test_the_leaves_are_counted_exactly(model, monkeypatch):
     data = numeric_data(0)
     model.fit(data, outcome(data, 0))
-    leaves = sum((tree.left < 0).sum() for tree in read(model).structure.trees)
+    leaves = sum((tree.left < 0).sum() for tree in read(model).parsed.trees)
     monkeypatch.setattr("cfsolve.forms.readers.parsed.MAX_LEAVES", leaves - 1)
     with pytest.raises(CfsolveError, match=f"has {leaves:,} leaves"):
         Explainer(model, data)

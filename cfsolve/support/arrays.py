@@ -1,0 +1,13 @@
+"""Names for the types of NumPy arrays, for annotations throughout the package."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+Indices = NDArray[np.intp]
+Positions = NDArray[np.integer]  # These are indices of any width.
+Values = NDArray[Any]  # These may be of any dtype, text and objects included.
