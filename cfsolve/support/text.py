@@ -1,16 +1,20 @@
 """Users' names and values as display text."""
 
+import io
+import sys
+from collections.abc import Collection, Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 
 
 def printable(text: object) -> str:
-    """The text with control characters spelt out, so that a terminal cannot act on them."""
+    """Return the text with control characters spelt out, so that a terminal cannot act on them."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
 
 
 def show(value: object) -> str:
-    """A feature's value in full precision, without the noise of its type."""
+    """Return a feature's value in full precision, without the noise of its type."""
     if isinstance(value, tuple):
         return "(" + ", ".join(map(show, value)) + ")"
     if pd.isna(value):
@@ -18,3 +22,28 @@ def show(value: object) -> str:
     if isinstance(value, float | np.floating):
         return np.format_float_positional(value, trim="-")
     return printable(value)
+
+
+def count(number: int, noun: str) -> str:
+    """Return the number with its noun, as in "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def text_table(rows: Iterable[Sequence[object]], *, right: Collection[int] = (), indent: int = 2) -> list[str]:
+    """Return one line for each row, with the columns aligned as a terminal shows them. A header is the first row.
+
+    The columns at the positions in `right` are aligned to the right. No cell is wrapped, cut or read as markup.
+    """
+    from rich.console import Console  # Only printing needs rich, so `import cfsolve` does not pay for it.
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 2))
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    for position, column in enumerate(table.columns):
+        column.justify = "right" if position in right else "left"
+    page = io.StringIO()
+    # The size and the kind of console are fixed, so that the text does not depend on where it is shown.
+    Console(file=page, width=sys.maxsize, height=1, color_system=None, force_jupyter=False).print(table)
+    return [(" " * indent + line).rstrip() for line in page.getvalue().splitlines()[: table.row_count]]
