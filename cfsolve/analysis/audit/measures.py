@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.analysis.audit.sampling import Floats, draws, lower_end, upper_end, wilson
+from cfsolve.analysis.audit.sampling import draws, lower_end, upper_end, wilson
 from cfsolve.problem.costs import tolerance
 from cfsolve.results.base import Question
 from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, ResultArrays
+from cfsolve.support.arrays import Floats
 
 
 class Figure(NamedTuple):

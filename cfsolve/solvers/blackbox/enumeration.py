@@ -7,8 +7,9 @@ import numpy as np
 
 from cfsolve.problem.costs import tolerance
 from cfsolve.solvers.backend import Incumbents
-from cfsolve.solvers.blackbox.scorer import MOST_CELLS, Flags, Floats, Indices, Scorer
-from cfsolve.solvers.blackbox.sorted_moves import Integers, Ladders
+from cfsolve.solvers.blackbox.scorer import MOST_CELLS, Scorer
+from cfsolve.solvers.blackbox.sorted_moves import Ladders
+from cfsolve.support.arrays import Flags, Floats, Indices, Integers
 
 _MOST_LISTED = 5_000_000  # plans of one row, at about 100 bytes each
 _LISTED_TOGETHER = 300_000

@@ -12,10 +12,7 @@ from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Effort
 from cfsolve.solvers.polish import FILL_TRIALS
-
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+from cfsolve.support.arrays import Flags, Floats, Indices
 
 MOST_CELLS = 2_000_000  # rows times features in one call of the model
 _FEWEST_POINTS = 8  # of a row in a call, however short its time

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import KEEP, Problems
-
-Integers = NDArray[np.int64]
+from cfsolve.support.arrays import Integers
 
 
 class Ladders:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head, Inequality
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.models.judge import Aim
+from cfsolve.support.arrays import Floats
 
 EXACT_FRACTION = 1024  # sums of multiples of its inverse have no rounding error
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.forms.ir.form import Form
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
@@ -15,6 +14,7 @@ from cfsolve.solvers.exact.candidates import Offer
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.searches import search_lines
 from cfsolve.solvers.exact.tables import Tables
+from cfsolve.support.arrays import Floats
 
 _SPARE_ERRORS = (1.0, 1.1, 4.0)  # 1 takes back the benefit of the doubt, and 4 leaves no doubt
 

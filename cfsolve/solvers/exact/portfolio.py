@@ -13,10 +13,9 @@ from cfsolve.solvers.exact.searcher import Searcher
 from cfsolve.solvers.exact.searches import Seconds
 from cfsolve.solvers.polish import Polisher
 from cfsolve.solvers.threads import share
+from cfsolve.support.arrays import Flags
 
 _BLOCKS_PER_THREAD = 16
-
-Flags = NDArray[np.bool_]
 
 
 class Run:

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.models.judge import Judge, Readings
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
@@ -13,6 +12,7 @@ from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.searches import Seconds, search_lines, search_trees
 from cfsolve.solvers.exact.tables import Tables
 from cfsolve.solvers.exact.trees.run import Task
+from cfsolve.support.arrays import Floats
 
 SHARE_BEFORE_CPSAT = 0.25  # of the time limit, where the search only supplies a first answer
 

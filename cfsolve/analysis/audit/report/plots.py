@@ -5,11 +5,10 @@ from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cfsolve.support.arrays import Floats
 from cfsolve.support.markup import Html, join, tag
 
-Floats = NDArray[np.float64]
 # Okabe and Ito's colours. The dashes keep lines apart in black and white.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#777777")
 _DASHES = ("none", "7 3", "2 3", "10 3 2 3")

@@ -23,8 +23,9 @@ from cfsolve.solvers.blackbox.genetic.tables import (
     new_scratch,
     prices_of,
 )
-from cfsolve.solvers.blackbox.scorer import Flags, Floats, Guess, Indices, Scorer
-from cfsolve.solvers.blackbox.sorted_moves import Integers, Ladders
+from cfsolve.solvers.blackbox.scorer import Guess, Scorer
+from cfsolve.solvers.blackbox.sorted_moves import Ladders
+from cfsolve.support.arrays import Flags, Floats, Indices, Integers
 
 _SCANS_PER_LADDER = 2  # at least, if that takes no more than this share of the search
 _MOST_SCANNED = 0.3

@@ -9,8 +9,9 @@ from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.state import Litter, Population, Prices, Scratch
-from cfsolve.solvers.blackbox.scorer import MOST_CELLS, Floats
+from cfsolve.solvers.blackbox.scorer import MOST_CELLS
 from cfsolve.solvers.blackbox.sorted_moves import Ladders
+from cfsolve.support.arrays import Floats
 
 _MOST_ROWS = 128  # in a block
 _MOST_BYTES = 150_000_000

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.form import Form
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 from cfsolve.solvers.exact.goals import Goals
-from cfsolve.solvers.exact.regions.leaf_boxes import Integers, LeafBoxes
+from cfsolve.solvers.exact.regions.leaf_boxes import LeafBoxes
+from cfsolve.support.arrays import Floats, Integers
 
 Mask = NDArray[np.bool_]
 _MOST_PRODUCTS = 20_000_000  # of samples, leaves and inequalities, in one box

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from cfsolve.forms.ir.cells import locate
 from cfsolve.forms.ir.form import Form
-from cfsolve.forms.ir.transforms import Floats
 from cfsolve.problem.layout import Points
 from cfsolve.solvers.exact.goals import EXACT_FRACTION, Goals
-
-Integers = NDArray[np.int64]
+from cfsolve.support.arrays import Floats, Integers
 
 
 class Paths(NamedTuple):
