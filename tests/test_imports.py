@@ -16,9 +16,22 @@ FILES = {
     for path in ROOT.rglob("*.py")
 }
 # The order in which data flows. The public names stand between the library and the command line.
-ORDER = (
-    ["errors", "limits", "datasets", "support", "schema", "problem", "models", "forms", "solvers", "results", "explain", "analysis", "cli", "__main__"]
-)
+ORDER = [
+    "errors",
+    "limits",
+    "datasets",
+    "support",
+    "schema",
+    "problem",
+    "models",
+    "forms",
+    "solvers",
+    "results",
+    "explain",
+    "analysis",
+    "cli",
+    "__main__",
+]
 
 
 def imported_by(path):
