@@ -1,0 +1,74 @@
+"""Turns any table or row that has names into pandas, and a pandas frame back into another library's table."""
+
+import dataclasses
+from collections.abc import Hashable, Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def to_pandas(table: Any) -> Any:
+    """A DataFrame for a table with named columns, and a Series for one column of another library.
+
+    It takes Polars, Arrow, whatever else offers the Arrow stream interface, structured arrays, and mappings from
+    names to columns. Anything else is returned as it is, for the caller to take or refuse.
+    """
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table
+    if isinstance(table, np.ndarray):
+        return pd.DataFrame(table) if table.dtype.names and table.ndim == 1 else table
+    if isinstance(table, Mapping):
+        return _from_columns(table)
+    if hasattr(type(table), "to_pandas"):
+        return _with_none_in_text(table.to_pandas())
+    if hasattr(type(table), "__arrow_c_stream__"):
+        return to_pandas(import_module("pyarrow").table(table))
+    return table
+
+
+def named_values(row: Any) -> Mapping[Hashable, Any] | None:
+    """The values of one row by name, or None if the row has no names."""
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, np.void | np.ndarray):
+        names = row.dtype.names
+        return dict(zip(names, row.item(), strict=True)) if names and row.ndim == 0 else None
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    # These are the methods of named tuples and SQLAlchemy's rows, of Spark's rows, and of pydantic's models.
+    for method in ("_asdict", "asDict", "model_dump"):
+        if hasattr(type(row), method):
+            return getattr(row, method)()
+    if hasattr(type(row), "keys") and not isinstance(row, pd.DataFrame):
+        return {name: row[name] for name in row.keys()}  # noqa: SIM118 (a database's row iterates over its values)
+    return None
+
+
+def library_of(table: Any) -> str:
+    """The name of the package that defines the table's type, such as "polars"."""
+    return type(table).__module__.partition(".")[0]
+
+
+def from_pandas(frame: pd.DataFrame, library: str) -> Any:
+    """The frame as a table of "polars" or "pyarrow"."""
+    table = import_module("pyarrow").Table.from_pandas(frame, preserve_index=False)
+    return import_module("polars").from_arrow(table) if library == "polars" else table
+
+
+def _from_columns(columns: Mapping[Hashable, Any]) -> Any:
+    """The mapping as a frame, if its values are sequences of one length."""
+    converted = {name: to_pandas(column) for name, column in columns.items()}
+    if not all(isinstance(column, list | tuple) or getattr(column, "ndim", 0) == 1 for column in converted.values()):
+        return columns
+    return pd.DataFrame(converted) if len({len(column) for column in converted.values()}) == 1 else columns
+
+
+def _with_none_in_text(table: Any) -> Any:
+    """A model that is given Polars or Arrow sees missing text as None, which an encoder tells apart from NaN."""
+    if isinstance(table, pd.DataFrame) and table.columns.is_unique:
+        for name, column in table.items():
+            if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
+                table[name] = column.astype(object).where(column.notna(), None)
+    return table
