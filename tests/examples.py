@@ -19,4 +19,5 @@ def assert_examples_run(text, name, namespace):
     examples = doctest.DocTestParser().get_doctest(text, namespace, name, name, 0)
     report = []
     runner = doctest.DocTestRunner(Checker(), optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    assert not runner.run(examples, out=report.append).failed, "".join(report)
+    assert not runner.run(examples, out=report.append, clear_globs=False).failed, "".join(report)
+    namespace.update(examples.globs)

@@ -1,4 +1,4 @@
-"""Every Python block of the manual runs. A page's blocks share one namespace."""
+"""Every Python block of the manual runs, and prints what it shows. A page's blocks share one namespace."""
 
 import re
 import textwrap
@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.examples import assert_examples_run
+
 ROOT = Path(__file__).parent.parent
-BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^ *```(?:python|pycon)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
 def blocks(page):
@@ -24,4 +26,7 @@ def test_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in blocks(page):
-        exec(compile(block, str(page), "exec"), namespace)
+        if block.lstrip().startswith(">>>"):
+            assert_examples_run(block, str(page), namespace)
+        else:
+            exec(compile(block, str(page), "exec"), namespace)
