@@ -92,6 +92,11 @@ def choose(sizes, k):
     return picks
 
 
+def _all_within(outputs, low, high):
+    """As a user would write it, so that NumPy compares in each model's own precision."""
+    return np.all([(float(low) <= each) & (each <= float(high)) for each in outputs], axis=0)
+
+
 class Oracle:
     LISTS = ("immutable", "increase_only", "decrease_only", "fillable", "categorical", "rules")
     TABLES = ("ordinal", "groups", "bounds", "steps", "weights", "max_change", "choices", "transitions")
@@ -126,12 +131,10 @@ class Oracle:
         rows = self._model_input(rows)
         if isinstance(target, Probability):
             low, high = target.at_least or 0, 1 if target.at_most is None else target.at_most
-            scores = np.array([self._probability(model, rows, target.label) for model in self.models], float)
-            return ((low <= scores) & (scores <= high)).all(axis=0)
-        outputs = np.array([self._predict(model, rows) for model in self.models])
+            return _all_within([self._probability(model, rows, target.label) for model in self.models], low, high)
         if isinstance(target, Between):
-            outputs = outputs.astype(float)
-            return ((target.low <= outputs) & (outputs <= target.high)).all(axis=0)
+            return _all_within([self._predict(model, rows) for model in self.models], target.low, target.high)
+        outputs = np.array([self._predict(model, rows) for model in self.models])
         if target is None:
             return (outputs != self._predict(self.models[0], self._model_input(row))[0]).all(axis=0)
         return (outputs == target).all(axis=0)

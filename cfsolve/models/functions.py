@@ -48,7 +48,7 @@ class FunctionPredictor(Predictor):
     def has_outputs(self) -> bool:
         return self.deciding_columns is not None
 
-    def predict(self, layout: Layout, points: Points) -> NDArray[np.float64]:
+    def predict(self, layout: Layout, points: Points) -> NDArray[np.floating]:
         output = self._run(layout, points)
         if self.classes is None:
             return _as_numbers(output)
@@ -69,7 +69,7 @@ class FunctionPredictor(Predictor):
                 "class, or use target=cfsolve.Between(low, high) on the one value."
             )
         positions = self._column_positions(output)
-        ordered = np.zeros((len(output), len(self.classes or ())))
+        ordered = np.zeros((len(output), len(self.classes or ())), dtype=np.result_type(output, np.float32))
         ordered[:, positions] = output
         return ordered
 
@@ -150,14 +150,14 @@ def aim_functions(predictors: Sequence[Predictor], target: Target) -> list[Predi
     return [each.aimed_at(target, labels) if isinstance(each, FunctionPredictor) else each for each in predictors]
 
 
-def _as_numbers(output: NDArray[Any]) -> NDArray[np.float64]:
+def _as_numbers(output: NDArray[Any]) -> NDArray[np.floating]:
     if output.ndim == 2:
         raise CfsolveError(
             f"Between needs one number a row, but the function returns {output.shape[1]} columns. "
             "Return one, or use target=cfsolve.Probability(label, at_least=...)."
         )
     try:
-        return output.astype(np.float64)
+        return output if output.dtype.kind == "f" else output.astype(np.float64)
     except (TypeError, ValueError):
         raise CfsolveError(
             f"Between needs numbers, but the function returns {listing(output.tolist(), 3)}. Make a label the target."

@@ -10,7 +10,7 @@ from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.models.functions import aim_functions
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout, Points
-from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.problem.target import Between, Probability, Target, as_compared
 
 # What one model says of one point: a class's position or a number, and the score that is shown beside it.
 READING = np.dtype([("prediction", np.float64), ("score", np.float64)])
@@ -50,11 +50,12 @@ class Judge:
         """The models' predictions, and those scores that the target depends on."""
         readings = self._blank(len(points))
         for m, (predictor, aim) in enumerate(zip(self.predictors, self._aims, strict=True)):
-            readings["prediction"][:, m] = predictor.predict(layout, points)
+            readings["prediction"][:, m] = predictions = predictor.predict(layout, points)
             if aim.is_probability:
-                readings["score"][:, m] = predictor.call("predict_proba", layout, points)[:, aim.label]
+                probabilities = predictor.call("predict_proba", layout, points)[:, aim.label]
+                readings["score"][:, m] = as_compared(probabilities, aim.ends)
             elif aim.label is None:
-                readings["score"][:, m] = readings["prediction"][:, m]
+                readings["score"][:, m] = as_compared(predictions, aim.ends)
         return readings
 
     def try_to_read(self, layout: Layout, points: Points) -> Readings:

@@ -122,8 +122,8 @@ class Predictor:
             frame.columns = self._renamed
         return frame
 
-    def predict(self, layout: Layout, points: Points) -> NDArray[np.float64]:
-        """The predicted numbers, or the positions of the predicted classes."""
+    def predict(self, layout: Layout, points: Points) -> NDArray[np.floating]:
+        """The predicted numbers, in the model's own precision, or the positions of the predicted classes."""
         output = self.call("predict", layout, points)
         if output.shape[:1] != (len(points),):
             raise CfsolveError(
@@ -133,7 +133,7 @@ class Predictor:
         if output.ndim > 1:
             raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
         if self.classes is None:
-            return output.astype(np.float64)
+            return output if output.dtype.kind == "f" else output.astype(np.float64)
         try:
             return np.array([self._positions[label] for label in output.tolist()], dtype=np.float64)
         except KeyError as error:

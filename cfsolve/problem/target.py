@@ -5,7 +5,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
 from cfsolve.errors import CfsolveError
+from cfsolve.support.arrays import Floats, Values
 from cfsolve.support.text import show
 
 
@@ -61,6 +64,20 @@ Target = Hashable | Probability | Between | None
 
 def describe(target: Target) -> str:
     return "any other class" if target is None else show(target)
+
+
+def as_compared(outputs: Values, ends: tuple[float, float]) -> Floats:
+    """Widen a model's outputs to float64, so that they meet the ends just where NumPy says that the originals do.
+
+    NumPy rounds an end to the outputs' precision, so float32's nearest to 4.1 is at least 4.1 although it is smaller.
+    Such an output becomes the end itself.
+    """
+    wide = outputs.astype(np.float64)
+    if outputs.dtype.kind != "f" or outputs.dtype.itemsize >= 8:
+        return wide
+    low, high = map(float, ends)
+    with np.errstate(over="ignore"):
+        return np.where((low <= outputs) & (outputs <= high), np.clip(wide, low, high), wide)
 
 
 def _ends(low: float | None, high: float | None) -> tuple[float, float]:

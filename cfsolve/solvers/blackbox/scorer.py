@@ -10,6 +10,7 @@ from cfsolve.models.judge import Aim, Judge
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import Problems
+from cfsolve.problem.target import as_compared
 from cfsolve.solvers.backend import Effort
 from cfsolve.solvers.polish import FILL_TRIALS
 from cfsolve.support.arrays import Flags, Floats, Indices
@@ -119,9 +120,9 @@ def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, poin
         met = (predictor.predict(layout, points) == label) != aim.avoid
         return met, 1.0 - met
     if aim.is_probability:
-        values = predictor.call("predict_proba", layout, points)[:, label].astype(np.float64)
+        values = as_compared(predictor.call("predict_proba", layout, points)[:, label], aim.ends)
     else:
-        values = predictor.predict(layout, points)
+        values = as_compared(predictor.predict(layout, points), aim.ends)
     _refuse_nan(values)
     met = (aim.ends[0] <= values) & (values <= aim.ends[1])
     nearest = np.clip(values, *aim.ends)
