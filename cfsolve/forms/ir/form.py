@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells, locate
-from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.heads import Head, Inequality
+from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.ir.terms import Terms
 from cfsolve.forms.ir.trees import Trees, add_tree_scores
 from cfsolve.problem.layout import Points
@@ -23,6 +24,7 @@ class Form:
     build_terms: Callable[[], Terms]
     has_terms: bool
     heads: Sequence[tuple[Head, slice]]  # for each model, its head and its scores
+    samples: Sequence[ParitySample]  # There is one for each model.
 
     @cached_property
     def terms(self) -> Terms:
@@ -32,6 +34,20 @@ class Form:
     @property
     def has_trees(self) -> bool:
         return len(self.trees.trees) > 0
+
+    def limits(self, model: int, label: int | None, low: float, high: float) -> list[Inequality]:
+        """Return inequalities on one model's scores that hold wherever its output lies between the ends.
+
+        The output is the probability of `label`, or else the predicted number. Each end is tested on its own against
+        the real model's verdicts, since a narrow interval may hold no point of the sample.
+        """
+        (head, _), sample = self.heads[model], self.samples[model]
+        inequalities = []
+        for ends in ((low, np.inf), (-np.inf, high)):
+            found = head.between(*ends) if label is None else head.probability(label, *ends)
+            sample.require_kept(found, sample.within(label, *ends))
+            inequalities += found
+        return inequalities
 
     def scores(self, points: Points) -> Floats:
         return self.scores_and_errors(points)[0]

@@ -3,6 +3,7 @@
 Every condition here is a relaxation: it holds whenever the real model would meet the target with these scores.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +13,12 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.transforms import crossings
+from cfsolve.forms.ir.transforms import LARGEST, WIDEST, Precision, crossings
 from cfsolve.support.arrays import Floats, Indices
 
 Link = Callable[[Floats], Floats]  # monotone
+# These are the relative rounding errors of outputs that are computed in float32 and in float64.
+SINGLE_EPSILON, DOUBLE_EPSILON = 2.0**-22, 2.0**-50
 _EXACT_VOTE = 2.0**-10  # multiples of this add up without rounding
 
 
@@ -32,6 +35,11 @@ class Head:
 
     method = "predict"  # the model's method whose output `outputs` reproduces
     epsilon: float  # the relative rounding error of that output
+
+    @property
+    def precision(self) -> Precision:
+        """The dtype in which the model gives its outputs."""
+        return np.float32 if self.epsilon >= SINGLE_EPSILON else np.float64
 
     def outputs(self, scores: Floats) -> Floats:
         raise NotImplementedError
@@ -57,7 +65,7 @@ class Margin(Head):
 
     link: Link | None = None
     threshold: float = 0.0
-    epsilon: float = 2.0**-50
+    epsilon: float = DOUBLE_EPSILON
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", "decision_function" if self.link is None else "predict_proba")
@@ -74,7 +82,8 @@ class Margin(Head):
     def beats(self, winner: int, loser: int) -> Inequality:
         sign = winner - loser
         # A probability that rounds to one half hides a margin of up to four times the rounding error.
-        return Inequality(np.array([float(sign)]), sign * self.threshold - 4 * self.epsilon)
+        bound = sign * self.threshold - 4 * self.epsilon
+        return Inequality(np.array([float(sign)]), min(max(bound, -LARGEST), LARGEST))
 
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
         if self.link is None:
@@ -91,7 +100,7 @@ class Argmax(Head):
     """One score a class, and the first maximum wins. Probabilities, if any, are the softmax."""
 
     method: str = "predict_proba"
-    epsilon: float = 2.0**-50
+    epsilon: float = DOUBLE_EPSILON
     classes: int = 2
 
     def outputs(self, scores: Floats) -> Floats:
@@ -116,7 +125,7 @@ class Votes(Head):
 
     classes: int
     total: float
-    epsilon: float = 2.0**-50
+    epsilon: float = DOUBLE_EPSILON
     method = "predict_proba"
 
     def outputs(self, scores: Floats) -> Floats:
@@ -145,13 +154,22 @@ class Regression(Head):
     """One score, and a monotone `link` from it to the prediction."""
 
     link: Link = np.positive
-    epsilon: float = 2.0**-50
+    epsilon: float = DOUBLE_EPSILON
 
     def outputs(self, scores: Floats) -> Floats:
         return self.link(scores[:, 0])
 
     def between(self, low: float, high: float) -> list[Inequality]:
-        return linked_between(self.link, low - abs(low) * self.epsilon, high + abs(high) * self.epsilon)
+        return linked_between(self.link, self._lowered(low), -self._lowered(-high))
+
+    def _lowered(self, end: float) -> float:
+        """Move a lower end below every number that the model could round, underflow or overflow to meet it."""
+        info = np.finfo(self.precision)
+        largest, tiny = float(info.max), float(info.tiny)
+        if end <= -largest:
+            return -np.inf
+        end = min(end, largest)
+        return end - abs(end) * self.epsilon - tiny
 
 
 class Settled(Head):
@@ -178,6 +196,11 @@ class Settled(Head):
         return self._head.between(low, high)
 
 
+def single_expit(scores: Floats) -> Floats:
+    """Compute the logistic function in float32, for models that do, since a calibrator can magnify the difference."""
+    return expit(np.clip(scores, -LARGEST, LARGEST).astype(np.float32)).astype(np.float64)
+
+
 def scaled(link: Link, factor: float) -> Link:
     """The link of `factor` times the score."""
     return partial(_scaled, link, factor)
@@ -188,19 +211,25 @@ def _scaled(link: Link, factor: float, scores: Floats) -> Floats:
 
 
 def linked_between(link: Link, low: float, high: float) -> list[Inequality]:
-    """The single scores that a monotone link, rising or falling, takes to between `low` and `high`."""
+    """Return limits on the single score that a monotone link, rising or falling, takes to between the ends.
+
+    A computed link may wobble in its last digits, so callers widen the ends by that much. For the same reason, the
+    direction is taken from the extreme scores, and never from a score near the boundary.
+    """
     inequalities = []
-    for cut, wanted_above in ((np.nextafter(low, -np.inf), True), (high, False)):
+    for cut, wanted_above in ((math.nextafter(low, -np.inf), True), (high, False)):
         if not np.isfinite(cut):
             continue
-        boundary = crossings(link, np.array([cut]))
         with np.errstate(all="ignore"):
-            holds_below = (link(boundary if len(boundary) else np.zeros(1))[0] > cut) == wanted_above
-        if len(boundary):
-            sign = -1.0 if holds_below else 1.0
-            inequalities.append(Inequality(np.array([sign]), sign * boundary[0]))
-        elif not holds_below:
-            inequalities.append(Inequality(np.zeros(1), 1.0))  # no score will do
+            lowest_will_do, highest_will_do = (link(np.array([-WIDEST, WIDEST])) > cut) == wanted_above
+        if lowest_will_do != highest_will_do:
+            sign = 1.0 if highest_will_do else -1.0
+            bound = sign * crossings(link, np.array([cut]), (-WIDEST, WIDEST))[0]
+            # A bound too large for the solvers to scale is weakened or left out, which only relaxes it.
+            if bound > -LARGEST:
+                inequalities.append(Inequality(np.array([sign]), min(bound, LARGEST)))
+        elif not lowest_will_do:
+            inequalities.append(Inequality(np.zeros(1), 1.0))  # No score will do.
     return inequalities
 
 

@@ -29,7 +29,7 @@ class Transform:
     breaks: Sequence[float] | Floats = ()  # input values at which the step jumps, or starts to clip
     flat: bool = False
     domain: tuple[float, float] = (-WIDEST, WIDEST)  # outside it, the function gives no number
-    when_sparse: Function | None = None  # where the library rounds differently for sparse input
+    variant: Function | None = None  # The library rounds in this other way for some input, such as a sparse one.
     # What a step without a `function` does to any value, missing or at a break. A flat step may leave it out.
     lookup: Function | None = None
     curved: bool = False  # the function is convex or concave between `breaks` and `bends`, not straight
@@ -37,6 +37,7 @@ class Transform:
     scale: float = 1.0  # a straight function is `scale * value + offset`, or constant
     offset: float = 0.0
     roundings: float = 1.0  # the function's error, in units in the last place of its input and of its output
+    cancelled: float = 0.0  # The function subtracts numbers of this size, whose rounding stays in its output.
     keeps_integers: bool = False  # the library computes on integers in their own dtype, where they can wrap around
 
 
@@ -122,7 +123,7 @@ def preimage_cuts(
     for transform in reversed(transforms):
         if not (len(cuts) or len(transform.breaks) or bends):
             continue
-        functions = [function for function in (transform.function, transform.when_sparse) if function is not None]
+        functions = [function for function in (transform.function, transform.variant) if function is not None]
         found = [crossings(each, cuts, transform.domain, precision) for each in functions for precision in precisions]
         if not (functions or transform.flat):
             found = [cuts]

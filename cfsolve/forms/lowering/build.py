@@ -1,14 +1,15 @@
 """Reads models once, and gives their form for the dtypes and unseen values of each batch."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from cfsolve.errors import UnsupportedModelError
+from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.forms.ir.form import Form
-from cfsolve.forms.ir.heads import Head, Settled
+from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.ir.terms import Terms
 from cfsolve.forms.lowering.domain import numeric_dtypes
 from cfsolve.forms.lowering.parity import check_parity
@@ -16,16 +17,35 @@ from cfsolve.forms.lowering.ranges import level_probes, usable_levels
 from cfsolve.forms.lowering.terms import TermBuilder, float64_error
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
-from cfsolve.models.predictor import Predictor, quietly
-from cfsolve.problem.layout import Layout, Points
+from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.problem.layout import Layout
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.support.arrays import Floats
 from cfsolve.support.memo import Memo
 
 
+@contextmanager
+def _refusing_surprises() -> Iterator[None]:
+    """Turn whatever goes wrong in reading into a refusal, so that the model can still be searched as a black box.
+
+    Reading relies on private attributes and stored formats, which any release of a library may change.
+    """
+    try:
+        yield
+    except ModelCallError as error:
+        raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
+    except CfsolveError:
+        raise
+    except Exception as error:
+        raise UnsupportedModelError(
+            f"reading the model raised {type(error).__name__} ({error}), perhaps because its library has changed"
+        ) from error
+
+
 class Forms:
     """Raises `UnsupportedModelError` for anything that it cannot read exactly."""
 
+    @_refusing_surprises()
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
         _refuse_half_precision(layout)
         self._models = [TracedModel(predictor) for predictor in predictors]
@@ -46,6 +66,7 @@ class Forms:
 class _Family:
     """The forms for one set of dtypes. They share all but the cells of their layouts' extras."""
 
+    @_refusing_surprises()
     def __init__(self, models: Sequence[TracedModel], layout: Layout) -> None:
         self._models, self._layout = models, layout
         self._read = {f for traced in models for f in traced.features(layout).tolist()}
@@ -55,9 +76,10 @@ class _Family:
         self._by_effect: Memo[Form] = Memo(32)
         with np.errstate(invalid="ignore"):  # some trees take infinite columns
             self._trees = TreeBuilder(layout, models, self._edges[:-1])
-        self._heads = [_head(traced, layout, self._trees.base) for traced in models]
+        self._heads = [traced.head(layout, self._trees.base) for traced in models]
+        self._samples: list[ParitySample] = []  # Every form of the family shares this list.
         self.plain = self._build(layout)
-        check_parity(self.plain, self._trees, layout, models)
+        self._samples += check_parity(self.plain, self._trees, layout, models)
 
     def get(self, layout: Layout) -> Form:
         extras = {f: values for f, values in layout.extras.items() if f in self._read}
@@ -70,6 +92,7 @@ class _Family:
         # None and NaN are different categories to an encoder, and `repr` keeps them apart.
         return self._by_extras.get(repr(extras), find)
 
+    @_refusing_surprises()
     def _effect(self, layout: Layout, features: Sequence[int]) -> Hashable:
         """What the estimators see of the extras. Most unseen values look alike, and so share a form."""
         usable, base = usable_levels(layout, self._models), self._trees.base
@@ -77,6 +100,7 @@ class _Family:
         seen = [traced.probe(layout, base, codes).fingerprint() for traced in self._models]
         return *seen, *(usable[f].tobytes() for f in features)
 
+    @_refusing_surprises()
     def _build(self, layout: Layout) -> Form:
         estimators = [traced.parsed for traced in self._models]
         return Form(
@@ -86,12 +110,14 @@ class _Family:
             partial(self._build_terms, layout),
             any(parsed.coefficients is not None for parsed in estimators),
             [(head, slice(*edges)) for head, edges in zip(self._heads, pairwise(self._edges), strict=True)],
+            self._samples,
         )
 
     @cached_property
     def _terms(self) -> TermBuilder:
         return TermBuilder(self._layout, self._models, self._edges[:-1], self._edges[-1])
 
+    @_refusing_surprises()
     def _build_terms(self, layout: Layout) -> Terms:
         return self._terms.build(layout)
 
@@ -102,17 +128,6 @@ def _refuse_half_precision(layout: Layout) -> None:
             raise UnsupportedModelError(
                 f"{layout.features[f].name!r} is a float16 column, which cannot be read exactly (float32 can)"
             )
-
-
-def _head(traced: TracedModel, layout: Layout, point: Points) -> Head:
-    """A classifier without any coefficient has one score, so one call settles its class, even in a tie."""
-    parsed, predictor = traced.parsed, traced.predictor
-    if parsed.coefficients is None or predictor.classes is None:
-        return parsed.head
-    if parsed.coefficients.any() or np.any(parsed.coefficient_errors):
-        return parsed.head
-    with quietly():
-        return Settled(parsed.head, int(predictor.predict(layout, point[None])[0]))
 
 
 def _constant_error(traced: TracedModel) -> Floats:

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import Guard, Precision, as_numbers, is_among
 from cfsolve.models.predictor import ModelCallError, Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
@@ -79,7 +78,11 @@ class InputDomain:
         points = np.tile(plain, (max(map(len, by_feature.values())), 1))
         for f, entries in by_feature.items():
             points[: len(entries), f] = entries
-        return self._failure(layout, points) is None
+        try:
+            self._predict(layout, points)
+        except ModelCallError:
+            return False
+        return True
 
     def _plain_point(self, layout: Layout) -> Points:
         """A point that the model is seen to take, so that a failure can be blamed on the one entry that differs."""
@@ -93,18 +96,12 @@ class InputDomain:
             precision = precision if issubclass(precision, np.floating) else np.float64
             risks = _risks(layout, f, self._guards_of(layout, f), entries, precision)
             point[f] = entries[np.count_nonzero(risks, axis=0).argmin()]
-        error = self._failure(layout, point[None])
-        if error is not None:
-            raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
+        self._predict(layout, point[None])
         return point
 
-    def _failure(self, layout: Layout, points: Points) -> ModelCallError | None:
-        try:
-            with quietly():
-                self._predictor.call("predict", layout, points)
-        except ModelCallError as error:
-            return error
-        return None
+    def _predict(self, layout: Layout, points: Points) -> None:
+        with quietly():
+            self._predictor.call("predict", layout, points)
 
 
 def _passes(all_taken: Callable[[int, int], bool], position: int, count: int) -> bool:

@@ -4,6 +4,7 @@ Both provers trust the form, and `predict` confirms only that an answer is valid
 model from giving a wrong `optimal` or `infeasible`.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,18 +13,22 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import locate
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
-from cfsolve.models.predictor import ModelCallError, Predictor, quietly
+from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
-from cfsolve.support.arrays import Floats
+from cfsolve.support.arrays import Floats, Values
 
 _ROWS = 400
+_MOST_ROWS = 4000  # Up to this number, the sample grows until it holds every category.
+_ROWS_PER_CALL = 500
 
 
-def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Sequence[TracedModel]) -> None:
+def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Sequence[TracedModel]) -> list[ParitySample]:
+    """Refuse any model that does not predict as the form says, and return what each gave on the sample."""
     random = np.random.default_rng(0)
     points = _typical_points(form, builder, layout, random)
     if len(form.trees.nodes):
@@ -31,17 +36,26 @@ def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Seque
     with_gaps = points[: _ROWS // 4].copy()
     for f in sorted(frozenset.intersection(*(traced.takes_missing(layout) for traced in models))):
         with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
-    _compare(form, layout, models, np.concatenate([points, with_gaps]))
+    points = np.concatenate([points, with_gaps])
+    scores, errors = form.scores_and_errors(points)
+    errors = np.broadcast_to(errors, scores.shape)
+    return [
+        _compare(traced.predictor, head, layout, points, scores[:, columns], errors[:, columns])
+        for traced, (head, columns) in zip(models, form.heads, strict=True)
+    ]
 
 
 def _typical_points(form: Form, builder: TreeBuilder, layout: Layout, random: np.random.Generator) -> Points:
-    points = np.empty((_ROWS, len(layout.features)))
+    """Draw each feature's value from those that are common in the data and that the models take."""
+    rows = min(max([_ROWS, *map(len, layout.levels.values())]), _MOST_ROWS)
+    points = np.empty((rows, len(layout.features)))
     for f, feature in enumerate(layout.features):
         if isinstance(feature, Numeric):
             on_grid = feature.grid.values(feature.grid.floor(feature.percentiles))
-            points[:, f] = held(layout, f, on_grid)[random.integers(len(on_grid), size=_ROWS)]
+            points[:, f] = held(layout, f, on_grid)[random.integers(len(on_grid), size=rows)]
         else:
-            points[:, f] = random.integers(len(layout.levels[f]), size=_ROWS)
+            levels = len(layout.levels[f])
+            points[:, f] = random.permutation(max(rows, levels))[:rows] % levels
     return np.where(form.cells.usable[locate(form.cells, points)], points, builder.base)
 
 
@@ -62,39 +76,48 @@ def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random
         positions = np.where(goes_left, nodes["left"], nodes["right"])
 
 
-def _compare(form: Form, layout: Layout, models: Sequence[TracedModel], points: Points) -> None:
-    scores, errors = form.scores_and_errors(points)
-    for traced, (head, columns) in zip(models, form.heads, strict=True):
-        try:
-            with quietly():
-                agree = _agrees(traced.predictor, head, layout, points, scores[:, columns], errors[:, columns])
-        except ModelCallError as error:
-            raise UnsupportedModelError(f"on values that the schema allows, {error}") from error
-        if not agree:
-            raise UnsupportedModelError(
-                f"this {type(traced.predictor.model).__name__} does not predict as it was read to, "
-                "perhaps because its library has changed"
-            )
+def _compare(
+    predictor: Predictor, head: Head, layout: Layout, points: Points, scores: Floats, errors: Floats
+) -> ParitySample:
+    """Hold one model's outputs, its classes and the inequalities for those classes to the real model."""
+
+    def call(method: str) -> Values:
+        batches = np.array_split(points, math.ceil(len(points) / _ROWS_PER_CALL))
+        with quietly():
+            return np.concatenate([predictor.call(method, layout, batch) for batch in batches])
+
+    sample = ParitySample(type(predictor.model).__name__, scores, errors, call(head.method))
+    # The real model's scores may be this far from the form's.
+    slack = 2 * errors + 8 * head.epsilon * (1 + np.abs(scores))
+    with np.errstate(all="ignore"):
+        _require(_outputs_agree(head, sample, slack), sample)
+    if predictor.classes is not None:
+        classes, predicted, labels = np.array(predictor.classes, dtype=object), call("predict"), head.classify(scores)
+        clear = np.logical_and.reduce([head.classify(other) == labels for other in _nudged(scores, slack)])
+        _require(predicted.shape == labels.shape and (predicted == classes[labels])[clear].all(), sample)
+        for winner, label in enumerate(predictor.classes):
+            # One rival on each side covers both rules for a tie, without the square of the classes.
+            rivals = [rival for rival in (winner - 1, winner + 1) if 0 <= rival < len(classes)]
+            sample.require_kept([head.beats(winner, rival) for rival in rivals], predicted == label)
+    return sample
 
 
-def _agrees(predictor: Predictor, head: Head, layout: Layout, points: Points, scores: Floats, errors: Floats) -> bool:
-    outputs = head.outputs(scores)
-    actual = predictor.call(head.method, layout, points)
-    if actual.shape != outputs.shape:
+def _outputs_agree(head: Head, sample: ParitySample, slack: Floats) -> bool:
+    """Say whether the real outputs are as near to the form's as a change of `slack` in the scores can explain."""
+    outputs = head.outputs(sample.scores)
+    if sample.outputs.shape != outputs.shape:
         return False
-    # How far the outputs and the label can move within the scores' rounding error.
-    margins = 2 * errors + 8 * head.epsilon * (1 + np.abs(scores))
-    allowance = sum(np.abs(head.outputs(other) - outputs) for other in _nudged(scores, margins))
-    if not (np.abs(actual - outputs) <= allowance + 1e-9 + 4 * head.epsilon).all():
-        return False
-    if predictor.classes is None:
-        return True
-    labels = head.classify(scores)
-    clear = np.logical_and.reduce([head.classify(other) == labels for other in _nudged(scores, margins)])
-    expected = np.array(predictor.classes, dtype=object)[labels]
-    return bool((predictor.call("predict", layout, points) == expected)[clear].all())
+    allowance = sum(np.abs(head.outputs(other) - outputs) for other in _nudged(sample.scores, slack))
+    return bool((np.abs(sample.outputs - outputs) <= allowance + 1e-9 + 4 * head.epsilon).all())
 
 
-def _nudged(scores: Floats, margins: Floats) -> Iterator[Floats]:
+def _require(agrees: bool, sample: ParitySample) -> None:
+    if not agrees:
+        raise UnsupportedModelError(
+            f"this {sample.model_name} does not predict as it was read to, perhaps because its library has changed"
+        )
+
+
+def _nudged(scores: Floats, slack: Floats) -> Iterator[Floats]:
     """The scores with each one in turn moved down and up."""
-    return (scores + sign * margins * unit for unit in np.eye(scores.shape[1]) for sign in (-1, 1))
+    return (scores + sign * slack * unit for unit in np.eye(scores.shape[1]) for sign in (-1, 1))

@@ -48,7 +48,8 @@ def secant_errors(lineage: Lineage, first: Floats, last: Floats, precision: Prec
                 low, high = low + above.min(axis=1), high + above.max(axis=1)
             unit = transform.roundings * float(np.finfo(precision).eps)
             steepest = np.abs(slope) * (2 if transform.curved else 1)
-            noise = steepest * (noise + unit * np.abs(inputs).max(axis=1)) + unit * np.abs(outputs).max(axis=1)
+            output_size = np.abs(outputs).max(axis=1) + transform.cancelled
+            noise = steepest * (noise + unit * np.abs(inputs).max(axis=1)) + unit * output_size
             first, last = outputs[:, 0], outputs[:, -1]
         # Where a curve gives no number, the model raises or an imputer makes the wire constant.
         return SecantErrors(*np.nan_to_num([last - first, low, high, noise], posinf=0.0, neginf=0.0))

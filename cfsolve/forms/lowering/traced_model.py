@@ -9,6 +9,7 @@ import numpy as np
 from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.heads import Head, Settled
 from cfsolve.forms.ir.transforms import Guard, Lineage, Precision, preimage_cuts
 from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
@@ -28,7 +29,7 @@ _WOBBLE = 64  # units in the last place within which a computed curve may fail t
 class TracedModel:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
-        self.steps, self.parsed = read(predictor.model)
+        self.steps, self.parsed, self._wrappers = read(predictor.model)
         guards: list[Guard] = []
         lineages = [Lineage(source) for source in predictor.sources]
         for step in self.steps:
@@ -44,6 +45,21 @@ class TracedModel:
         self._breaks: Memo[Floats] = Memo(65536)
         self._taken_levels: Memo[Taken] = Memo(32)
         self._taken_gaps: Memo[frozenset[int]] = Memo(4)
+
+    def head(self, layout: Layout, point: Points) -> Head:
+        """Return the whole model's head for the dtypes of this layout. The model must take the `point`."""
+        parsed, head = self.parsed, self.parsed.head
+        if parsed.head_for is not None:
+            columns = self._transform(self.predictor.inputs(layout, point[None]))
+            with _refusing_failures():
+                head = parsed.head_for(columns)
+        for wrap in self._wrappers:
+            head = wrap(head)
+        if self.predictor.classes is None or not parsed.is_constant_line:
+            return head
+        # The scores never change, so one call settles the class, even in a tie.
+        with quietly():
+            return Settled(head, int(self.predictor.predict(layout, point[None])[0]))
 
     def features(self, layout: Layout) -> Indices:
         """The feature behind each of the estimator's columns."""
@@ -77,7 +93,9 @@ class TracedModel:
             feature = layout.features[f]
             if isinstance(feature, Numeric):
                 found = preimage_cuts(outputs, lineage.transforms, precisions)
-                cuts.setdefault(f, []).extend([found, *(_near_tie_cuts(feature, found) if lineage.is_curved else ())])
+                cuts.setdefault(f, []).extend(
+                    [found, *(_near_tie_cuts(feature, lineage, found) if lineage.is_curved else ())]
+                )
         return cuts
 
     def _refuse_wrapping(self, layout: Layout) -> None:
@@ -160,10 +178,11 @@ def _refusing_failures() -> Iterator[None]:
         ) from error
 
 
-def _near_tie_cuts(feature: Numeric, cuts: Floats) -> tuple[Floats, Floats]:
+def _near_tie_cuts(feature: Numeric, lineage: Lineage, cuts: Floats) -> tuple[Floats, Floats]:
     """Cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
     grid = feature.grid
     below = grid.floor(cuts)
     neighbours = grid.values([below, below + 1])
-    close = neighbours[np.abs(neighbours - cuts) <= _WOBBLE * np.finfo(grid.precision).eps * np.abs(cuts)]
+    sizes = np.abs(cuts) + (1 + np.abs(cuts)) * max(transform.cancelled for transform in lineage.transforms)
+    close = neighbours[np.abs(neighbours - cuts) <= _WOBBLE * np.finfo(grid.precision).eps * sizes]
     return close, np.nextafter(close, -np.inf)

@@ -1,10 +1,11 @@
 """One small reader per library. A library is imported only when one of its models arrives."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
 from cfsolve.models.adapters import Adapter, type_name
@@ -21,20 +22,21 @@ _READERS = {
 class ParsedModel(NamedTuple):
     steps: list[Any]  # the transformers in front of the estimator
     parsed: ParsedEstimator
+    wrappers: tuple[Callable[[Head], Head], ...] = ()  # These rewrite the estimator's head, innermost first.
 
 
 def read(model: Any) -> ParsedModel:
     """Only exact types are read, since a subclass may predict in any way it likes."""
     library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
     if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
-        steps, parsed = read(model.steps[-1][1])
+        last = read(model.steps[-1][1])
         # imbalanced-learn's samplers act only in training.
         own = [step for _, step in model.steps[:-1] if library == "sklearn" or not hasattr(step, "fit_resample")]
-        return ParsedModel(own + steps, parsed)
+        return last._replace(steps=own + last.steps)
     if kind in WRAPPERS:
         inner, rewrite = WRAPPERS[kind](model)
-        steps, parsed = read(inner)
-        return ParsedModel(steps, parsed if rewrite is None else replace(parsed, head=rewrite(parsed.head)))
+        wrapped = read(inner)
+        return wrapped if rewrite is None else wrapped._replace(wrappers=(*wrapped.wrappers, rewrite))
     for module in _READERS.get(library, ()):
         reader = import_module(f"{__name__}.{module}").READERS.get(name)
         if reader is not None:

@@ -29,6 +29,20 @@ _REGRESSION_LOSSES = {
 }
 
 
+_NUMERIC, _ONE_HOT = "float_features", "categorical_features"
+
+
+class _Input(NamedTuple):
+    """One of the model's input columns."""
+
+    column: int
+    name: str
+    missing_left: bool
+
+
+Inputs = Mapping[str, Mapping[int, _Input]]  # The keys are a kind of feature, and an index among that kind.
+
+
 class _Split(NamedTuple):
     column: int
     threshold: float = np.inf
@@ -40,31 +54,52 @@ def _read(model: Any) -> ParsedEstimator:
     booster = model.booster if isinstance(model, Adapter) else model
     require_few_leaves(int(booster.get_tree_leaf_counts().sum()))
     stored = _export(booster)
-    features = stored["features_info"]
-    if features.get("ctrs"):
+    if stored["features_info"].get("ctrs"):
         raise UnsupportedModelError(
             "CatBoost's target statistics, used for features with more than one_hot_max_size categories, "
             "cannot be read exactly"
         )
     if booster.get_text_feature_indices() or booster.get_embedding_feature_indices():
         raise UnsupportedModelError("CatBoost with text or embedding features cannot be read exactly")
+    features = _features(model, stored["features_info"])
     scale, base = stored["scale_and_bias"]
     head = _head(booster, stored["model_info"], len(base))
     trees = [_oblivious_tree(tree, features, scale) for tree in stored.get("oblivious_trees", ())]
     trees += [_nested_tree(tree, features, scale) for tree in stored.get("trees", ())]
     hashes = listed_codes(trees)
+    names = {each.column: each.name for each in features[_ONE_HOT].values()}
     whole = _hashes(pd.Series(_WHOLE_CODES)) if hashes else np.empty(0)
     return ParsedEstimator(
         head=head,
         base=np.array(base, dtype=np.float64),
         trees=trees,
-        encode=partial(_encode, booster.get_cat_feature_indices(), hashes),
+        encode=partial(_encode, list(names), hashes),
         encode_stored=None if hashes else as_float32,
         transforms=(FLOAT32_CAST,),
-        column_transforms={
-            j: _code_transforms(booster.feature_names_[j], listed, whole) for j, listed in hashes.items()
-        },
+        column_transforms={j: _code_transforms(names[j], listed, whole) for j, listed in hashes.items()},
     )
+
+
+def _features(model: Any, info: dict[str, Any]) -> Inputs:
+    """List the columns that the model keeps, which after `drop_unused_features` are not all that it was fitted on.
+
+    A bare model is then handed only those, while a pipeline still hands it all of them.
+    """
+    stored = {kind: info.get(kind, ()) for kind in (_NUMERIC, _ONE_HOT)}
+    kept = sorted(each["flat_feature_index"] for features in stored.values() for each in features)
+    gets_only_kept = isinstance(model, Adapter) and model.n_features_in_ == len(kept)
+    columns = {index: rank if gets_only_kept else index for rank, index in enumerate(kept)}
+    return {
+        kind: {
+            each["feature_index"]: _Input(
+                columns[each["flat_feature_index"]],
+                each.get("feature_id") or str(each["flat_feature_index"]),
+                each.get("nan_value_treatment") != "AsTrue",
+            )
+            for each in features
+        }
+        for kind, features in stored.items()
+    }
 
 
 def _export(booster: Any, pool: Any = None) -> dict[str, Any]:
@@ -88,16 +123,14 @@ def _head(booster: Any, info: dict[str, Any], scores: int) -> Head:
     return Regression()
 
 
-def _split(stored: dict[str, Any], features: dict[str, Any]) -> _Split:
+def _split(stored: dict[str, Any], features: Inputs) -> _Split:
     if stored["split_type"] == "OneHotFeature":
-        feature = features["categorical_features"][stored["cat_feature_index"]]
-        return _Split(feature["flat_feature_index"], category=stored["value"] % 2**32)
-    feature = features["float_features"][stored["float_feature_index"]]
-    border = float(np.float32(stored["border"]))
-    return _Split(feature["flat_feature_index"], border, feature["nan_value_treatment"] != "AsTrue")
+        return _Split(features[_ONE_HOT][stored["cat_feature_index"]].column, category=stored["value"] % 2**32)
+    feature = features[_NUMERIC][stored["float_feature_index"]]
+    return _Split(feature.column, float(np.float32(stored["border"])), feature.missing_left)
 
 
-def _oblivious_tree(stored: dict[str, Any], features: dict[str, Any], scale: float) -> Tree:
+def _oblivious_tree(stored: dict[str, Any], features: Inputs, scale: float) -> Tree:
     # The first split gives the lowest bit of a leaf's number, so it comes last on the way down.
     splits = [_split(split, features) for split in reversed(stored["splits"] or ())]
     leaves = np.array(stored["leaf_values"], dtype=np.float64).reshape(2 ** len(splits), -1)
@@ -112,7 +145,7 @@ def _full_tree(depth: int) -> tuple[Indices, Indices]:
     return np.where(level < 0, -1, 2 * np.arange(len(level)) + 1), level
 
 
-def _nested_tree(root: dict[str, Any], features: dict[str, Any], scale: float) -> Tree:
+def _nested_tree(root: dict[str, Any], features: Inputs, scale: float) -> Tree:
     splits: list[_Split] = []
     nodes, first_child, split_of = [root], [], []
     for node in nodes:
@@ -129,15 +162,15 @@ def _nested_tree(root: dict[str, Any], features: dict[str, Any], scale: float) -
 
 
 def _tree(left: Indices, right: Indices, splits: list[_Split], split_of: Indices, values: Floats) -> Tree:
-    column, threshold, missing_left, _ = zip(*splits, _Split(0), strict=True)  # the last is for the leaves
+    # A leaf has the position -1 in `split_of`, and so takes the blank split at the end.
+    column, threshold, missing_left, _ = map(np.array, zip(*splits, _Split(0), strict=True))
     categories = {
         node: (frozenset([split.category]), False)
         for position, split in enumerate(splits)
         if split.category is not None
         for node in np.flatnonzero(split_of == position).tolist()
     }
-    by_node = (np.array(each)[split_of] for each in (column, threshold, missing_left))
-    return Tree(left, right, next(by_node), next(by_node), next(by_node), values, 0, categories)
+    return Tree(left, right, column[split_of], threshold[split_of], missing_left[split_of], values, 0, categories)
 
 
 @cache

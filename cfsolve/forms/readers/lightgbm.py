@@ -12,12 +12,15 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression, scaled
-from cfsolve.forms.ir.transforms import Transform
+from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, dense, require_few_leaves
 from cfsolve.support.arrays import Floats, Integers, Positions, Values
 
 _ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
+_WHOLE_IN_FLOAT32 = 2**24  # Up to here, float32 holds every whole number.
+# LightGBM takes an array of integers through float32, but not a frame of them.
+_MAYBE_FLOAT32 = Transform(np.positive, variant=FLOAT32_CAST.function)
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
 Fields = dict[str, str]
 
@@ -60,6 +63,8 @@ def _parsed(model: Any, booster: Any) -> ParsedEstimator:
     # One score stays a sum, since that is what decision_function gives.
     trees = [_tree(fields, i % scores, share if scores > 1 else 1.0) for i, fields in enumerate(stored)]
     codes, zero_as_missing = listed_codes(trees), _zero_as_missing(stored)
+    column_transforms = dict.fromkeys(_columns_with_large_thresholds(trees), (_MAYBE_FLOAT32,))
+    column_transforms |= {j: (truncation(listed),) for j, listed in codes.items()}
     return ParsedEstimator(
         head=head,
         base=np.zeros(scores),
@@ -67,8 +72,13 @@ def _parsed(model: Any, booster: Any) -> ParsedEstimator:
         encode=partial(_encode, booster.pandas_categorical, zero_as_missing, codes),
         encode_stored=None if codes else partial(_with_gaps, zero_as_missing),
         transforms=(Transform(breaks=[-_ZERO, _ZERO]),),
-        column_transforms={j: (truncation(listed),) for j, listed in codes.items()},
+        column_transforms=column_transforms,
     )
+
+
+def _columns_with_large_thresholds(trees: Sequence[Tree]) -> set[int]:
+    """Find the columns in which rounding a whole number to float32 could take it across a threshold."""
+    return {j for tree in trees for j in tree.column[np.abs(tree.threshold) >= _WHOLE_IN_FLOAT32].tolist()}
 
 
 def _fields(block: str) -> Fields:

@@ -60,6 +60,8 @@ class ParsedEstimator:
     """Scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
 
     head: Head
+    # Where the dtype of the estimator's input decides how it rounds, this gives the head for such an input.
+    head_for: Callable[[Any], Head] | None = None
     base: Floats
     trees: Sequence[Tree] = ()
     coefficients: Floats | None = None  # one row a score
@@ -74,6 +76,11 @@ class ParsedEstimator:
     # What `encode` does to every numeric column, and before that to particular ones.
     transforms: tuple[Transform, ...] = ()
     column_transforms: Mapping[int, tuple[Transform, ...]] = field(default_factory=dict)
+
+    @property
+    def is_constant_line(self) -> bool:
+        """Whether this is a linear model on which no column has any effect."""
+        return self.coefficients is not None and not (self.coefficients.any() or np.any(self.coefficient_errors))
 
     def tree_error(self) -> Floats:
         """By score, a bound on the rounding error of adding up the leaves in order."""

@@ -1,27 +1,49 @@
 """scikit-learn's linear models."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
+from cfsolve.forms import versions
+from cfsolve.forms.ir.heads import (
+    DOUBLE_EPSILON,
+    SINGLE_EPSILON,
+    Argmax,
+    Head,
+    Link,
+    Margin,
+    Regression,
+    scaled,
+    single_expit,
+)
 from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense
 from cfsolve.support.arrays import Floats
 
 
 def _classifier(model: Any) -> ParsedEstimator:
-    scores, epsilon = len(_coefficients(model)), _epsilon(model)
-    loss = getattr(model, "loss", None)
-    has_probabilities = hasattr(model, "predict_proba")
-    if scores == 1:
-        link = _modified_huber if loss == "modified_huber" else expit
-        return _parsed(model, Margin(link if has_probabilities else None, epsilon=epsilon))
-    # SGD normalises one-versus-rest probabilities, which is no softmax.
-    method = "predict_proba" if has_probabilities and loss is None else "decision_function"
-    return _parsed(model, Argmax(method, epsilon, scores))
+    if getattr(getattr(model, "_label_binarizer", None), "y_type_", "").startswith("multilabel"):
+        raise UnsupportedModelError(f"a {type(model).__name__} with several labels for a row cannot be read exactly")
+    return _parsed(model, partial(_classifier_head, model))
+
+
+def _classifier_head(model: Any, epsilon: float) -> Head:
+    scores, loss, scheme = len(_coefficients(model)), getattr(model, "loss", None), versions.logistic_scheme(model)
+    if not hasattr(model, "predict_proba"):
+        return Margin(epsilon=epsilon) if scores == 1 else Argmax("decision_function", epsilon, scores)
+    if scores > 1:
+        # One-versus-rest probabilities, such as SGD's, are normalised sigmoids and no softmax.
+        is_softmax = loss is None and scheme != "ovr"
+        return Argmax("predict_proba" if is_softmax else "decision_function", epsilon, scores)
+    if loss == "modified_huber":
+        return Margin(_modified_huber, epsilon=epsilon)
+    link = single_expit if epsilon == SINGLE_EPSILON else expit
+    # The softmax of a score and its negative is the logistic function of twice the score.
+    return Margin(scaled(link, 2.0) if scheme == "multinomial" else link, epsilon=epsilon)
 
 
 def _modified_huber(scores: Floats) -> Floats:
@@ -31,7 +53,7 @@ def _modified_huber(scores: Floats) -> Floats:
 def _regressor(model: Any, link: Link = np.positive) -> ParsedEstimator:
     if len(_coefficients(model)) != 1:
         raise UnsupportedModelError(f"a {type(model).__name__} with several outputs cannot be read exactly")
-    return _parsed(model, Regression(link, _epsilon(model)))
+    return _parsed(model, partial(Regression, link))
 
 
 def _generalised(model: Any) -> ParsedEstimator:
@@ -52,7 +74,7 @@ def _support_vectors(model: Any) -> ParsedEstimator:
     vectors, weights = np.abs(dense(model.support_vectors_)), np.abs(dense(model.dual_coef_)[0])
     errors = (2 * len(vectors) + vectors.shape[1]) * 2.0**-52 * (weights @ vectors)
     # libsvm finds probabilities by iteration, so the head has no link.
-    parsed = _parsed(model, Margin() if hasattr(model, "classes_") else Regression())
+    parsed = _parsed(model, Margin if hasattr(model, "classes_") else Regression)
     return replace(parsed, coefficient_errors=errors)
 
 
@@ -60,19 +82,23 @@ def _coefficients(model: Any) -> Floats:
     return np.atleast_2d(dense(model.coef_))
 
 
-def _epsilon(model: Any) -> float:
-    return 2.0**-22 if model.coef_.dtype == np.float32 else 2.0**-50
-
-
-def _parsed(model: Any, head: Head) -> ParsedEstimator:
-    coefficients = _coefficients(model)
+def _parsed(model: Any, make_head: Callable[..., Head]) -> ParsedEstimator:
+    """Read the coefficients. `make_head` takes the keyword `epsilon`."""
+    coefficients, is_single = _coefficients(model), model.coef_.dtype == np.float32
     return ParsedEstimator(
-        head=head,
+        head=make_head(epsilon=DOUBLE_EPSILON),
+        head_for=partial(_head_for, model, make_head) if is_single else None,
         base=np.broadcast_to(model.intercept_, len(coefficients)).astype(np.float64),
         coefficients=coefficients,
         encode_stored=as_stored,
-        precision=np.float32 if model.coef_.dtype == np.float32 else np.float64,
+        precision=np.float32 if is_single else np.float64,
     )
+
+
+def _head_for(model: Any, make_head: Callable[..., Head], inputs: Any) -> Head:
+    """Ask a model that was fitted in float32 how it rounds, since wider input makes it compute in float64."""
+    outputs = getattr(model, "decision_function", model.predict)(inputs)
+    return make_head(epsilon=SINGLE_EPSILON if outputs.dtype == np.float32 else DOUBLE_EPSILON)
 
 
 _CLASSIFIERS = (

@@ -16,6 +16,7 @@ from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression, Votes, scal
 from cfsolve.forms.ir.transforms import FLOAT32_CAST
 from cfsolve.forms.readers.categories import bitset_codes, encoder_transforms
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, as_float32, dense, require_few_leaves
+from cfsolve.forms.versions import has_native_categories
 from cfsolve.support.arrays import Floats, Positions
 
 _TREE_TYPES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
@@ -78,8 +79,8 @@ def _boosted(model: Any, head: Head) -> ParsedEstimator:
 
 def _adaboost(model: Any) -> ParsedEstimator:
     classes = len(model.classes_)
-    if classes < 2:
-        raise UnsupportedModelError("AdaBoost with a single class cannot be read exactly")
+    if classes == 1:
+        return _parsed(model, Votes(1, 1.0), np.ones(1), [])
     # By the class that a member votes for, what it adds to the logarithms of the probabilities.
     votes = np.array([[-2.0], [2.0]]) if classes == 2 else (classes * np.eye(classes) - 1) / (classes - 1) ** 2
     shares = model.estimator_weights_ / model.estimator_weights_.sum()
@@ -142,7 +143,7 @@ def _tree(model: Any, member: Any, values: Floats, first_score: int = 0) -> Tree
         tree.missing_go_to_left,
         values,
         first_score,
-        _category_sets(model, tree) if _has_categories(member) else {},
+        _category_sets(model, tree) if has_native_categories(member) else {},
     )
 
 
@@ -150,12 +151,8 @@ def _on_columns(tree: Tree, columns: Positions) -> Tree:
     return tree._replace(column=columns[np.maximum(tree.column, 0)])
 
 
-def _has_categories(model: Any) -> bool:
-    return getattr(model, "is_categorical_", None) is not None
-
-
 def _category_sets(model: Any, tree: Any) -> dict[int, CategorySet]:
-    if not _has_categories(model):
+    if not has_native_categories(model):
         raise UnsupportedModelError(f"a {type(model).__name__} of trees with native categories cannot be read exactly")
     inner, kinds, columns, bitsets = tree.children_left >= 0, tree.split_kind, tree.feature, tree._left_cat_bitset
     nodes = np.flatnonzero(inner & (kinds == _BITSET))
@@ -182,16 +179,16 @@ def _parsed(model: Any, head: Head, base: Floats, trees: list[Tree]) -> ParsedEs
         base=base,
         trees=trees,
         encode=partial(_encode, model),
-        encode_stored=None if _has_categories(model) else as_float32,
+        encode_stored=None if has_native_categories(model) else as_float32,
         transforms=(FLOAT32_CAST,),
         column_transforms=encoder_transforms(model._categorical_encoder, model.is_categorical_)
-        if _has_categories(model)
+        if has_native_categories(model)
         else {},
     )
 
 
 def _encode(model: Any, inputs: Any) -> Floats:
-    numbers = model._preprocess_X(inputs, reset=False) if _has_categories(model) else dense(inputs)
+    numbers = model._preprocess_X(inputs, reset=False) if has_native_categories(model) else dense(inputs)
     return numbers.astype(np.float32).astype(np.float64)
 
 

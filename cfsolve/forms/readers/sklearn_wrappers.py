@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import calibration
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Head, Inequality, Link, linked_between
+from cfsolve.forms import versions
+from cfsolve.forms.ir.heads import SINGLE_EPSILON, Head, Inequality, Link, linked_between
+from cfsolve.forms.ir.transforms import LARGEST, Precision
 from cfsolve.support.arrays import Floats, Indices
 
 _ALWAYS = Inequality(np.zeros(1), -1.0)
@@ -50,6 +51,10 @@ class _Thresholded(Head):
         self._response, self._threshold = _Response(head, method, label), threshold
         self.method, self.epsilon = head.method, head.epsilon
 
+    @property
+    def precision(self) -> Precision:
+        return self._response.head.precision
+
     def outputs(self, scores: Floats) -> Floats:
         return self._response.head.outputs(scores)
 
@@ -73,12 +78,20 @@ class _Calibrated(Head):
 
     method = "predict_proba"
 
-    def __init__(self, method: str, calibrate: Link, is_exact: bool, head: Head) -> None:
-        self._response, self.epsilon = _Response(head, method), head.epsilon
-        single = head.epsilon > 2.0**-30
-        self._link = partial(_in_precision, calibrate, np.float32 if single else np.float64)
+    def __init__(self, method: str, pair: Any, head: Head) -> None:
+        self._response = _Response(head, method)
+        self._link = partial(_calibrate, pair, method, head.precision)
+        isotonic = pair.calibrators[0] if pair.method == "isotonic" else None
+        # An isotonic calibrator computes in the precision in which it was fitted, whatever it is given.
+        is_single = isotonic is not None and isotonic.X_thresholds_.dtype == np.float32
+        self.epsilon = max(head.epsilon, SINGLE_EPSILON) if is_single else head.epsilon
         # Slack would put a whole plateau on both sides of a limit, so there is none where plateaus are exact.
-        self._slack = 0.0 if is_exact and not single else 16 * head.epsilon
+        is_exact = isotonic is not None and self.epsilon < SINGLE_EPSILON and _has_exact_plateaus(isotonic)
+        self._slack = 0.0 if is_exact else 16 * self.epsilon
+
+    @property
+    def precision(self) -> Precision:
+        return np.float64
 
     def outputs(self, scores: Floats) -> Floats:
         positive = self._link(self._response.values(scores))
@@ -101,10 +114,6 @@ class _Calibrated(Head):
             else:
                 limits.append(limit)
         return limits
-
-
-def _in_precision(link: Link, precision: type[np.floating], responses: Floats) -> Floats:
-    return link(responses.astype(precision)).astype(np.float64)
 
 
 def _complement(link: Link, responses: Floats) -> Floats:
@@ -148,28 +157,21 @@ def _calibrated(model: Any) -> Wrapped:
         raise UnsupportedModelError(
             f"{pair.method} calibration of {len(model.classes_)} classes cannot be read exactly"
         )
-    # scikit-learn 1.10 turned this order around, and gives a sigmoid the logit of a probability.
-    method = _first_method(
-        pair.estimator, getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", ("decision_function", "predict_proba"))
-    )
-    is_exact = pair.method == "isotonic" and _has_exact_plateaus(pair.calibrators[0])
-    return Wrapped(pair.estimator, partial(_Calibrated, method, partial(_calibrate, pair, method), is_exact))
+    method = _first_method(pair.estimator, versions.calibrated_methods())
+    return Wrapped(pair.estimator, partial(_Calibrated, method, pair))
 
 
-def _calibrate(pair: Any, method: str, responses: Floats) -> Floats:
-    if method == "predict_proba":
-        responses = np.clip(responses, 0, 1)
-    if hasattr(calibration, "_ensure_logits"):
-        responses = calibration._ensure_logits(responses, response_method_name=method, method=pair.method)
-    return np.minimum(pair.calibrators[0].predict(responses.ravel()), 1)
+def _calibrate(pair: Any, method: str, precision: Precision, responses: Floats) -> Floats:
+    """Run the real calibrator on responses in the model's own precision, which decides where a logit is clipped."""
+    low, high = (0, 1) if method == "predict_proba" else (-LARGEST, LARGEST)
+    inputs = versions.calibrator_input(np.clip(responses, low, high).astype(precision), method, pair.method)
+    return np.minimum(pair.calibrators[0].predict(inputs.ravel()), 1).astype(np.float64)
 
 
 def _has_exact_plateaus(isotonic: Any) -> bool:
-    """Whether interpolation is in float64, and does not overshoot on its way to a knot."""
-    knots = isotonic.X_thresholds_
-    return (
-        knots.dtype == np.float64 and (isotonic.predict(np.nextafter(knots, -np.inf)) <= isotonic.y_thresholds_).all()
-    )
+    """Say whether interpolation never overshoots on its way to a knot."""
+    knots, heights = isotonic.X_thresholds_, isotonic.y_thresholds_
+    return bool((isotonic.predict(np.nextafter(knots, -np.inf)) <= heights).all())
 
 
 def _frozen(model: Any) -> Wrapped:

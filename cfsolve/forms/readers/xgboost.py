@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -10,51 +10,61 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError, listing
-from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
+from cfsolve.forms import versions
+from cfsolve.forms.ir.heads import SINGLE_EPSILON, Argmax, Head, Link, Margin, Regression, single_expit
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
 from cfsolve.support.arrays import Floats, Values
 
-_EPSILON = 2.0**-22
+_NO_COUNTS = -1e4  # This score stands in for the logarithm of 0, since its exponential is 0 too.
 # In the binary form, a tree's number of nodes is text, after its length in eight bytes.
 _NODE_COUNT = re.compile(rb"num_nodesSL.{8}(\d+)", re.DOTALL)
-
-
-def _sigmoid(scores: Floats) -> Floats:
-    """In float32 as XGBoost has it, since a calibrator can magnify the difference."""
-    return expit(scores.astype(np.float32)).astype(np.float64)
 
 
 def _step(scores: Floats) -> Floats:
     return (scores > 0).astype(np.float64)
 
 
-def _logit(probabilities: Floats) -> Floats:
-    return -np.log(1 / probabilities - 1)
+def _logit(probabilities: Floats, version: list[int]) -> Floats:
+    least = versions.xgboost_least_probability(version)
+    return -np.log(1 / np.clip(probabilities, least, 1 - least) - 1)
+
+
+def _log(means: Floats, version: list[int]) -> Floats:
+    means = np.maximum(means, versions.xgboost_least_mean(version))
+    return np.log(means, out=np.full_like(means, _NO_COUNTS), where=means > 0)
+
+
+def _unchanged(scores: Floats, _version: list[int]) -> Floats:
+    return scores
 
 
 # By objective, the link from a score to the output, and the way from the stored base to a score.
-_OBJECTIVES: dict[str, tuple[Link, Link]] = {
-    **dict.fromkeys(("binary:logistic", "reg:logistic"), (_sigmoid, _logit)),
-    "binary:hinge": (_step, np.positive),
-    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), (np.exp, np.log)),
+_OBJECTIVES: dict[str, tuple[Link, Callable[[Floats, list[int]], Floats]]] = {
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), (single_expit, _logit)),
+    "binary:hinge": (_step, _unchanged),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), (np.exp, _log)),
     **dict.fromkeys(
         (
             *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
             *("reg:quantileerror", "binary:logitraw", "multi:softprob", "multi:softmax"),
             *("rank:pairwise", "rank:ndcg", "rank:map"),
         ),
-        (np.positive, np.positive),
+        (np.positive, _unchanged),
     ),
 }
 
 
 def _wrapper(model: Any) -> ParsedEstimator:
     learner = _learner(model.get_booster())
+    if learner["objective"]["name"] == "multi:softprob" and learner["learner_model_param"]["num_class"] == "2":
+        raise UnsupportedModelError(
+            f"an {type(model).__name__} with multi:softprob and two classes predicts two columns and no class "
+            "(pass its get_booster(), or fit it with binary:logistic)"
+        )
     best = learner["attributes"].get("best_iteration")
     missing = np.float32(np.nan if model.missing is None else model.missing)
     return _parsed(model, learner, -1 if best is None else int(best) + 1, missing)
@@ -68,7 +78,8 @@ def _bare(model: Any) -> ParsedEstimator:
 def _learner(booster: Any) -> dict[str, Any]:
     # The binary form is many times quicker to write than JSON.
     require_few_leaves(sum(int(nodes) // 2 + 1 for nodes in _NODE_COUNT.findall(booster.save_raw("ubj"))))
-    return json.loads(booster.save_raw("json"))["learner"]
+    stored = json.loads(booster.save_raw("json"))
+    return stored["learner"] | {"version": stored["version"]}
 
 
 def _parsed(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> ParsedEstimator:
@@ -76,13 +87,12 @@ def _parsed(model: Any, learner: dict[str, Any], rounds: int, missing: np.float3
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
         return _linear(booster["model"], head, base, missing)
-    forest = booster.get("gbtree", booster)["model"]
+    forest, dropout = versions.xgboost_forest(booster)
     count = forest["iteration_indptr"][rounds]
-    dropout = booster.get("weight_drop") or forest.get("weight_drop")
     weights = np.array(dropout or np.ones(count), dtype=np.float32)
     trees = list(map(_tree, forest["trees"][:count], forest["tree_info"], weights))
     codes = listed_codes(trees)
-    names = {j: _category_names(each) for j, each in enumerate(forest.get("cats", {}).get("enc", []))}
+    names = {j: _category_names(each) for j, each in enumerate(versions.xgboost_categories(forest))}
     return ParsedEstimator(
         head=head,
         base=base,
@@ -108,23 +118,19 @@ def _head(model: Any, learner: dict[str, Any]) -> tuple[Head, Floats]:
     if parameters["num_target"] != "1" or (classes > 1 and not is_classifier):
         raise UnsupportedModelError("XGBoost with several outputs cannot be read exactly")
     link, to_score = _OBJECTIVES[objective]
-    base = to_score(np.array(json.loads(parameters["base_score"]), dtype=np.float32, ndmin=1)).astype(np.float64)
+    # The stored base is one number before XGBoost 3.1, and a list with one for each score since.
+    stored_base = np.array(json.loads(parameters["base_score"]), dtype=np.float32, ndmin=1)
+    base = to_score(stored_base, learner["version"]).astype(np.float64)
     if not is_classifier:
-        return Regression(link, _EPSILON), base
+        return Regression(link, SINGLE_EPSILON), base
     if classes > 1:
-        return Argmax(epsilon=_EPSILON, classes=classes), np.broadcast_to(base, classes).copy()
+        return Argmax(epsilon=SINGLE_EPSILON, classes=classes), np.broadcast_to(base, classes).copy()
     if objective == "binary:logitraw":
-        return Margin(_raw_link(model), 0.5, _EPSILON), base  # the wrapper compares any output with one half
+        link = np.positive if versions.xgboost_raw_is_probability(model) else single_expit
+        return Margin(link, 0.5, SINGLE_EPSILON), base  # the wrapper compares any output with one half
     if to_score is not _logit and link is not _step:
         raise UnsupportedModelError(f"an XGBoost classifier with the objective {objective} cannot be read exactly")
-    return Margin(link, epsilon=_EPSILON), base
-
-
-def _raw_link(model: Any) -> Link:
-    """Some versions give the raw score as the probability."""
-    blank = np.full((1, model.n_features_in_), np.nan)
-    score = model.predict(blank, output_margin=True, validate_features=False)[0]
-    return np.positive if model.predict_proba(blank, validate_features=False)[0, 1] == score else _sigmoid
+    return Margin(link, epsilon=SINGLE_EPSILON), base
 
 
 def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float32) -> ParsedEstimator:
@@ -172,25 +178,26 @@ def _tree(tree: dict[str, Any], score: int, weight: np.float32) -> Tree:
 def _dropout_error(trees: list[Tree], total_weight: float, base: Floats) -> float:
     """With dropout, each leaf has the base added and taken off again before it is weighted."""
     leaves = sum(np.abs(tree.values[tree.left < 0]).max() for tree in trees)
-    return _EPSILON * float(leaves + np.abs(base).max() * total_weight)
+    return SINGLE_EPSILON * float(leaves + np.abs(base).max() * total_weight)
 
 
 def _category_names(stored: dict[str, Any]) -> pd.Index:
     """A column's categories in the order of their codes; empty if it was trained on bare codes."""
     if "offsets" not in stored:
         return pd.Index(stored["values"])
-    text = bytes(byte % 256 for byte in stored["utf8_bytes" if "utf8_bytes" in stored else "values"])
+    text = versions.xgboost_category_text(stored)
     return pd.Index([text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])])
 
 
 def _encode(missing: np.float32, names: Mapping[int, pd.Index], codes: Mapping[int, Floats], inputs: Any) -> Floats:
     if sparse.issparse(inputs):
         stored = inputs.tocoo()
-        given = np.full(inputs.shape, np.nan, dtype=np.float32)
-        given[stored.row, stored.col] = stored.data
+        values = np.full(inputs.shape, np.nan)
+        values[stored.row, stored.col] = _numbers(missing, stored.data)
+    elif isinstance(inputs, pd.DataFrame):
+        values = _frame_numbers(missing, names, inputs)
     else:
-        given = dense(_recoded(inputs, names) if isinstance(inputs, pd.DataFrame) else inputs)
-    values = _numbers(missing, given)
+        values = _numbers(missing, dense(inputs))
     for j, listed in codes.items():
         values[:, j] = truncated(np.where(values[:, j] < 0, UNLISTED, values[:, j]), listed)
     return values
@@ -201,17 +208,25 @@ def _numbers(missing: np.float32, given: Values, _columns: Any = None) -> Floats
     return np.where(singles == missing, np.nan, singles).astype(np.float64)
 
 
-def _recoded(frame: pd.DataFrame, names: Mapping[int, pd.Index]) -> pd.DataFrame:
-    """The frame with training's codes in place of categories."""
+def _frame_numbers(missing: np.float32, names: Mapping[int, pd.Index], frame: pd.DataFrame) -> Floats:
+    """Return a frame's numbers, with training's codes in place of its categories.
+
+    XGBoost compares `missing` with the frame's own codes, and only then recodes them.
+    """
+    dtypes = {j: dtype for j, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)}
     frame = frame.copy(deep=False)
-    for j, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.CategoricalDtype):
-            known = names[j] if len(names.get(j, ())) else dtype.categories
-            codes = known.get_indexer(dtype.categories)
+    for j in dtypes:
+        own_codes = frame.iloc[:, j].cat.codes.to_numpy()
+        frame.isetitem(j, np.where(own_codes < 0, np.nan, own_codes))
+    values = _numbers(missing, dense(frame))
+    for j, dtype in dtypes.items():
+        if len(names.get(j, ())):
+            codes = names[j].get_indexer(dtype.categories)
             if (codes < 0).any():
                 raise ValueError(f"XGBoost has no record of the categories {listing(dtype.categories[codes < 0])}")
-            frame.isetitem(j, np.append(codes, np.nan)[frame.iloc[:, j].cat.codes])
-    return frame
+            present = ~np.isnan(values[:, j])
+            values[present, j] = codes[values[present, j].astype(np.intp)]
+    return values
 
 
 READERS = {

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 from sklearn import preprocessing
-from sklearn.preprocessing._data import BOUNDS_THRESHOLD
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms import versions
 from cfsolve.forms.ir.transforms import WIDEST, Function, Lineage, Transform
 from cfsolve.support.arrays import Floats, Values
 
-_LEAST_RANK = BOUNDS_THRESHOLD - np.spacing(1)
+_EDGE = 1e-7  # QuantileTransformer keeps this far from the ends of a normal distribution.
+_LEAST_RANK = _EDGE - np.spacing(1)
 
 
 def _each_column(
@@ -45,7 +46,7 @@ def weighting(weight: Any) -> Transform:
 
 
 def _over(divisor: Any, when_sparse: Function | None) -> Transform:
-    return Transform(partial(_in_place, np.divide, divisor), scale=1 / float(divisor), when_sparse=when_sparse)
+    return Transform(partial(_in_place, np.divide, divisor), scale=1 / float(divisor), variant=when_sparse)
 
 
 def _sparse_scaling(step: Any, j: int, centres: bool) -> Function | None:
@@ -61,10 +62,9 @@ def _clip(low: float, high: float, values: Values) -> Values:
 
 
 def _standard(step: preprocessing.StandardScaler, j: int) -> list[Transform]:
-    # This scaler rounds its constants to the input's precision, as NumPy does to Python's floats.
-    transforms = [_plus(-float(step.mean_[j]))] if step.with_mean else []
+    transforms = [_plus(-versions.scaler_constant(step.mean_[j]))] if step.with_mean else []
     if step.with_std:
-        transforms.append(_over(float(step.scale_[j]), _sparse_scaling(step, j, step.with_mean)))
+        transforms.append(_over(versions.scaler_constant(step.scale_[j]), _sparse_scaling(step, j, step.with_mean)))
     return transforms
 
 
@@ -111,6 +111,10 @@ def _power(step: preprocessing.PowerTransformer, j: int) -> list[Transform]:
     # An exponent magnifies the error of the logarithm inside it, by up to the size of that logarithm.
     if step.method == "box-cox":
         curve = _curve(partial(_box_cox, power), 0.0, roundings=32)
+    elif (own_function := versions.power_yeo_johnson(step)) is not None:
+        # It subtracts one from a power and divides by the exponent, which magnifies the rounding of that one.
+        exponents = [abs(float(each)) for each in (power, 2 - power) if abs(each) >= np.spacing(1.0)]
+        curve = replace(_curve(partial(own_function, lmbda=power), roundings=32), cancelled=1 + 1 / min(exponents))
     else:
         curve = _curve(partial(_yeo_johnson, power), roundings=32)
     return [curve, *(_standard(step._scaler, j) if step.standardize else ())]
@@ -133,7 +137,7 @@ def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Transform
     quantiles, normal = np.ascontiguousarray(step.quantiles_[:, j]), step.output_distribution == "normal"
     # The rank jumps on both sides of a repeated quantile.
     repeated = quantiles[1:][np.diff(quantiles) == 0]
-    margins = [quantiles[0] + BOUNDS_THRESHOLD, quantiles[-1] - BOUNDS_THRESHOLD] if normal else []
+    margins = [quantiles[0] + _EDGE, quantiles[-1] - _EDGE] if normal else []
     rank = Transform(
         partial(_rank, quantiles, step.references_, normal),
         breaks=(0.0,),  # sparse input keeps its zeros
@@ -153,8 +157,8 @@ def _rank(quantiles: Floats, references: Floats, normal: bool, values: Values) -
     rising = np.interp(values, quantiles, references)
     falling = np.interp(-values, -quantiles[::-1], -references[::-1])
     ranks = (0.5 * (rising - falling)).astype(values.dtype, copy=False)
-    ranks[values + BOUNDS_THRESHOLD > quantiles[-1] if normal else values == quantiles[-1]] = 1
-    ranks[values - BOUNDS_THRESHOLD < quantiles[0] if normal else values == quantiles[0]] = 0
+    ranks[values + _EDGE > quantiles[-1] if normal else values == quantiles[-1]] = 1
+    ranks[values - _EDGE < quantiles[0] if normal else values == quantiles[0]] = 0
     return ranks
 
 

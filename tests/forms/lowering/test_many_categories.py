@@ -84,10 +84,12 @@ def test_misread_sparse_values_are_refused(name, monkeypatch):
     read = traced_model.read
 
     def misread(model):
-        steps, parsed = read(model)
-        return steps, replace(
-            parsed, encode_stored=lambda values, columns: parsed.encode_stored(values, columns) * (columns > 5)
-        )
+        parsed = read(model).parsed
+
+        def encode_stored(values, columns):
+            return parsed.encode_stored(values, columns) * (columns > 5)
+
+        return read(model)._replace(parsed=replace(parsed, encode_stored=encode_stored))
 
     monkeypatch.setattr(traced_model, "read", misread)
     with pytest.raises(UnsupportedModelError, match="does not predict as it was read to"):

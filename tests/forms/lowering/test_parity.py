@@ -69,7 +69,7 @@ def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatc
 
 @pytest.mark.parametrize("estimator", [FOREST, LogisticRegression()], ids=["forest", "logistic"])
 @pytest.mark.parametrize(
-    ("step", "stage"),
+    ("step", "transform"),
     [
         (StandardScaler(), Transform()),
         (PowerTransformer(), Transform(np.arcsinh, curved=True)),
