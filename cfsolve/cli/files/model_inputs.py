@@ -111,7 +111,8 @@ def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
 
 def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
     types = booster.feature_types or ["float"] * count
-    stored = booster.get_categories(export_to_arrow=True) if "c" in types else None
+    is_listed = hasattr(booster, "get_categories")  # XGBoost keeps the categories only from version 3.1.
+    stored = booster.get_categories(export_to_arrow=True) if "c" in types and is_listed else None
     lists = [] if stored is None or stored.empty() else [values for _, values in stored.to_arrow()]
     for i, kind in enumerate(types):
         if kind != "c":

@@ -1,4 +1,4 @@
-"""Loads model files. Only pickles can run code, and they load only when the user says so."""
+"""Loads model files. A pickle can run any code, so it loads only when the user says so."""
 
 import codecs
 import json
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from cfsolve.errors import CfsolveError, listing
+from cfsolve.errors import CfsolveError
 from cfsolve.models.predictor import check_fitted
 
 _PICKLE_ENDINGS = {".joblib", ".pickle", ".pkl", ".sav"}
@@ -23,7 +23,7 @@ def load_models(paths: Iterable[Path], allow_pickle: bool) -> list[Any]:
 
 
 def load_model(path: Path, allow_pickle: bool = False) -> Any:
-    """The file's first bytes tell its format."""
+    """Load a model in the format that the file's first bytes show."""
     try:
         with path.open("rb") as file:
             start = file.read(4096).removeprefix(codecs.BOM_UTF8)
@@ -77,17 +77,9 @@ def _pickle(path: Path) -> Any:
 
 
 def _skops(path: Path) -> Any:
-    import skops.io
+    from cfsolve.cli.files.skops_file import load_skops
 
-    from cfsolve.cli.files.trusted import is_trusted
-
-    types = skops.io.get_untrusted_types(file=path)
-    if unknown := [name for name in types if not is_trusted(name)]:
-        raise CfsolveError(
-            f"{str(path)!r} holds {listing(unknown)}, which is no known part of a model and could run any code. "
-            "If you trust it, save the model with joblib and give --allow-pickle, or use cfsolve from Python."
-        )
-    return skops.io.load(path, trusted=types)
+    return load_skops(path)
 
 
 def _xgboost(path: Path) -> Any:
@@ -96,7 +88,7 @@ def _xgboost(path: Path) -> Any:
 
     content = bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip())
     booster = xgboost.Booster(model_file=content)
-    wrappers = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
+    wrappers = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor, "ranker": xgboost.XGBRanker}
     saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if saved_by not in wrappers:
         return booster
@@ -119,6 +111,10 @@ def _lightgbm(path: Path) -> Any:
 
 
 def _catboost(path: Path, format: str) -> Any:
+    """The file does not say what saved it. Only a regressor undoes the logarithm of the Poisson and Tweedie losses."""
     import catboost
 
-    return catboost.CatBoost().load_model(str(path), format=format)
+    model = catboost.CatBoost().load_model(str(path), format=format)
+    if str(model.get_params().get("loss_function")).startswith(("Poisson", "Tweedie")):
+        return catboost.CatBoostRegressor().load_model(str(path), format=format)
+    return model
