@@ -15,7 +15,7 @@ from cfsolve.explain.explainer import Explainer
 from cfsolve.explain.internals import job_of, model_set_of, rebuilt
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.results.records.data_hash import data_hash, labels_hash
-from cfsolve.results.records.model_hash import hash_of
+from cfsolve.results.records.model_hash import has_hash
 from cfsolve.results.records.read import Reading
 from cfsolve.results.records.record import DIRECT, MAIN, Record
 from cfsolve.support.text import show
@@ -87,7 +87,7 @@ class Verifier:
             return
         if header.model_hash is None:
             self.outcome.notes.append("The record has no hash of its model, so only its answers were compared.")
-        elif hash_of(model_set_of(main)) != header.model_hash:
+        elif not has_hash(model_set_of(main), header.model_hash):
             self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
         self._check_failed_rows(main)
         for name in header.questions:

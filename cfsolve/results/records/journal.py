@@ -10,8 +10,9 @@ from typing import Any
 from cfsolve.errors import CfsolveError
 from cfsolve.results.records.header import encode_header
 from cfsolve.results.records.lines import Chain
+from cfsolve.results.records.model_hash import has_hash
 from cfsolve.results.records.read import read_record, require_intact
-from cfsolve.results.records.record import Header, Record
+from cfsolve.results.records.record import MAIN, Header, Record
 from cfsolve.results.records.write import END, row_contents
 from cfsolve.support.atomic import replacing
 
@@ -44,6 +45,7 @@ class Journal:
         reading = read_record(self._path)
         require_intact(reading, self._path)
         saved = reading.record
+        self._keep_older_hash(saved.header.model_hash)
         self._require_same(saved.header)
         self.done, self._finished = len(saved.table), reading.finished
         for name, result_arrays in saved.result_arrays.items():
@@ -53,6 +55,13 @@ class Journal:
         self._chain = Chain(reading.last.check)
         if not self._finished:
             self._drop_torn_line(reading.last.stop)
+
+    def _keep_older_hash(self, saved: str | None) -> None:
+        """A file that an earlier release began may hold the same model's hash in an earlier version."""
+        header = self._record.header
+        model_set = header.questions[MAIN].origin.model_set
+        if saved and saved != header.model_hash and model_set and has_hash(model_set, saved):
+            self._record.header = replace(header, model_hash=saved)
 
     def _require_same(self, saved: Header) -> None:
         old, new = encode_header(saved), encode_header(self._record.header)

@@ -48,7 +48,8 @@ def encode(value: Any) -> Any:
 def _encode_rare(value: Any) -> Any:
     if isinstance(value, datetime.datetime | np.datetime64):
         moment = pd.Timestamp(value)
-        return {"timestamp": [moment.isoformat(), getattr(moment.tz, "key", None)]}
+        zone = getattr(moment.tz, "key", None) or getattr(moment.tz, "zone", None)  # pandas 2 takes zones from pytz.
+        return {"timestamp": [moment.isoformat(), zone]}
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return {"timedelta": pd.Timedelta(value).isoformat()}
     if isinstance(value, np.generic):
