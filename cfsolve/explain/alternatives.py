@@ -20,7 +20,7 @@ from cfsolve.results.result import Result, Results
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Feature
 from cfsolve.schema.restrictions import frozen
-from cfsolve.schema.rules import All, Changed, Not, Rule
+from cfsolve.schema.rules import All, Changed, Rule
 
 Features = frozenset[int]
 
@@ -102,7 +102,8 @@ def _apart_from(question: Question, plans: list[Result]) -> Question:
 
 def _not_all(features: list[Feature]) -> Rule:
     text = " and ".join(f"changed(`{feature.columns[0]}`)" for feature in features)
-    changes = tuple(Changed(feature.name, feature.columns) for feature in features)
+    changes = tuple(Changed(feature.columns) for feature in features)
+    condition = All(changes) if len(changes) > 1 else changes[0]
     columns = tuple(column for feature in features for column in feature.columns)
     operands = tuple((feature.columns[0], False) for feature in features)
-    return Rule(f"not ({text})", Not(All(changes) if len(changes) > 1 else changes[0]), columns, operands)
+    return Rule(f"not ({text})", condition.negated(), columns, operands)

@@ -15,6 +15,7 @@ from cfsolve.explain.diagnosis.run import Diagnosis, diagnose
 from cfsolve.explain.frontier import Frontier, frontier
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
+from cfsolve.explain.unboxing import unboxed_if_needed
 from cfsolve.limits import MAX_FEATURES
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.costs import Costs
@@ -47,6 +48,8 @@ class Explainer:
     ) -> None:
         """`schema` is a `Schema`, or a DataFrame or array to infer one from."""
         self._model_set = ModelSet(model, schema, classes, plausibility)
+        if (unboxed := unboxed_if_needed(self._model_set)) is not None:
+            self._model_set = ModelSet(model, unboxed, classes, plausibility)
         self.model, self.schema, self.cost, self.plausibility = model, self._model_set.schema, cost, plausibility
         self._layout = self._model_set.layout
         # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.

@@ -34,7 +34,8 @@ class Layout:
         extras: Mapping[int, tuple[Any, ...]] | None = None,
     ) -> None:
         self.features = tuple(features)
-        self.dtypes = dict(dtypes)
+        self.boxings = {each.name: each.boxing for each in features if isinstance(each, Numeric) and each.boxing}
+        self.dtypes = dict(dtypes) | dict.fromkeys(self.boxings, np.dtype(np.float64))
         self.extras = dict(extras or {})
         self.columns = pd.Index(list(dtypes), tupleize_cols=False)
         self.position = {column: position for position, column in enumerate(dtypes)}
@@ -72,6 +73,7 @@ class Layout:
         return arrays
 
     def frame(self, points: Points, index: pd.Index | None = None) -> pd.DataFrame:
+        """Return the points in the user's columns and dtypes."""
         blocks = []
         for dtype, features, positions in self.numeric_blocks:
             values = points.T[features]
@@ -86,11 +88,16 @@ class Layout:
                 values = values.reshape(1, -1)
             blocks.append((values, np.array([self.position[column]])))
         rows = pd.RangeIndex(len(points)) if index is None else index
-        return frame_from_blocks(blocks, rows, self.columns.view())
+        frame = frame_from_blocks(blocks, rows, self.columns.view())
+        for column, boxing in self.boxings.items():
+            boxed = boxing.array(points[:, self.feature_of[column]])
+            frame.isetitem(self.position[column], pd.Series(boxed, rows, dtype=boxed.dtype))
+        return frame
 
     def array(self, points: Points) -> NDArray[Any]:
         """The points for a model that was fitted on an array."""
-        if not self.levels and len(self.numeric_blocks) == 1 and isinstance(self.numeric_blocks[0][0], np.dtype):
+        is_one_block = not self.levels and not self.boxings and len(self.numeric_blocks) == 1
+        if is_one_block and isinstance(self.numeric_blocks[0][0], np.dtype):
             return points.astype(self.numeric_blocks[0][0])
         return self.frame(points).to_numpy(copy=True, na_value=np.nan)
 
@@ -101,7 +108,8 @@ class Layout:
         dtype = numpy_dtype(self.dtypes[self.features[f].name])
         if np.isnan(entry):
             return np.nan
-        if dtype.kind in "iu":
+        boxing = self.boxings.get(self.features[f].name)
+        if dtype.kind in "iu" or (boxing and boxing.number_type == "int" and entry == int(entry)):
             return int(entry)
         return dtype.type(entry) if dtype.itemsize < 8 else float(entry)
 

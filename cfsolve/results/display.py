@@ -10,6 +10,7 @@ import pandas as pd
 
 from cfsolve.problem.target import describe
 from cfsolve.results.base import Outcome, Solution
+from cfsolve.schema.display import locked_notes
 from cfsolve.support.text import show
 
 _ROWS_SHOWN = 10
@@ -66,7 +67,8 @@ class Summary(NamedTuple):
 
     def _rest(self) -> list[str]:
         hidden = len(self.results) - _ROWS_SHOWN
-        return [f"... and {hidden:,} more; to_frame() has them all"] * (hidden > 0) + self.remarks
+        more = [f"... and {hidden:,} more; to_frame() has them all"] if hidden > 0 else []
+        return more + self.remarks + (locked_notes(self.results[0].question.schema) if self.results else [])
 
 
 def lines_html(lines: list[str], above: str = "") -> str:
@@ -101,7 +103,8 @@ def _notes(result: Solution) -> list[str]:
         notes.append(f"Searched as a black box, because {show(result.question.fallback)}.")
     if result.n_changes and all(feature.mutable or feature.locked for feature in result.question.schema.features):
         notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
-    return notes
+    is_accepted = result.point is not None and not result.n_changes
+    return notes if is_accepted else notes + locked_notes(result.question.schema)
 
 
 def _outcome(outcome: Outcome) -> str:

@@ -1,6 +1,6 @@
 """A result in plain sentences, for the person whose row it is. It says only what was proved or confirmed."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ _OLD_DIGITS = 6
 def letter(result: Solution, ranges: Mapping[Hashable, Any] | None) -> str:
     changes, schema = result.changes, result.question.schema
     if result.point is None:
-        return _no_plan(result)
+        return "\n".join([_no_plan(result), *_not_considered(schema)])
     if not changes:
         return "No change is needed: your details already get the outcome that you want."
     if ranges is not None:
@@ -32,7 +32,13 @@ def letter(result: Solution, ranges: Mapping[Hashable, Any] | None) -> str:
         lines.append(f"- {_change(features[name], old, new)}{leeway}")
     if result.status == "feasible":
         lines.append("There may be an easier way that we did not find.")
-    return "\n".join(lines)
+    return "\n".join(lines + _not_considered(schema))
+
+
+def _not_considered(features: Iterable[Feature]) -> list[str]:
+    """Name the locked columns, since nobody decided that they cannot change."""
+    names = [_name(feature) for feature in features if feature.locked]
+    return [f"We did not consider changes to: {', '.join(names)}."] if names else []
 
 
 def _no_plan(result: Solution) -> str:

@@ -1,4 +1,4 @@
-"""Features, their grids and restrictions, and the rules between them."""
+"""A schema holds the features, their grids and restrictions, and the rules between them."""
 
 from cfsolve.schema.features import (
     Categorical,

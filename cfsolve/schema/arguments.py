@@ -1,4 +1,4 @@
-"""Checks on the shape of what users pass as keywords, or write in a schema file."""
+"""Checks the shape of what users pass as keywords, or write in a schema file."""
 
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -12,11 +12,11 @@ import pandas as pd
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.dtypes import plain
 
-LARGEST_EXPONENT = 300  # keeps every amount, and exact arithmetic on it, within the range of a float
+LARGEST_EXPONENT = 300  # This keeps every amount, and exact arithmetic on it, within the range of a float.
 
 
 def as_list(given: Any, what: str) -> list[Any]:
-    """The items of a list-like. A lone name or value stands for a list of one."""
+    """Return the items of a list-like. A lone name or value stands for a list of one."""
     if given is None:
         return []
     if isinstance(given, Mapping | pd.DataFrame):
@@ -26,6 +26,7 @@ def as_list(given: Any, what: str) -> list[Any]:
 
 
 def as_items(given: Any, what: str) -> list[tuple[Any, Any]]:
+    """Return the pairs of a dict or Series."""
     if given is None:
         return []
     if not isinstance(given, Mapping | pd.Series):
@@ -34,7 +35,7 @@ def as_items(given: Any, what: str) -> list[tuple[Any, Any]]:
 
 
 def as_decimal(given: Any, what: str) -> Decimal:
-    """A finite number, as the decimal that was typed."""
+    """Return a finite number as the decimal that was typed."""
     try:
         numeric = isinstance(given, Real | Decimal | str) and not isinstance(given, bool)
         number = Decimal(str(given) if numeric else "NaN")
@@ -66,7 +67,7 @@ def as_pair(given: Any, what: str) -> tuple[Any, Any]:
 
 
 def is_among(value: Any, known: Mapping[Any, Any]) -> bool:
-    """Like `in`, for a value that may not be hashable."""
+    """Return `value in known`, for a value that may not be hashable."""
     try:
         return value in known
     except TypeError:
@@ -86,11 +87,12 @@ def require_known(name: Any, known: Mapping[Hashable, Any], keyword: str) -> Non
 
 
 def fold(text: str) -> str:
+    """Return the text without its letter case and the spaces around it."""
     return text.strip().casefold()
 
 
 def speller(known: Iterable[Any]) -> Callable[[Any], Any]:
-    """A function that restores the letter case and spaces of a known text, where only one can be meant."""
+    """Return a function that restores the letter case and spaces of a known text, where only one can be meant."""
     spellings: dict[str, list[str]] = {}
     for value in known:
         if isinstance(value, str):

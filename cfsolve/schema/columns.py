@@ -1,8 +1,9 @@
-"""One column of data, described as an unrestricted feature."""
+"""Describes one column of data as an unrestricted feature."""
 
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -13,30 +14,31 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_CATEGORIES
+from cfsolve.schema.boxing import as_floats, boxing_of
 from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, plain, precision_of
 from cfsolve.schema.features import Categorical, Feature, Hint, Lock, Numeric, Ordinal
 from cfsolve.schema.grid import FINEST_DECIMALS, Grid, shortest_decimal
-from cfsolve.schema.hints import FEWEST_FOR_HINT, numeric_hint
+from cfsolve.schema.hints import categorical_hint, numeric_hint
 
 # Below this many values, a column in which all differ may well be an honest category.
 FEWEST_FOR_IDENTIFIER = 50
 IDENTIFIER_SHARE = 0.95
 FREE_TEXT_SHARE = 0.5
 FREE_TEXT_LENGTH = 60
-RANGE_DIGITS = 4  # the default step is no finer than the power of ten at or below range / 10**4
-# 2024-12-31, 31.12.2024 or 12/31/2024, and any time of day after it.
+RANGE_DIGITS = 4  # The default step is no finer than the power of ten at or below range / 10**4.
+# This matches 2024-12-31, 31.12.2024 or 12/31/2024, and any time of day after it.
 _WRITTEN_DATE = re.compile(
     r"((19|20)\d\d[-/.][01]?\d[-/.][0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
 )
 
 
 def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bool) -> Feature:
-    """The column's feature. `listed` says that its values are wanted even if they look like identifiers."""
-    dtype = column.dtype
-    if is_numeric(dtype):
+    """Return the column's feature. `listed` says that its values are wanted even if they look like identifiers."""
+    dtype, boxing = column.dtype, boxing_of(column)
+    if is_numeric(dtype) or boxing:
         values = _present_numbers(name, column)
         if not categorical:
-            return _numeric(name, values, precision_of(dtype))
+            return replace(_numeric(name, values, precision_of(dtype)), boxing=boxing)
     if dtype.kind in "mM":
         return locked_categorical(name, Lock.TIME)
     ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not categorical
@@ -45,16 +47,17 @@ def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bo
         return locked_categorical(name, Lock.OPAQUE)
     if categorical:
         require_few(name, len(seen))
+    hint = None if categorical or ordered else categorical_hint(seen, column.count())
     if lock := _lock(column, seen, listed=listed or categorical or ordered):
-        return locked_categorical(name, lock)
+        return replace(locked_categorical(name, lock), hint=hint if hint is Hint.AMOUNTS else None)
     if ordered:
         return Ordinal(name=name, categories=plain(seen))
     in_order = seen if isinstance(dtype, pd.CategoricalDtype) else sorted(seen, key=sort_key)
-    all_differ = not categorical and len(seen) == column.count() >= FEWEST_FOR_HINT
-    return Categorical(name=name, categories=tuple(in_order), hint=Hint.IDENTIFIER if all_differ else None)
+    return Categorical(name=name, categories=tuple(in_order), hint=hint)
 
 
 def declared_ordinal(name: Hashable, column: pd.Series, levels: Sequence[Any]) -> Ordinal:
+    """Return the column as an ordinal feature with the user's levels, which must cover the data."""
     feature = Ordinal(name=name, categories=declared_categories(name, levels, column.dtype))
     seen = _seen(column)
     if seen is None:
@@ -68,6 +71,7 @@ def declared_ordinal(name: Hashable, column: pd.Series, levels: Sequence[Any]) -
 
 
 def declared_categories(name: Hashable, values: Sequence[Any], dtype: Dtype) -> tuple[Any, ...]:
+    """Return the user's list of categories as the column holds them."""
     require_few(name, len(values))
     categories = tuple(as_category(value, dtype, name) for value in values)
     require_distinct(name, categories)
@@ -93,18 +97,19 @@ def locked_categorical(name: Hashable, lock: Lock) -> Categorical:
 
 
 def _seen(column: pd.Series) -> list[Any] | None:
-    """The distinct values; None for lists, dicts and the like, which cannot be told apart."""
+    """Return the distinct values, or None for lists, dicts and the like, which cannot be told apart."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = np.sort(column.cat.codes.unique())
         return list(plain(column.cat.categories[codes[codes >= 0]].tolist()))
     try:
         distinct = column.dropna().unique().tolist()
-    except (TypeError, NotImplementedError):
+        return [value for value in plain(distinct) if value == value]  # Arrow does not count NaN as missing.
+    except (TypeError, ValueError, NotImplementedError):
         return None
-    return [value for value in plain(distinct) if value == value]  # Arrow does not count NaN as missing
 
 
 def _lock(column: pd.Series, seen: list[Any], *, listed: bool) -> Lock | None:
+    """Return why a column with these distinct values cannot change, if it cannot."""
     if not seen:
         return Lock.EMPTY
     if isinstance(seen[0], date | time | timedelta | pd.Period):
@@ -128,14 +133,14 @@ def _is_identifier(seen: list[Any], present: int) -> bool:
 
 
 def sort_key(value: Any) -> tuple[int, Any]:
-    """An order that also holds for mixed types."""
+    """Return a key for an order that also holds among mixed types."""
     if isinstance(value, pd.Interval):
         return 2, (value.left, value.right, value.closed)
     return int(isinstance(value, str)), value
 
 
 def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    values = as_floats(column)
     if (infinite := np.flatnonzero(np.isinf(values))).size:
         raise CfsolveError(
             f"Column {name!r} holds {values[infinite[0]]} in row {plain(column.index[infinite[0]])!r}. "
@@ -173,7 +178,7 @@ def locked_numeric(name: Hashable, lock: Lock, precision: type[np.floating]) -> 
 
 
 def _default_step(values: NDArray[np.float64], precision: type[np.floating]) -> Decimal | None:
-    """The data's decimal precision, kept between about range / 10,000 and 1. None if no grid is exact."""
+    """Return the data's decimal precision, kept between about range / 10,000 and 1, or None if no grid is exact."""
     low, high = (shortest_decimal(end, precision) for end in (values.min(), values.max()))
     size = float(np.abs(values).max())
     finest = max(0, RANGE_DIGITS - (high - low).adjusted()) if high > low else FINEST_DECIMALS

@@ -1,62 +1,55 @@
-"""The printed schema: what may change, by what steps, and what deserves a second look."""
+"""Prints a schema: what may change, by what steps, and what deserves a second look."""
 
-from collections.abc import Iterator, Sequence
-from html import escape
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
-from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, MaxChange, Numeric, Ordinal
+from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.rules import Rule
-from cfsolve.support.text import printable, show
+from cfsolve.support.templates import notebook_view
+from cfsolve.support.text import count, printable, show, text_table
 
 HEADER = ("feature", "kind", "may change")
-MOST_SHOWN = 6  # categories or names in a list
-LONGEST_VALUE = 40  # characters
-WIDEST_PADDING = 40
+MOST_SHOWN = 6  # A list shows this many categories or names.
+LONGEST_VALUE = 40  # A value is cut after this many characters.
 DIRECTIONS = {Direction.UP: "increase only", Direction.DOWN: "decrease only"}
 HINTS = {
     Hint.IDENTIFIER: "Likely identifiers (all values differ): {}. Leave them out, or make them immutable.",
     Hint.CODES: "Whole numbers that may be codes: {}. If they are not amounts, declare them categorical.",
+    Hint.AMOUNTS: "Text that looks like amounts: {}. Text has no order and no distances. "
+    "If they are amounts, convert them to numbers, both for the model and for the schema.",
     Hint.HEAVY_TAIL: "Heavy tails: {}. A few far values make ordinary moves look cheap; "
     "consider cost='mad' or cost='percentile'.",
 }
 
 
 def as_plain_text(features: Sequence[Feature], rules: Sequence[Rule]) -> str:
-    rows = [HEADER, *_rows(features)]
-    widths = [min(WIDEST_PADDING, max(cell_len(row[index]) for row in rows)) for index in (0, 1)]
-    lines = [_title(features)]
-    lines += [f"  {_pad(name, widths[0])}  {_pad(kind, widths[1])}  {moves}" for name, kind, moves in rows]
+    """Return the schema as a table for a terminal, with its rules and notes below."""
+    lines = [_title(features), *text_table([HEADER, *_rows(features)])]
     for heading, items in _sections(features, rules):
         lines += [heading, *(f"  {item}" for item in items)]
     return "\n".join(lines)
 
 
 def as_html(features: Sequence[Feature], rules: Sequence[Rule]) -> str:
-    rows = "".join([_html_row("th", HEADER), *(_html_row("td", row) for row in _rows(features))])
-    sections = "".join(
-        f"<p><b>{heading}</b></p><ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>"
-        for heading, items in _sections(features, rules)
-    )
-    # The classes keep a notebook from typesetting text between two dollar signs.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_title(features)}</b></p>'
-        f"<table>{rows}</table>{sections}</div>"
-    )
+    """Return the same table, rules and notes as HTML."""
+    return notebook_view(_title(features), HEADER, _rows(features), sections=list(_sections(features, rules)))
 
 
-def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-
-
-def _pad(text: str, width: int) -> str:
-    return set_cell_size(text, max(width, cell_len(text)))
+def locked_notes(features: Iterable[Feature]) -> list[str]:
+    """Return a sentence for each reason that locks some columns, since a proof covers no change to those."""
+    names: dict[Lock, list[Any]] = {}
+    for feature in features:
+        if feature.locked:
+            names.setdefault(feature.locked, []).append(feature.name)
+    return [
+        f"Locked, so no change was considered: {_some(columns)}. "
+        f"{'It' if len(columns) == 1 else 'Each'} {lock.reason}. {lock.remedy}"
+        for lock, columns in names.items()
+    ]
 
 
 def _title(features: Sequence[Feature]) -> str:
-    noun = "feature" if len(features) == 1 else "features"
-    return f"Schema of {len(features)} {noun}, of which {sum(f.mutable for f in features)} may change"
+    return f"Schema of {count(len(features), 'feature')}, of which {sum(f.mutable for f in features)} may change"
 
 
 def _sections(features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[tuple[str, list[str]]]:
@@ -65,7 +58,7 @@ def _sections(features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[tu
     notes = [
         wording.format(", ".join(names))
         for hint, wording in HINTS.items()
-        if (names := [printable(f.name) for f in features if f.mutable and f.hint is hint])
+        if (names := [printable(f.name) for f in features if f.hint is hint and (f.mutable or f.locked)])
     ]
     if notes:
         yield "Notes", notes
@@ -132,8 +125,9 @@ def _restrictions(feature: Feature) -> Iterator[str]:
 
 def _distance(limit: MaxChange | int) -> str:
     if isinstance(limit, int):
-        return f"{limit} level" + "s" * (limit != 1)
-    return f"{limit.amount:f}" + "%" * limit.percent + ("" if limit.cap is None else f" and {limit.cap:f}")
+        return count(limit, "level")
+    amount = f"{limit.amount:f}%" if limit.percent else f"{limit.amount:f}"
+    return amount if limit.cap is None else f"{amount} and {limit.cap:f}"
 
 
 def _some(values: Sequence[Any], separator: str = ", ") -> str:

@@ -1,4 +1,4 @@
-"""Applying keywords, which name features or their columns, to a list of features."""
+"""Applies keywords, which name features or their columns, to a list of features."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cfsolve.schema.features import Direction, Feature, Group, Numeric, Ordinal
 
 
 class Draft:
-    """Features under edit. Those that no keyword names stay the same objects."""
+    """A draft holds features under edit. Those that no keyword names stay the same objects."""
 
     def __init__(self, features: Sequence[Feature], positions: Mapping[Hashable, int], dtypes: Dtypes) -> None:
         self.features = list(features)
@@ -20,6 +20,7 @@ class Draft:
         self.dtypes = dtypes
 
     def configure(self, *, steps: Any, bounds: Any, weights: Any, fillable: Any, labels: Any, units: Any) -> None:
+        """Apply the settings, which may widen a feature."""
         step_of, bounds_of = dict(as_items(steps, "steps")), dict(as_items(bounds, "bounds"))
         for name in step_of | bounds_of:
             keyword = "steps" if name in step_of else "bounds"
@@ -43,6 +44,7 @@ class Draft:
         choices: Any = None,
         transitions: Any = None,
     ) -> None:
+        """Apply the restrictions, which only narrow a feature."""
         self._freeze(immutable, mutable)
         self._direct(increase_only, decrease_only)
         for name, ends in as_items(bounds, "bounds"):
@@ -107,7 +109,7 @@ class Draft:
         return [self.positions[name] for name in known_names(names, self.positions, keyword)]
 
     def _ordered_column(self, name: Any, keyword: str) -> Hashable:
-        """The column that a bound or direction is about. A group's name stands for its one ordered column."""
+        """Return the column that a bound or direction is about. A group's name stands for its one ordered column."""
         feature = self.features[self._position(name, keyword)]
         if not isinstance(feature, Group) or name != feature.name:
             return name
@@ -120,7 +122,7 @@ class Draft:
         )
 
     def _listed_column(self, name: Any, values: list[Any], keyword: str) -> Hashable | None:
-        """The column that the categories belong to, or None if they are a group's combinations."""
+        """Return the column that the categories belong to, or None if they are a group's combinations."""
         feature = self.features[self._position(name, keyword)]
         combinations = name not in self.dtypes or all(isinstance(value, tuple) for value in values)
         return None if name == feature.name and combinations else name

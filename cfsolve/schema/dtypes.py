@@ -1,6 +1,7 @@
-"""What a column's dtype means for its values."""
+"""Says what a column's dtype means for its values."""
 
 from collections.abc import Hashable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,27 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError
 
-Dtype = Any  # a NumPy dtype or a pandas extension dtype
-Dtypes = Mapping[Hashable, Dtype]  # by column
+Dtype = Any  # This is a NumPy dtype or a pandas extension dtype.
+Dtypes = Mapping[Hashable, Dtype]  # The keys are columns.
 
 
 def is_numeric(dtype: Dtype) -> bool:
+    """Return whether the dtype holds integers or floats."""
     return dtype.kind in "iuf"
 
 
 def is_whole(dtype: Dtype) -> bool:
+    """Return whether the dtype holds integers."""
     return dtype.kind in "iu"
 
 
 def numpy_dtype(dtype: Dtype) -> Any:
-    """The NumPy dtype behind a numeric one, be it nullable, Arrow or sparse."""
+    """Return the NumPy dtype behind a numeric one, be it nullable, Arrow or sparse."""
     return dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
 
 
 def precision_of(dtype: Dtype) -> type[np.floating]:
-    """The float type in which a column's values are rounded."""
+    """Return the float type in which a column's values are rounded."""
     if isinstance(dtype, pd.CategoricalDtype):
         return precision_of(dtype.categories.dtype)
     narrow = dtype.kind == "f" and numpy_dtype(dtype).itemsize < 8
@@ -34,7 +37,7 @@ def precision_of(dtype: Dtype) -> type[np.floating]:
 
 
 def value_range(dtype: Dtype) -> tuple[float, float]:
-    """The least and greatest value that a numeric dtype holds."""
+    """Return the least and greatest value that a numeric dtype holds."""
     if is_whole(dtype):
         whole = np.iinfo(numpy_dtype(dtype))
         return whole.min, whole.max
@@ -43,21 +46,23 @@ def value_range(dtype: Dtype) -> tuple[float, float]:
 
 
 def plain(value: Any) -> Any:
-    """The value with NumPy's scalar types replaced by Python's, and lists and arrays by tuples."""
+    """Return the value with NumPy's scalar types replaced by Python's, and lists and arrays by tuples."""
     if isinstance(value, tuple | list | np.ndarray):
         return tuple(map(plain, value))
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def is_category(value: Any) -> bool:
-    """Whether the value is one that a schema can list and store. Intervals come from `pandas.cut`."""
+    """Return whether the value is one that a schema can list and store. Intervals come from `pandas.cut`."""
     if isinstance(value, pd.Interval):
         return isinstance(plain(value.left), int | float)
+    if isinstance(value, Decimal):
+        return value.is_finite()
     return isinstance(value, str | int | float) and value == value
 
 
 def as_category(value: Any, dtype: Dtype, column: Hashable) -> Any:
-    """A declared category as the column would hold it."""
+    """Return a declared category as the column would hold it."""
     held = _held(plain(value), dtype) if is_category(plain(value)) else None
     if held is None:
         raise CfsolveError(

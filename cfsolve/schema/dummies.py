@@ -1,4 +1,4 @@
-"""Finding the columns that `get_dummies` made from one feature."""
+"""Finds the columns that `get_dummies` made from one feature."""
 
 import re
 from collections import defaultdict
@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cfsolve.schema.boxing import as_floats, boxing_of
 from cfsolve.schema.dtypes import is_numeric
 
 SEPARATOR = re.compile(r"[\W_]+")
-LONGEST_PREFIX = 8  # words; bounds the passes over the data
+LONGEST_PREFIX = 8  # A prefix has at most this many words, which bounds the passes over the data.
 
 Flags = Mapping[str, NDArray[np.bool_]]
 
@@ -21,7 +22,7 @@ Flags = Mapping[str, NDArray[np.bool_]]
 def find_dummies(
     columns: Mapping[Hashable, pd.Series], taken: Collection[Hashable]
 ) -> dict[Hashable, Sequence[Hashable]]:
-    """Groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
+    """Return groups of 0/1 columns that share a name prefix and exclude each other, under names not yet taken."""
     flags = {
         name: ones
         for name, column in columns.items()
@@ -39,15 +40,16 @@ def find_dummies(
 
 
 def _as_flag(column: pd.Series) -> NDArray[np.bool_] | None:
-    if not (is_numeric(column.dtype) or column.dtype.kind == "b"):
+    """Return where the column is 1, or None if it holds anything but 0 and 1."""
+    if not (is_numeric(column.dtype) or column.dtype.kind == "b" or boxing_of(column)):
         return None
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    values = as_floats(column)
     ones, zeros = values == 1, values == 0
     return ones if (ones | zeros).any() and (ones | zeros | np.isnan(values)).all() else None
 
 
 def _by_word(names: list[str], index: int) -> list[list[str]]:
-    """The names that agree in the word at `index` and go on after it, in sets of two or more."""
+    """Return the names that agree in the word at `index` and go on after it, in sets of two or more."""
     families = defaultdict(list)
     for name in names:
         words = SEPARATOR.split(name, maxsplit=index + 1)
@@ -57,6 +59,7 @@ def _by_word(names: list[str], index: int) -> list[list[str]]:
 
 
 def _exclusive_sets(names: list[str], flags: Flags, shared_words: int) -> list[list[str]]:
+    """Split names that start alike into sets of which no row has two 1s."""
     if _exclusive(names, flags):
         return [names]
     # Several features start alike, as in loan_type_car and loan_term_short, or loan_yes beside them.
@@ -94,9 +97,9 @@ def _exclusive(names: list[str], flags: Flags) -> bool:
 
 
 def _complete_runs(names: list[str], flags: Flags) -> list[list[str]]:
-    """Neighbours with exactly one 1 in every row. Among unrelated flags, anything less could be chance."""
+    """Return neighbours with exactly one 1 in every row. Among unrelated flags, anything less could be chance."""
     runs: list[list[str]] = []
-    owner = np.full(len(flags[names[0]]) if names else 0, -1)  # the last column with a 1 in each row
+    owner = np.full(len(flags[names[0]]) if names else 0, -1)  # This is each row's last column with a 1.
     start = 0
     for index, name in enumerate(names):
         start = max(start, owner[flags[name]].max(initial=-1) + 1)
@@ -108,6 +111,7 @@ def _complete_runs(names: list[str], flags: Flags) -> list[list[str]]:
 
 
 def _prefix(names: list[str]) -> str:
+    """Return the start that the names share, which names their group."""
     first, last = min(names), max(names)
     common = first[: next((at for at, char in enumerate(first) if char != last[at]), len(first))]
     # get_dummies joins with an underscore, so that is the likeliest end of the feature's own name.

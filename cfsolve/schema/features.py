@@ -1,4 +1,4 @@
-"""The four kinds of feature, and the moves that each one allows."""
+"""Defines the four kinds of feature, and the moves that each one allows."""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -14,17 +14,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.limits import MAX_CATEGORIES
+from cfsolve.schema.boxing import Boxing
 from cfsolve.schema.grid import Grid, cast, shortest_decimal
 
 
 class Direction(StrEnum):
+    """This says which way an ordered feature may move."""
+
     ANY = "any"
     UP = "up"
     DOWN = "down"
 
 
 class Lock(StrEnum):
-    """Why a column has no values to move to."""
+    """A lock says why inference found no values that a column could move to."""
 
     EMPTY = "empty"
     IDENTIFIER = "identifier"
@@ -56,57 +59,65 @@ _LOCK_WORDING = {
 
 
 class Hint(StrEnum):
-    """What the data suggests that a column is. A hint is printed, and changes no answer."""
+    """A hint is what the data suggests that a column is. It is printed, and changes no answer."""
 
     IDENTIFIER = "identifier"
     CODES = "codes"
     HEAVY_TAIL = "heavy-tail"
+    AMOUNTS = "amounts-as-text"
 
 
 class MaxChange(NamedTuple):
-    """How far a value may move from the row's own: in its units, or in percent of its size."""
+    """This limits how far a value may move from the row's own: in its units, or in percent of its size."""
 
     amount: Decimal
     percent: bool = False
-    cap: Decimal | None = None  # in units, where a limit of each sort was set
+    cap: Decimal | None = None  # This is in units, where a limit of each sort was set.
 
     def distance(self, own: Fraction) -> Fraction:
+        """Return how far this value may move."""
         distance = abs(own) * Fraction(self.amount) / 100 if self.percent else Fraction(self.amount)
         return distance if self.cap is None else min(distance, Fraction(self.cap))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:
+    """A feature is one column, or a group of them, that changes as one and counts once towards `k`."""
+
     name: Hashable
     mutable: bool = True
     fillable: bool = False
     weight: float = 1.0
     label: str | None = None
     unit: str | None = None
-    locked: Lock | None = None  # why the feature cannot be made mutable
+    locked: Lock | None = None  # This says why the feature cannot be made mutable.
     hint: Hint | None = None
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
+        """Return the names of the data's columns that the feature covers."""
         return (self.name,)
 
     def permits(self, old: Any, new: Any) -> bool:
-        """Whether `old` may be changed to a different value `new`."""
+        """Return whether `old` may be changed to a different value `new`."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Numeric(Feature):
+    """A numeric feature moves to the multiples of a step that lie within its bounds."""
+
     grid: Grid
     bounds: tuple[float, float]
-    percentiles: tuple[float, ...]  # 101 of them, so the ends are the data's min and max
-    mad: float  # median absolute deviation
+    percentiles: tuple[float, ...]  # There are 101, so the ends are the data's least and greatest value.
+    mad: float  # This is the median absolute deviation.
+    boxing: Boxing | None = None
     direction: Direction = Direction.ANY
     max_change: MaxChange | None = None
 
     @property
     def span(self) -> float:
-        """The cost scale: the data's range, whatever the bounds."""
+        """Return the cost scale, which is the data's range whatever the bounds."""
         return self.percentiles[-1] - self.percentiles[0] or 1.0
 
     @property
@@ -115,13 +126,13 @@ class Numeric(Feature):
 
     @cached_property
     def index_bounds(self) -> tuple[int, int]:
-        """The first and last grid index within the bounds."""
+        """Return the first and last grid index that a value may change to."""
         low, high = np.array(self.bounds, dtype=self.grid.precision).astype(np.float64)
         negated_first, last = self.grid.floor([-low, high]).tolist()
         return -negated_first, last
 
     def allowed_moves(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The first and last grid index that each own value may change to; first > last if none."""
+        """Return the first and last grid index that each own value may change to. If there is none, first > last."""
         first, last = (np.full(len(own), bound) for bound in self.index_bounds)
         present = ~np.isnan(own)
         if self.direction is Direction.UP:
@@ -149,11 +160,11 @@ class Numeric(Feature):
         return value - distance, value + distance
 
     def decimal(self, value: float) -> Decimal:
-        """The shortest decimal that stands for `value` in the column's dtype."""
+        """Return the shortest decimal that stands for `value` in the column's dtype."""
         return shortest_decimal(value, self.grid.precision)
 
     def permits(self, old: Any, new: Any) -> bool:
-        """Whether the restrictions allow the change. The step is none of them: `new` may be off grid."""
+        """Return whether the restrictions allow the change. The step is none of them, so `new` may be off the grid."""
         if not self.mutable or pd.isna(new) or not self.bounds[0] <= float(new) <= self.bounds[1]:
             return False
         if pd.isna(old):
@@ -169,7 +180,7 @@ class Numeric(Feature):
 
 @dataclass(frozen=True, kw_only=True)
 class Categorical(Feature):
-    """A feature with listed values. A value's *code* is its position in `categories`."""
+    """A categorical feature has listed values. A value's *code* is its position in `categories`."""
 
     categories: tuple[Any, ...]
     choices: tuple[Any, ...] | None = None
@@ -179,11 +190,15 @@ class Categorical(Feature):
     def codes(self) -> dict[Any, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
+    def value_in(self, column: Hashable, code: int) -> Any:
+        """Return the value that one of the feature's columns has in the category with this code."""
+        return self.categories[code]
+
     def permits(self, old: Any, new: Any) -> bool:
         return new in self.codes and bool(self.allowed_moves(old)[self.codes[new]])
 
     def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
-        """By code, whether `own` may change to that category."""
+        """Return, for each code, whether `own` may change to that category."""
         missing = self.is_missing(own)
         allowed = self._chosen & (self.mutable and (self.fillable or not missing))
         return allowed & self._among(self.transitions[own]) if not missing and own in self.transitions else allowed
@@ -199,7 +214,7 @@ class Categorical(Feature):
 
     @property
     def is_uniform(self) -> bool:
-        """Whether, transitions and fills aside, the allowed moves and their costs are the same from every value."""
+        """Return whether moves and their costs are the same from every value, transitions and fills aside."""
         return True
 
     def is_missing(self, value: Any) -> bool:
@@ -208,10 +223,10 @@ class Categorical(Feature):
 
 @dataclass(frozen=True, kw_only=True)
 class Ordinal(Categorical):
-    """Categories in rising order."""
+    """An ordinal feature has its categories, or *levels*, in rising order."""
 
     direction: Direction = Direction.ANY
-    max_change: int | None = None  # in levels
+    max_change: int | None = None  # This counts levels.
 
     @property
     def is_uniform(self) -> bool:
@@ -232,7 +247,7 @@ class Ordinal(Categorical):
 
 @dataclass(frozen=True, kw_only=True)
 class Group(Categorical):
-    """Columns that change together. Each category is a tuple, with no missing value in it.
+    """A group's columns change together. Each category is a tuple, with no missing value in it.
 
     `members` describes the columns one by one, and holds the directions, bounds, choices and transitions
     that were put on them. `mutable`, `fillable` and `weight` live on the group, and its members are all
@@ -244,6 +259,9 @@ class Group(Categorical):
     @cached_property
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(member.name for member in self.members)
+
+    def value_in(self, column: Hashable, code: int) -> Any:
+        return self.categories[code][self.columns.index(column)]
 
     def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
         allowed = super().allowed_moves(own)
@@ -258,7 +276,7 @@ class Group(Categorical):
 
     @cached_property
     def _restricted(self) -> dict[int, tuple[list[Any], NDArray[np.intp]]]:
-        """For the members that could refuse a move: their distinct values, and each category's position among them.
+        """Return the distinct values of each member that could refuse a move, and each category's position in them.
 
         A group of dummies has many members, and seldom any such.
         """
@@ -281,7 +299,7 @@ def _depends_on_own_value(feature: Feature) -> bool:
 
 
 def _permitted(feature: Feature, old: Any, values: list[Any]) -> NDArray[np.bool_]:
-    """`permits` for each of the values."""
+    """Return what `permits` says of each of the values."""
     if isinstance(feature, Categorical):
         return np.append(feature.allowed_moves(old), False)[[feature.codes.get(value, -1) for value in values]]
     return np.array([feature.permits(old, value) for value in values])

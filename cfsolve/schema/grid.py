@@ -1,4 +1,4 @@
-"""The values that a numeric feature may move to."""
+"""Defines the values that a numeric feature may move to."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,43 +9,44 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 LARGEST_INDEX = 2**53
-FINEST_DECIMALS = 22  # 10**22 is the last power of ten that a float holds exactly
+FINEST_DECIMALS = 22  # 10**22 is the last power of ten that a float holds exactly.
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Exact decimal multiples of `step`, cast to `precision`. A value's *index* is its multiple."""
+    """A grid holds the exact decimal multiples of `step`, cast to `precision`. A value's *index* is its multiple."""
 
     step: Decimal
     precision: type[np.floating] = np.float64
 
     @cached_property
     def ratio(self) -> tuple[float, float]:
-        """The step as a fraction: one division of whole numbers gives the nearest float to each multiple."""
+        """Return the step as a fraction. One division of whole numbers gives the nearest float to each multiple."""
         numerator, denominator = self.step.as_integer_ratio()
         return float(numerator), float(denominator)
 
     @cached_property
-    def _reach(self) -> float:
-        """The size up to which values have an index."""
+    def _largest_size(self) -> float:
+        """Return the size up to which values have an index."""
         numerator, denominator = self.ratio
         return min(LARGEST_INDEX * numerator / denominator, float(np.nextafter(np.finfo(self.precision).max, 0)))
 
     def is_exact_to(self, size: float) -> bool:
-        """Whether `values` is exact for multiples up to `size`, with room to add or subtract two indices."""
+        """Return whether `values` is exact for multiples up to `size`, with room to add or subtract two indices."""
         numerator, denominator = self.step.as_integer_ratio()
         room = LARGEST_INDEX // 2
         return denominator <= 10**FINEST_DECIMALS and numerator <= room and size * denominator <= room
 
     def values(self, indices: ArrayLike) -> NDArray[np.float64]:
+        """Return the values at these indices."""
         numerator, denominator = self.ratio
         multiples = np.asarray(indices) * numerator / denominator
         return multiples.astype(self.precision, copy=False).astype(np.float64, copy=False)
 
     def floor(self, values: ArrayLike) -> NDArray[np.int64]:
-        """The largest index whose value is at most each of `values`."""
+        """Return the largest index whose value is at most each of `values`."""
         numerator, denominator = self.ratio
-        limit = np.minimum(np.maximum(np.asarray(values, dtype=np.float64), -self._reach), self._reach)
+        limit = np.minimum(np.maximum(np.asarray(values, dtype=np.float64), -self._largest_size), self._largest_size)
         # Everything up to the midpoint between two floats of this precision is cast to the lower one.
         below = round_down(limit, self.precision)
         midpoint = below / 2 + np.nextafter(below.astype(self.precision), np.inf).astype(np.float64) / 2
@@ -54,12 +55,12 @@ class Grid:
         return indices - (self.values(indices) > limit)
 
     def ceil(self, values: ArrayLike) -> NDArray[np.int64]:
-        """The smallest index whose value is at least each of `values`."""
+        """Return the smallest index whose value is at least each of `values`."""
         return -self.floor(np.negative(values))
 
 
 def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.float64]:
-    """The largest floats of `precision` that are at most `values`."""
+    """Return the largest floats of `precision` that are at most `values`."""
     exact = np.asarray(values, dtype=np.float64)
     if precision is np.float64:
         return exact
@@ -69,13 +70,13 @@ def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.fl
 
 
 def cast(value: SupportsFloat, precision: type[np.floating]) -> float:
-    """The nearest float of `precision`, which is infinite past its range."""
+    """Return the nearest float of `precision`, which is infinite past its range."""
     with np.errstate(over="ignore"):
         return float(precision(float(value)))
 
 
 def shortest_decimal(value: float, precision: type[np.floating]) -> Decimal:
-    """The shortest decimal that rounds to `value` in `precision`, or in float64 if it is no such float."""
+    """Return the shortest decimal that rounds to `value` in `precision`, or in float64 if it is no such float."""
     wide = float(value)
     narrow = precision is not np.float64 and cast(wide, precision) == wide
     return Decimal(str(precision(wide)) if narrow else repr(wide))

@@ -1,4 +1,4 @@
-"""Groups: columns that change together, to a combination seen in the data."""
+"""Builds groups, whose columns change together to a combination seen in the data."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +16,7 @@ from cfsolve.schema.features import Feature, Group
 
 
 def declared_groups(groups: Any, columns: Mapping[Hashable, Any]) -> dict[Hashable, list[Hashable]]:
+    """Return the columns of each group that the user declared."""
     declared = {name: known_names(members, columns, f"Group {name!r}") for name, members in as_items(groups, "groups")}
     owners: dict[Hashable, Hashable] = {}
     for name, members in declared.items():
@@ -56,7 +57,7 @@ def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequenc
 
 
 def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tuple[Any, ...]]:
-    """The distinct complete rows of the columns, in an order that does not depend on the rows'."""
+    """Return the distinct complete rows of the columns, in an order that does not depend on the rows'."""
     complete = np.ones(len(columns[0]), dtype=bool)
     keys = np.zeros(len(complete), dtype=np.int64)
     for column in columns:
@@ -71,7 +72,7 @@ def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tupl
 
 
 def _ranked(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
-    """The column's distinct values in order, as plain values, and each row's position among them."""
+    """Return each row's position among the column's distinct values, and those values in order."""
     codes, distinct = pd.factorize(column)
     values = np.array(plain(distinct.tolist()), dtype=object)
     order = sorted(range(len(values)), key=lambda code: sort_key(values[code]))

@@ -1,7 +1,8 @@
-"""From a table to its unrestricted features."""
+"""Turns a table into its unrestricted features."""
 
 from collections import Counter
 from collections.abc import Hashable
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,31 +11,60 @@ import pandas as pd
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_FEATURES
 from cfsolve.schema.arguments import as_items, as_list, known_names, require_known
+from cfsolve.schema.boxing import as_floats, boxing_of
 from cfsolve.schema.columns import declared_ordinal, describe
 from cfsolve.schema.dtypes import plain
 from cfsolve.schema.dummies import find_dummies
 from cfsolve.schema.features import Feature
 from cfsolve.schema.groups import declared_groups, make_group, require_movable, seen_combinations
+from cfsolve.support.tables import to_pandas
 
 Columns = dict[Hashable, pd.Series]
 
 
 def read_columns(data: Any) -> Columns:
-    """The columns of a DataFrame or 2-D array, by name."""
-    if not isinstance(data, pd.DataFrame | np.ndarray) or data.ndim != 2:
-        shape = f" of shape {data.shape}" if hasattr(data, "shape") else ""
+    """Return the columns of a table or 2-D array by name."""
+    table = to_pandas(data)
+    if not isinstance(table, pd.DataFrame | np.ndarray) or table.ndim != 2:
+        shape = f" of shape {data.shape}" if isinstance(getattr(data, "shape", None), tuple) else ""
         raise CfsolveError(
-            f"The data must be a pandas DataFrame or a 2-D NumPy array, not a {type(data).__name__}{shape}. "
-            "Convert it first, for example with pandas.DataFrame, to_pandas or toarray."
+            "The data must be a table (pandas, Polars or Arrow) or a 2-D NumPy array, "
+            f"not a {type(data).__name__}{shape}. {_conversion_advice(data)}"
         )
-    if 0 in data.shape:
-        raise CfsolveError(f"The data is empty (shape {data.shape}). Pass the rows the model was fitted on.")
-    require_narrow(data.shape[1])
-    if isinstance(data, np.ndarray) and data.dtype == object:
-        data = pd.DataFrame(data).infer_objects()  # an array has one dtype, so its numbers had no choice
-    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=False)
-    require_unique([plain(name) for name in frame.columns])
-    return {plain(name): column for name, column in frame.items()}
+    if isinstance(table, np.ndarray) and table.dtype.kind == "V":
+        raise CfsolveError("The data is a 2-D array of records. Pass a 1-D one, with a record for each row.")
+    if 0 in table.shape:
+        raise CfsolveError(f"The data is empty (shape {table.shape}). Pass the rows the model was fitted on.")
+    require_narrow(table.shape[1])
+    if isinstance(table, np.ndarray):
+        # An array has one dtype, so the numbers among its objects had no choice.
+        table = pd.DataFrame(table).infer_objects() if table.dtype == object else pd.DataFrame(table, copy=False)
+    require_unique([plain(name) for name in table.columns])
+    for name, column in table.items():
+        _require_readable(name, column)
+    return {plain(name): column for name, column in table.items()}
+
+
+def _require_readable(name: Hashable, column: pd.Series) -> None:
+    """Refuse the objects on which pandas or a cast to float raises: signalling NaNs and integers past 10**308."""
+    try:
+        if boxing_of(column):
+            as_floats(column)
+    except ArithmeticError:
+        raise CfsolveError(
+            f"Column {name!r} holds a number that does not fit a float. Replace it with NaN for missing."
+        ) from None
+
+
+def _conversion_advice(data: Any) -> str:
+    if isinstance(data, str | PathLike):
+        return "Read a file of data into a DataFrame first, or a schema file with Schema.load."
+    if isinstance(data, pd.Series):
+        return "Pass all the columns that the model was fitted on; to_frame() makes a table of one."
+    for method in ("toarray", "collect", "toPandas", "compute", "numpy"):
+        if hasattr(type(data), method):
+            return f"Convert it first, with {method}()."
+    return "Pass the rows that the model was fitted on, for example as pandas.DataFrame(rows)."
 
 
 def require_narrow(width: int) -> None:
@@ -51,13 +81,14 @@ def require_unique(names: list[Hashable]) -> None:
 
 
 def infer_features(columns: Columns, categorical: Any, ordinal: Any, groups: Any) -> tuple[Feature, ...]:
+    """Return a feature for each group and each other column, in the order of the columns."""
     declared = declared_groups(groups, columns)
     grouped = {member for members in declared.values() for member in members}
     singles = _single_features(columns, categorical, ordinal, grouped)
     free = {name: column for name, column in columns.items() if name not in grouped}
     owners = dict(singles)
     for name, members in [*declared.items(), *find_dummies(free, {*columns, *declared}).items()]:
-        if members != [name]:  # a column declared as its own group just stays out of any other
+        if members != [name]:  # A column declared as its own group just stays out of any other.
             parts = [singles[member] for member in members]
             require_movable(name, parts)
             combinations = seen_combinations(name, [columns[member] for member in members])

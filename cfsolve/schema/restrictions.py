@@ -1,4 +1,4 @@
-"""Restrictions on one feature. Each is intersected with what the feature has, so it can only narrow it."""
+"""Puts restrictions on one feature. Each is intersected with what the feature has, so it can only narrow it."""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -41,7 +41,8 @@ def with_max_change(feature: Feature, given: Any) -> Feature:
     what = f"The max_change of {feature.name!r}"
     limits = [_read_limit(limit, what) for limit in as_list(given, what) or [given]]
     if isinstance(ordered, Numeric):
-        return replace(ordered, max_change=_tightest([*limits, *filter(None, [ordered.max_change])]))
+        earlier = [] if ordered.max_change is None else [ordered.max_change]
+        return replace(ordered, max_change=_tightest(limits + earlier))
     if any(limit.percent or limit.amount != int(limit.amount) for limit in limits):
         raise CfsolveError(f"{what} is {given!r}, but an ordinal moves by levels. Give a whole number.")
     levels = min(len(ordered.categories), *(int(limit.amount) for limit in limits))
@@ -80,7 +81,7 @@ def with_transitions(feature: Feature, given: Any, dtypes: Dtypes) -> Feature:
 def _among(
     feature: Categorical, given: Any, before: tuple[Any, ...] | None, keyword: str, dtypes: Dtypes
 ) -> tuple[Any, ...]:
-    """The given categories that were allowed before, in the feature's order."""
+    """Return the given categories that were allowed before, in the feature's order."""
     values = as_list(given, f"The {keyword} of {feature.name!r}")
     codes = {code_of(feature, value, keyword, dtypes) for value in values}
     if before is not None:
@@ -89,10 +90,12 @@ def _among(
 
 
 def code_of(feature: Categorical, value: Any, keyword: str, dtypes: Dtypes) -> int:
-    """The code of a category as a user writes it."""
+    """Return the code of a category as a user writes it."""
     held = _combination(feature, value, dtypes) if isinstance(feature, Group) else _rounded(value, dtypes[feature.name])
     if isinstance(held, str) and feature.categories and isinstance(feature.categories[0], pd.Interval):
         held = next((interval for interval in feature.categories if str(interval) == held), held)
+    if isinstance(held, float) and held not in feature.codes:
+        held = Decimal(repr(held))  # The categories may be decimals, and Decimal("0.1") differs from 0.1.
     if not is_among(held, feature.codes):
         raise CfsolveError(
             f"{keyword} names {value!r}, which is not a category of {feature.name!r}. "
@@ -106,7 +109,7 @@ def _rounded(value: Any, dtype: Dtype) -> Any:
 
 
 def _combination(group: Group, value: Any, dtypes: Dtypes) -> Any:
-    """A group's category, given in full or, for dummies, by the column or suffix that is 1."""
+    """Return a group's category, given in full or, for dummies, by the column or suffix that is 1."""
     if isinstance(value, tuple) and len(value) == len(group.members):
         return tuple(_rounded(part, dtypes[name]) for part, name in zip(value, group.columns, strict=True))
     ones = tuple(int(name in (value, f"{group.name}_{value}")) for name in group.columns)

@@ -1,4 +1,4 @@
-"""The schema: which columns there are, how each may change, and the rules between them."""
+"""Defines the schema: which columns there are, how each may change, and the rules between them."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

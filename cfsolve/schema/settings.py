@@ -1,4 +1,4 @@
-"""Settings that shape one feature: its grid, weight and wording. Unlike restrictions, they may widen it."""
+"""Applies the settings that shape one feature: its grid, weight and wording. They may also widen it."""
 
 import math
 from dataclasses import replace
@@ -30,7 +30,7 @@ def require_numeric(feature: Feature, keyword: str) -> Numeric:
 
 
 def read_bounds(feature: Numeric, given: Any) -> tuple[float | None, float | None]:
-    """The two ends, rounded as the column rounds. None stands for an end that is left as it is."""
+    """Return the two ends, rounded as the column rounds. None stands for an end that is left as it is."""
     what = f"The bounds of {feature.name!r}"
     low, high = (_read_end(end, feature) for end in as_pair(given, what))
     if low is not None and high is not None and low > high:
@@ -45,7 +45,7 @@ def _read_end(end: Any, feature: Numeric) -> float | None:
 
 
 def with_grid(feature: Feature, dtype: Dtype, step: Any, bounds: Any) -> Numeric:
-    """The feature with a new step, new bounds or both; None keeps what it has."""
+    """Return the feature with a new step, new bounds or both. None keeps what it has."""
     numeric = require_numeric(feature, "bounds" if step is None else "steps")
     if step is not None:
         size = as_positive(step, f"The step of {feature.name!r}")

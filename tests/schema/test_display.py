@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from cfsolve import Schema
 
@@ -52,3 +53,11 @@ def test_users_text_stays_text():
     schema = Schema.infer(data, labels={"n": text}, units={"n": text}, rules=f"`{text}` == 'a'")
     assert str(schema).count("<b>\\x1b[2J{x}") == schema._repr_html_().count("&lt;b&gt;\\x1b[2J{x}") == 5
     assert "\x1b" not in str(schema) + schema._repr_html_()
+
+
+@pytest.mark.parametrize("form", ["{:.2f}%", "${:,.0f}", "{:.0f}", "{:.1f} EUR"])
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_it_points_out_amounts_held_as_text(form, repeats):
+    amounts = [form.format(value) for value in np.linspace(1, 5000, 60)]
+    data = pd.DataFrame({"amount": amounts, "grade": ["1", "2", "3"] * 20, "code": [f"0{i % 20}" for i in range(60)]})
+    assert ": amount." in line_of(Schema.infer(pd.concat([data] * repeats)), "Text that looks like amounts")

@@ -1,10 +1,12 @@
 """Saving and loading, also of files that were edited by hand."""
 
 import tomllib
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tomli_w
 from hypothesis import given, settings
@@ -93,7 +95,6 @@ def test_dtypes_are_restored(path, values, dtype, categorical):
 
 
 def test_arrow_dtypes_are_restored(path):
-    pa = pytest.importorskip("pyarrow")
     columns = {
         "text": pa.array(["a", None, "b"]),
         "coded": pa.array(["a", "b", "a"]).dictionary_encode(),
@@ -150,7 +151,7 @@ def test_other_spellings_mean_the_same(path, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "Upgrade"),
+        ("version = 1", "version = 3", "Upgrade"),
         ("version = 1", "", "'version' is missing"),
         ("mutable = true", "mutable = yes", "line"),
         ("mutable = true", 'mutable = "no"', "feature 'age': mutable must be true or false"),
@@ -219,3 +220,26 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     (tmp_path / "schema.toml").write_text("not TOML at all")
     with pytest.raises(CfsolveError, match=r"toml': It has 15 bytes, and the limit is 10\. Merge"):
         Schema.load(tmp_path / "schema.toml")
+
+
+@pytest.mark.parametrize("keywords", [{}, {"categorical": "x", "choices": {"x": [0.1]}, "rules": "x != 2.5"}])
+@pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pa.decimal128(9, 2))])
+def test_decimals_are_restored(path, dtype, keywords):
+    schema = Schema.infer(
+        pd.DataFrame({"x": pd.Series([Decimal("0.10"), None, Decimal("2.50")], dtype=dtype)}), **keywords
+    )
+    assert schema["x"].permits(Decimal("2.5"), Decimal("0.1"))
+    assert reloaded(schema, path) == schema
+    assert Schema.load(path).dtypes == {"x": dtype}
+
+
+@pytest.mark.parametrize("dtype", ["str", "object", "string", "string[python]"])
+def test_text_columns_from_either_pandas_keep_their_missing_values(path, dtype):
+    schema = edited(
+        path,
+        'name = "job"\nkind = "categorical"\ndtype = "str"',
+        f'name = "job"\nkind = "categorical"\ndtype = "{dtype}"',
+    )
+    column = pd.Series(["clerk", None], dtype=schema.dtypes["job"])
+    assert (column[0], column.isna().tolist()) == ("clerk", [False, True])
+    assert reloaded(schema, path) == schema

@@ -1,11 +1,15 @@
 """Kinds, grids and categories as read from data, and the refusals of `Schema.infer`."""
 
 import pickle
+from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from cfsolve import CfsolveError, Schema
 from cfsolve.limits import MAX_CATEGORIES, MAX_FEATURES
@@ -205,3 +209,73 @@ def test_bad_data(data, message):
 def test_bounds_must_fit_an_integer_dtype():
     with pytest.raises(CfsolveError, match="uint8"):
         feature_of([1, 2], "uint8", bounds={"x": (0, 300)})
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([1, None, 3], "Numeric"),
+        ([np.float32(1), 2.5, pd.NA], "Numeric"),
+        ([Decimal("1.5"), Decimal("NaN"), 3], "Numeric"),
+        ([True, False, None], "Categorical"),
+        ([1, "2", 3], "Categorical"),
+        ([2**70, 1, 2], "Categorical"),
+    ],
+)
+def test_objects_that_are_all_numbers_are_numeric(values, kind):
+    assert type(feature_of(values, object)).__name__ == kind
+
+
+def test_tables_of_other_libraries_give_the_same_schema():
+    columns = {"n": [1, 2, 5], "job": ["a", "b", "a"]}
+    for table in (columns, pa.table(columns), pd.DataFrame(columns).to_records(index=False)):
+        assert Schema.infer(table).features == Schema.infer(pd.DataFrame(columns)).features
+
+
+ODD_CELLS = [
+    [1],
+    {"a": 1},
+    np.ones(2),
+    1j,
+    b"a",
+    object(),
+    Fraction(1, 3),
+    Decimal("Infinity"),
+    Decimal("sNaN"),
+    10**400,
+]
+ODD_DATA = [
+    None,
+    3,
+    "train.csv",
+    [],
+    [[1, 2]],
+    {},
+    {"a": 1},
+    {"a": [1], "b": [1, 2]},
+    pd.DataFrame,
+    pd.Series([1]),
+    range(3),
+]
+ODD_DATA += [
+    np.zeros((2, 2), dtype) for dtype in ("i4,f4", "V4", "S2", "U2", "c16", "M8[D]", "m8[s]", "g", ">f8", ">i4")
+]
+ODD_DATA += [
+    np.zeros((2, 2, 2)),
+    np.ma.masked_equal(np.eye(2), 0),
+    sparse.eye(2),
+    pa.table({"a": [[1], [2]]}),
+    pa.Table,
+]
+ODD_DATA += [pd.DataFrame({"x": pd.Series([cell, other], dtype=object)}) for cell in ODD_CELLS for other in (cell, 1.5)]
+ODD_DATA += [pd.DataFrame(np.eye(2), columns=[None, np.nan]), pd.DataFrame({"x": pd.Categorical([(1, 2), (3, 4)])})]
+
+
+def test_any_object_gives_a_schema_or_a_refusal():
+    outcomes = Counter()
+    for data in ODD_DATA:
+        try:
+            outcomes[str(Schema.infer(data)).split()[0]] += 1
+        except CfsolveError:
+            outcomes["refused"] += 1
+    assert set(outcomes) == {"Schema", "refused"}

@@ -1,6 +1,6 @@
 """Why a row has no plan: too few changes, which restrictions, and how near it gets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +13,8 @@ from cfsolve.explain.job import Job
 from cfsolve.problem.rows import Rows
 from cfsolve.results.display import changes_text, count, headline, lines_html
 from cfsolve.results.result import Result
+from cfsolve.schema.display import locked_notes
+from cfsolve.support.text import show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +34,11 @@ class Diagnosis:
         """The best score within k and the restrictions, found on first use. None if the model has no score."""
         return self._find_closest()
 
+    @property
+    def locked(self) -> tuple[Hashable, ...]:
+        """The columns that inference locked. No part of the diagnosis considers a change to them."""
+        return tuple(feature.name for feature in self.result.question.schema if feature.locked)
+
     def to_frame(self) -> pd.DataFrame:
         """One line, under the row's label. Only a row without a plan gets its closest score."""
         closest = self.closest if self.result.point is None else None
@@ -44,6 +51,7 @@ class Diagnosis:
             "closest": None if closest is None else closest.score,
             "closest_proved": None if closest is None else closest.proved,
             "closest_changes": None if closest is None else changes_text(closest.changes),
+            "locked": "; ".join(map(show, self.locked)),
         }
         return pd.DataFrame([line], index=self.result.rows.index, dtype=object)
 
@@ -58,9 +66,10 @@ class Diagnosis:
         return lines_html(self._lines())
 
     def _lines(self) -> list[str]:
+        locked = locked_notes(self.result.question.schema)
         lines = [headline(self.result), f"Smallest k: {self._smallest_k_text()}"]
         if self.result.point is not None:
-            return lines
+            return lines + locked
         lines.append(f"Blocking: {self._blocking_text()}")
         if self.lifted is not None:
             lines.append(f"  with that lifted: {changes_text(self.lifted.changes)}")
@@ -69,7 +78,7 @@ class Diagnosis:
             proof = f"proved {best}" if self.closest.proved else f"not proved {best}"
             how = f"by {changes_text(self.closest.changes)}" if self.closest.changes else "with no change"
             lines.append(f"Closest: score {self.closest:.6g} ({proof}), {how}")
-        return lines
+        return lines + locked
 
     def _smallest_k_text(self) -> str:
         if self.smallest_k is None:
@@ -84,7 +93,8 @@ class Diagnosis:
         if not self.blocking_proved:
             return "undecided"
         cap = "" if self.result.question.k is None else f"k={self.result.question.k} and "
-        return f"nothing; lifting every restriction gives no plan within {cap}the data's range"
+        cause = "perhaps a locked column" if self.locked else "nothing"
+        return f"{cause}; lifting every restriction gives no plan within {cap}the data's range"
 
 
 def diagnose(

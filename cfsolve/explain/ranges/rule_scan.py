@@ -1,19 +1,19 @@
 """Proves in exact arithmetic how far a box extends along one axis with every point obeying the rules."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 from fractions import Fraction
 from typing import Any
 
 from cfsolve.problem.layout import Layout, Points
-from cfsolve.schema.features import Group
-from cfsolve.schema.rules import All, AnyOf, Changed, Comparison, Condition, Member, Not, Rule
+from cfsolve.schema.features import Categorical
+from cfsolve.schema.rules import Changed, Comparison, Member, Rule, walk
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied
 
 
 class _Where(IntEnum):
-    """In how much of a box something is so."""
+    """This says in how much of a box a condition holds."""
 
     NOWHERE = 0
     PERHAPS = 1
@@ -25,18 +25,20 @@ class RuleScanner:
     """No line may hold the row's own value, so the same features have changed throughout a box."""
 
     def __init__(self, rules: Sequence[Rule], layout: Layout, own: Points, varied: Varied) -> None:
-        self._layout, self._varied = layout, varied
-        self._old, self._new = layout.values_by_column(own), layout.values_by_column(varied.point)
-        self._axis_of = {
-            column: axis for axis, f in enumerate(varied.features) for column in layout.features[f].columns
-        }
-        self._rules = [
-            (rule.condition, sorted({self._axis_of[column] for column in rule.columns if column in self._axis_of}))
+        self.layout, self.varied = layout, varied
+        self.old, self.new = layout.values_by_column(own), layout.values_by_column(varied.point)
+        self.axis_of = {column: axis for axis, f in enumerate(varied.features) for column in layout.features[f].columns}
+        self._breaches = [
+            (
+                rule.condition.negated(),
+                sorted({self.axis_of[column] for column in rule.columns if column in self.axis_of}),
+            )
             for rule in rules
-            if rule.binds(self._old, self._new)
+            if rule.binds(self.old, self.new)
         ]
 
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:
+        """Bisect for the longest start of the axis's line that is safe."""
         line = box[axis]
         safe, failing, end = 0, len(line) + 1, len(line)
         while safe < end:
@@ -48,11 +50,11 @@ class RuleScanner:
         return Scan(safe, proved=True)
 
     def _obeys(self, whole: Box, axis: int, clock: Clock) -> bool | None:
-        """None if the time ran out."""
-        stack = [(whole, condition, axes) for condition, axes in self._rules if axis in axes]
+        """Return whether every point of the box obeys the rules, or None if the time ran out."""
+        stack = [(whole, breach, axes) for breach, axes in self._breaches if axis in axes]
         while stack:
-            box, condition, axes = stack.pop()
-            broken = self._where(condition, False, box)
+            box, breach, axes = stack.pop()
+            broken = walk(breach, _Extent(self, box))
             if broken >= _Where.SOMEWHERE:
                 return False
             if broken is _Where.PERHAPS:
@@ -60,59 +62,54 @@ class RuleScanner:
                     return None
                 widest = max(axes, key=lambda each: len(box[each]))
                 line, middle = box[widest], len(box[widest]) // 2
-                stack += [(box.along(widest, half), condition, axes) for half in (line[middle:], line[:middle])]
+                stack += [(box.along(widest, half), breach, axes) for half in (line[middle:], line[:middle])]
         return True
 
-    def _where(self, condition: Condition, truth: bool, box: Box) -> _Where:
-        """Where the condition has this truth value. In a box of one point, that is nowhere or everywhere."""
-        match condition:
-            case Not(part):
-                return self._where(part, not truth, box)
-            case All(parts) | AnyOf(parts):
-                found = [self._where(part, truth, box) for part in parts]
-                if isinstance(condition, All) != truth:
-                    return max(found, default=_Where.NOWHERE)
-                partial = [each for each in found if each is not _Where.EVERYWHERE]
-                return min([*partial, _Where.PERHAPS if len(partial) > 1 else _Where.EVERYWHERE])
-            case Changed():
-                return _spread([condition.holds(self._old, self._new) == truth])
-            case Member(column, old, members):
-                values = [self._old[column]] if old else self._values(column, box)
-                return _spread([(value in members) == truth for value in values])
-            case Comparison(_, "<" | "<=" as operator, _):
-                ends = self._ends(condition, box)
-                return _spread([(end < 0 if operator == "<" else end <= 0) == truth for end in ends])
-            case _:
-                low, high = self._ends(condition, box)
-                equal = (condition.operator == "==") == truth
-                if low == high or not low <= 0 <= high:
-                    return _spread([(low == 0) == equal])
-                return _Where.PERHAPS if equal else _Where.SOMEWHERE
 
-    def _values(self, column: Hashable, box: Box) -> list[Any]:
-        """The new values of a column that is not a numeric feature which varies."""
-        if column not in self._axis_of:
-            return [self._new[column]]
-        f = self._layout.feature_of[column]
-        feature, levels = (
-            self._layout.features[f],
-            [self._layout.levels[f][code] for code in box[self._axis_of[column]]],
-        )
-        return [level[feature.columns.index(column)] for level in levels] if isinstance(feature, Group) else levels
+class _Extent:
+    """This interprets a condition as where in a box it holds. In a box of one point, that is nowhere or everywhere."""
 
-    def _ends(self, comparison: Comparison, box: Box) -> tuple[Fraction, Fraction]:
-        """The least and the most by which the sum exceeds the constant."""
-        by_axis: dict[int | None, list[Fraction]] = {None: [-comparison.constant]}
-        for term in comparison.terms:
-            axis = None if term.old else self._axis_of.get(term.column)
-            if axis is not None and axis in self._varied.grids:
-                step = Fraction(self._varied.grids[axis].step)
-                values = [box[axis][0] * step, box[axis][-1] * step]
+    def __init__(self, scanner: RuleScanner, box: Box) -> None:
+        self._scanner, self._box = scanner, box
+
+    def all_of(self, parts: Iterator[_Where]) -> _Where:
+        partly = [part for part in parts if part is not _Where.EVERYWHERE]
+        # Two parts that each hold somewhere need not hold at the same point.
+        return min([*partly, _Where.PERHAPS if len(partly) > 1 else _Where.EVERYWHERE])
+
+    def any_of(self, parts: Iterator[_Where]) -> _Where:
+        return max(parts, default=_Where.NOWHERE)
+
+    def changed(self, atom: Changed) -> _Where:
+        return _spread([atom.holds(self._scanner.old, self._scanner.new)])
+
+    def member(self, atom: Member) -> _Where:
+        return _spread([atom.admits(value) for value in self._values(atom.column, atom.old)])
+
+    def comparison(self, atom: Comparison) -> _Where:
+        """The axes vary independently, so the sum attains both the total of their least parts and of their largest."""
+        grids = self._scanner.varied.grids
+        by_axis: dict[int | None, list[Fraction]] = {}
+        for term in atom.terms:
+            axis = None if term.old else self._scanner.axis_of.get(term.column)
+            if axis is not None and axis in grids:
+                line, step = self._box[axis], Fraction(grids[axis].step)
+                values = [line[0] * step, line[-1] * step]
             else:
-                values = list(map(term.exact, [self._old[term.column]] if term.old else self._values(term.column, box)))
+                values = [term.exact(value) for value in self._values(term.column, term.old)]
             sums = by_axis.get(axis, [Fraction()] * len(values))
             by_axis[axis] = [total + term.coefficient * value for total, value in zip(sums, values, strict=True)]
-        return sum(map(min, by_axis.values()), Fraction()), sum(map(max, by_axis.values()), Fraction())
+        least, most = sum(map(min, by_axis.values()), Fraction()), sum(map(max, by_axis.values()), Fraction())
+        return _spread([atom.admits(least), atom.admits(most)])
+
+    def _values(self, column: Hashable, old: bool) -> list[Any]:
+        """Return the values that a column has in the box, unless it is a numeric feature which varies."""
+        scanner = self._scanner
+        if old or column not in scanner.axis_of:
+            return [(scanner.old if old else scanner.new)[column]]
+        feature = scanner.layout.features[scanner.layout.feature_of[column]]
+        assert isinstance(feature, Categorical)
+        return [feature.value_in(column, code) for code in self._box[scanner.axis_of[column]]]
 
 
 def _spread(cases: list[bool]) -> _Where:

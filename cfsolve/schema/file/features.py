@@ -1,4 +1,4 @@
-"""A feature from its table in the file. Settings and restrictions go through the same code as `infer`'s."""
+"""Reads a feature from its table in the file. Settings and restrictions go through the same code as in `infer`."""
 
 import reprlib
 from collections.abc import Hashable
@@ -12,6 +12,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.schema import restrictions, settings
 from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, as_list, is_among, speller
+from cfsolve.schema.boxing import NUMBER_TYPES, Boxing, can_box
 from cfsolve.schema.columns import (
     declared_categories,
     locked_categorical,
@@ -30,7 +31,7 @@ from cfsolve.schema.infer import require_narrow
 COMMON_KEYS = ("name", "kind", "label", "unit")
 WHOLE_FEATURE_KEYS = ("mutable", "fillable", "weight", "hint", "locked")
 KEYS = {
-    "numeric": ("dtype", "bounds", "step", "direction", "max_change", "mad", "percentiles"),
+    "numeric": ("dtype", "holds", "bounds", "step", "direction", "max_change", "mad", "percentiles"),
     "categorical": ("dtype", "categories", "choices", "transitions"),
     "ordinal": ("dtype", "categories", "choices", "transitions", "direction", "max_change"),
     "group": ("column", "categories", "ones", "choices", "transitions"),
@@ -39,7 +40,7 @@ _SETTINGS = {"weight": settings.with_weight, "label": settings.with_label, "unit
 
 
 def read_features(tables: list[Any], dtypes: dict[Hashable, Dtype], *, members: bool = False) -> list[Feature]:
-    """The features, or a group's columns. Their dtypes are added to `dtypes`."""
+    """Return the features, or a group's columns, and add their dtypes to `dtypes`."""
     require_narrow(len(dtypes) + len(tables))
     noun = "column" if members else "feature"
     features = []
@@ -79,17 +80,28 @@ def _dtype(given: Any) -> Dtype:
 
 
 def _column(name: Hashable, kind: type[Feature], table: Table, dtype: Dtype) -> Feature:
-    if kind is Numeric and not is_numeric(dtype):
-        raise CfsolveError(f"A numeric feature needs an integer or float dtype, not {dtype}.")
+    boxing = _boxing(table, dtype) if kind is Numeric else None
     if word := table.word("locked", Lock):
-        table.allow([*COMMON_KEYS, *WHOLE_FEATURE_KEYS, "dtype"], "a locked feature, which cannot change")
+        table.allow([*COMMON_KEYS, *WHOLE_FEATURE_KEYS, "dtype", "holds"], "a locked feature, which cannot change")
         if kind is Numeric:
-            return locked_numeric(name, Lock(word), precision_of(dtype))
+            return replace(locked_numeric(name, Lock(word), precision_of(dtype)), boxing=boxing)
         return locked_categorical(name, Lock(word))
     if kind is Numeric:
-        return _numeric(name, table, dtype)
+        return replace(_numeric(name, table, dtype), boxing=boxing)
     categories = declared_categories(name, decode(table.require("categories", list)), dtype)
     return (Ordinal if kind is Ordinal else Categorical)(name=name, categories=categories)
+
+
+def _boxing(table: Table, dtype: Dtype) -> Boxing | None:
+    """Return how a numeric column holds its numbers, if its dtype does not say."""
+    number_type: Any = table.word("holds", NUMBER_TYPES)
+    if number_type and can_box(dtype):
+        return Boxing(number_type, dtype)
+    if not number_type and is_numeric(dtype):
+        return None
+    raise CfsolveError(
+        f"A numeric feature needs an integer or float dtype, or else 'object' and the key holds. It has {dtype}."
+    )
 
 
 def _numeric(name: Hashable, table: Table, dtype: Dtype) -> Numeric:
@@ -194,7 +206,7 @@ def _with_moves(feature: Categorical, table: Table, dtypes: Dtypes) -> Feature:
 
 
 def _transitions(given: Any) -> list[tuple[Any, Any]]:
-    """From a list of {from, to} tables, or from one table whose keys are text categories."""
+    """Return the pairs in a list of {from, to} tables, or in one table whose keys are text categories."""
     if isinstance(given, dict):
         return list(given.items())
     with place("transitions"):

@@ -1,4 +1,4 @@
-"""Reading a schema file."""
+"""Reads a schema file."""
 
 import tomllib
 from collections.abc import Hashable
@@ -21,6 +21,7 @@ Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...]]
 
 
 def read_schema(path: str | PathLike[str]) -> Contents:
+    """Return the dtypes, features and rules in the file."""
     with place(f"Schema file {str(path)!r}"):
         try:
             return _contents(Table(_document(Path(path).expanduser())))
@@ -43,9 +44,9 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _contents(table: Table) -> Contents:
     version = table.require("version", int)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = "Upgrade cfsolve." if version > VERSION else "Save the schema again."
-        raise CfsolveError(f"It has version {version}, and this release reads version {VERSION}. {advice}")
+        raise CfsolveError(f"It has version {version}, and this release reads versions 1 to {VERSION}. {advice}")
     table.allow(["version", "rules", "column_order", "feature"], "a schema")
     dtypes: dict[Hashable, Dtype] = {}
     features = read_features(table.require("feature", list), dtypes)

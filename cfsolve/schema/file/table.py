@@ -1,4 +1,4 @@
-"""Strict access to a TOML table."""
+"""Gives strict access to a TOML table."""
 
 import reprlib
 from collections.abc import Collection, Iterable, Iterator
@@ -30,13 +30,14 @@ class Table:
             self._entries[fold(key)] = value
 
     def allow(self, keys: Collection[str], owner: str) -> None:
+        """Refuse any key but these. `owner` says what the table describes."""
         for key in self._entries:
             if key not in keys:
                 advice = "Put it above the first [[feature]]." if key == "rules" else suggestion(key, keys)
                 raise CfsolveError(f"{key!r} is not a key of {owner}. {advice}")
 
     def get(self, key: str, kind: type = object) -> Any:
-        """The value, or None if it is absent; TOML has no null."""
+        """Return the value, or None if it is absent, since TOML has no null."""
         value = self._entries.get(key)
         if value is not None and kind is not object and type(value) is not kind:
             raise CfsolveError(f"{key} must be {TYPE_NAMES[kind]}, not {reprlib.repr(value)}.")
@@ -48,6 +49,7 @@ class Table:
         return self.get(key, kind)
 
     def word(self, key: str, words: Iterable[str]) -> str | None:
+        """Return the key's value, which must be one of the words, or None if it is absent."""
         given, known = self.get(key, str), [str(word) for word in words]
         if given is not None and fold(given) not in known:
             raise CfsolveError(f"{key} cannot be {given!r}. {suggestion(given, known)}")

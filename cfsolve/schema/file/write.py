@@ -1,4 +1,4 @@
-"""Writing a schema file."""
+"""Writes a schema file."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -30,6 +30,7 @@ Entries = Iterator[tuple[str, Any]]
 
 
 def write_schema(path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> None:
+    """Write the file in the newest version of the format. A failed save leaves the old file."""
     try:
         content = "\n".join(_lines(dtypes, features, rules)).encode() + b"\n"
         if len(content) > MAX_SCHEMA_BYTES:
@@ -49,7 +50,7 @@ def write_schema(path: str | PathLike[str], dtypes: Dtypes, features: Sequence[F
 def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[str]:
     yield PREAMBLE
     yield _entry("version", VERSION)
-    yield "rules = [" + "".join(f"\n    {_literal(rule.text)}," for rule in rules) + "\n" * bool(rules) + "]"
+    yield "\n".join(["rules = [", *(f"    {_literal(rule.text)}," for rule in rules), "]"]) if rules else "rules = []"
     if list(dtypes) != [column for feature in features for column in feature.columns]:
         yield _entry("column_order", encode(list(dtypes)))
     for feature in features:
@@ -61,10 +62,13 @@ def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -
 
 
 def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
+    """Yield the keys and values of a feature's table, or of the table of a group's column."""
     yield "name", encode(feature.name)
     yield "kind", type(feature).__name__.lower()
     if not isinstance(feature, Group):
         yield "dtype", _dtype(feature, dtypes[feature.name])
+    if isinstance(feature, Numeric) and feature.boxing:
+        yield "holds", feature.boxing.number_type
     if not member:
         yield "mutable", feature.mutable
         if feature.fillable:
@@ -111,7 +115,7 @@ def _dtype(feature: Feature, dtype: Dtype) -> Any:
         return dtype_name(dtype)
     categories, held_as = plain(dtype.categories.tolist()), dtype_name(dtype.categories.dtype)
     if feature.locked not in (None, Lock.EMPTY) or not all(map(is_category, categories)):
-        return held_as  # identifiers and free text stay out of the file
+        return held_as  # Identifiers and free text stay out of the file.
     return {"of": held_as, "ordered": bool(dtype.ordered), "categories": encode(categories)}
 
 
@@ -135,7 +139,7 @@ def _literal(value: Any, *, wrap: bool = False) -> str:
     """tomli-w spells text and booleans. Its own layout gives every item a line, which would bury the settings."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_literal(part, wrap=wrap)}" for key, part in value.items()) + " }"
-    if type(value) in (int, float):  # most of a file, and Python's spelling is TOML's
+    if type(value) in (int, float):  # These are most of a file, and Python's spelling is TOML's.
         return repr(value)
     if not isinstance(value, list):
         return tomli_w.dumps({"x": value}).removeprefix("x = ").removesuffix("\n")

@@ -1,6 +1,6 @@
-"""Rules between features: their syntax tree, and the parser that builds it."""
+"""Rules between features: their conditions, and the parser that builds them."""
 
+from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Comparison, Condition, Member, Rule, Term, walk
 from cfsolve.schema.rules.parser import add_rules
-from cfsolve.schema.rules.tree import All, AnyOf, Changed, Comparison, Condition, Member, Not, Rule, Term
 
-__all__ = ["All", "AnyOf", "Changed", "Comparison", "Condition", "Member", "Not", "Rule", "Term", "add_rules"]
+__all__ = ["All", "AnyOf", "Changed", "Comparison", "Condition", "Member", "Rule", "Term", "add_rules", "walk"]

@@ -1,8 +1,8 @@
-"""Tests on categories, as conditions. Errors are placed in the rule by the parser."""
+"""Turns tests on categories into conditions. The parser places their errors in the rule."""
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_COMPARED_CATEGORIES
@@ -10,12 +10,15 @@ from cfsolve.schema.arguments import speller
 from cfsolve.schema.dtypes import Dtypes
 from cfsolve.schema.features import Categorical, Feature, Group, Lock, Ordinal
 from cfsolve.schema.restrictions import code_of
-from cfsolve.schema.rules.tree import OPERATORS, All, AnyOf, Changed, Comparison, Condition, Member, Not, Operator, Term
+from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Condition, Member, Term, equality
+
+Operator = Literal["<", "<=", "=="]  # The parser swaps the sides of > and >=, and negates == for !=.
 
 
 def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Dtypes) -> Condition:
+    """Return the condition that the column or group has one of these categories."""
     values = [_as_value(literal) for literal in literals]
-    if part.locked in (Lock.IDENTIFIER, Lock.MANY):  # its values are not listed, so any may be named
+    if part.locked in (Lock.IDENTIFIER, Lock.MANY):  # Its values are not listed, so any may be named.
         return Member(part.name, old, frozenset(values))
     if part.locked:
         raise CfsolveError(f"{part.name!r} {part.locked.reason}, so no rule can test it. {part.locked.remedy}")
@@ -30,26 +33,26 @@ def _is_combination(group: Group, old: bool, combination: tuple[Any, ...]) -> Co
     member = group.members[combination.index(1)]
     if isinstance(member, Categorical):
         return Member(member.name, old, frozenset([member.categories[member.codes[1]]]))
-    return Comparison((Term(member.name, old, Fraction(1)),), "==", Fraction(1))
+    return equality((Term(member.name, old, Fraction(1)),), Fraction(1))
 
 
 def ranked(
     part: Categorical, old: bool, operator: Operator, literal: Any, dtypes: Dtypes, *, flipped: bool
 ) -> Condition:
-    """`part operator literal` in the order of its levels; if `flipped`, the literal is on the left."""
+    """Return `part operator literal`, in the order of its levels. If `flipped`, the literal is on the left."""
     _require_ordinal(part)
     [level] = _codes_of(part, [_as_value(literal)], dtypes)
-    test = OPERATORS[operator]
-    levels = (value for value, code in part.codes.items() if (test(level, code) if flipped else test(code, level)))
+    strict = operator == "<"
+    levels = part.categories[level + strict :] if flipped else part.categories[: level + 1 - strict]
     return Member(part.name, old, frozenset(levels))
 
 
 def between_columns(
     left: Categorical, left_old: bool, operator: Operator, right: Categorical, right_old: bool, owner: Feature
 ) -> Condition:
-    """`left operator right`, where the operator is not != and `owner` is the feature of `left`."""
+    """Return `left operator right`, where `owner` is the feature that holds `left`."""
     before_and_after = left is right and left_old != right_old
-    unchanged = Not(Changed(owner.name, owner.columns))
+    unchanged = Changed(owner.columns, wanted=False)
     if before_and_after and operator == "==" and left is owner:
         return unchanged
     _require_comparable(left, operator, right)

@@ -1,9 +1,10 @@
-"""The two sides of a comparison: columns, literals, and linear sums of them."""
+"""Reads the two sides of a comparison: columns, literals, and linear sums of them."""
 
 import ast
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -17,7 +18,7 @@ BOOLEANS = {"true": True, "false": False}
 
 
 class Vocabulary:
-    """The names that rules may use. A name that is not text goes by its printed form, as in `0`."""
+    """These are the names that rules may use. A name that is not text goes by its printed form, as in `0`."""
 
     def __init__(self, features: Sequence[Feature], dtypes: Dtypes) -> None:
         self.dtypes = dtypes
@@ -30,7 +31,7 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Reference:
-    """A column (or a whole group), at its new value or its old one."""
+    """A rule refers to a column or a whole group, at its new value or its old one."""
 
     part: Feature
     old: bool
@@ -39,15 +40,18 @@ class Reference:
     def holds_numbers(self) -> bool:
         if isinstance(self.part, Categorical):
             values = self.part.categories
-            return bool(values) and all(isinstance(v, int | float) and abs(v) < math.inf for v in values)
+            return bool(values) and all(
+                isinstance(v, int | float | Decimal) and -math.inf < v < math.inf for v in values
+            )
         return isinstance(self.part, Numeric)
 
 
-Sum = dict[tuple[Hashable, bool] | None, Fraction]  # coefficients by (column, old); the constant is under None
+# A sum has its coefficients under (column, old), and its constant under None.
+Sum = dict[tuple[Hashable, bool] | None, Fraction]
 
 
 class OperandReader:
-    """Reads operands, and keeps track of what was read."""
+    """This reads the operands of one rule, and keeps track of the columns that they name."""
 
     def __init__(self, source: Source, vocabulary: Vocabulary) -> None:
         self.source = source
@@ -55,7 +59,7 @@ class OperandReader:
         self.read: dict[tuple[Hashable, bool], None] = {}
 
     def reference(self, node: ast.expr) -> Reference | None:
-        """What `name` or `old(name)` stands for; None for any other node."""
+        """Return what `name` or `old(name)` stands for, or None for any other node."""
         old = self.argument(node, "old")
         name = old or node
         if not isinstance(name, ast.Name) or (old is None and self.literal(name) is not None):
@@ -65,7 +69,7 @@ class OperandReader:
         return Reference(part, old is not None)
 
     def argument(self, node: ast.expr, function: str) -> ast.Name | None:
-        """The name in `function(name)`; None for any other node."""
+        """Return the name in `function(name)`, or None for any other node."""
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             return None
         if self.source.token(node.func).text.lower() != function:
@@ -75,6 +79,7 @@ class OperandReader:
         return node.args[0]
 
     def part(self, node: ast.Name) -> Feature:
+        """Return the feature, or the column of a group, that has this name."""
         token, parts = self.source.token(node), self.vocabulary.parts
         name = token.content if token.content in parts else speller(parts)(token.content)
         if name not in parts:
@@ -83,7 +88,7 @@ class OperandReader:
         return parts[name]
 
     def literal(self, node: ast.expr) -> Any:
-        """The text, boolean or Fraction that a node spells out; None if it is no literal."""
+        """Return the text, boolean or Fraction that a node spells out, or None if it is no literal."""
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Name):
             value = self.literal(node.operand)
             return -value if isinstance(value, Fraction) else None
@@ -101,6 +106,7 @@ class OperandReader:
         return BOOLEANS.get(token.text.lower()) if is_word else None
 
     def sum(self, node: ast.expr, depth: int) -> Sum:
+        """Return a linear expression's coefficients and constant."""
         self.source.require_shallow(depth, self.source.token(node).start)
         # A long sum leans left; walking down that side in a loop keeps it from counting as nesting.
         operations = []

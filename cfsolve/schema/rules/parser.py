@@ -1,4 +1,4 @@
-"""From a rule's text to its condition."""
+"""Parses a rule's text into its condition, in negation normal form."""
 
 import ast
 from collections.abc import Sequence
@@ -12,25 +12,25 @@ from cfsolve.schema.arguments import as_text
 from cfsolve.schema.dtypes import Dtypes, precision_of
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 from cfsolve.schema.rules import categories
+from cfsolve.schema.rules.categories import Operator
+from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Comparison, Condition, Rule, Term, equality
 from cfsolve.schema.rules.operands import OperandReader, Reference, Vocabulary, add
 from cfsolve.schema.rules.source import FORMS, Source
-from cfsolve.schema.rules.tree import All, AnyOf, Changed, Comparison, Condition, Not, Operator, Rule, Term
 
-# Each operator, and whether its sides are swapped so that only "less" remains.
+# This gives each operator, and whether its sides are swapped so that only "less" remains.
 COMPARISONS: dict[type[ast.cmpop], tuple[Operator, bool]] = {
     ast.Lt: ("<", False),
     ast.LtE: ("<=", False),
     ast.Gt: ("<", True),
     ast.GtE: ("<=", True),
     ast.Eq: ("==", False),
-    ast.NotEq: ("!=", False),
 }
 
 
 def add_rules(
     rules: tuple[Rule, ...], texts: Sequence[Any], features: Sequence[Feature], dtypes: Dtypes
 ) -> tuple[Rule, ...]:
-    """The rules, followed by those of the texts that are not yet among them."""
+    """Return the rules, followed by those of the texts that are not yet among them."""
     known = {rule.text for rule in rules}
     stripped = (as_text(text, "Each rule").strip() for text in texts)
     fresh = [text for text in dict.fromkeys(stripped) if text not in known]
@@ -46,6 +46,8 @@ def add_rules(
 
 
 class Parser:
+    """A parser reads one rule."""
+
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.source = Source(text, vocabulary.parts)
@@ -67,11 +69,11 @@ class Parser:
                 parts = tuple(self._condition(value, depth + 1) for value in values)
                 return All(parts) if isinstance(op, ast.And) else AnyOf(parts)
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return Not(self._condition(operand, depth + 1))
+                return self._condition(operand, depth + 1).negated()
             case ast.Lambda(
                 args=ast.arguments(args=[_], defaults=[premise], vararg=None, kwarg=None, posonlyargs=[], kwonlyargs=[])
             ):
-                return AnyOf((Not(self._condition(premise, depth + 1)), self._condition(node.body, depth + 1)))
+                return AnyOf((self._condition(premise, depth + 1).negated(), self._condition(node.body, depth + 1)))
             case ast.Compare(left=first, ops=ops, comparators=rest):
                 links = zip(ops, pairwise([first, *rest]), strict=True)
                 parts = tuple(self._compare(left, op, right, depth) for op, (left, right) in links)
@@ -79,30 +81,28 @@ class Parser:
         return self._flag(node)
 
     def _flag(self, node: ast.expr) -> Condition:
-        """A condition without an operator: changed(x), or a column of booleans or of 0 and 1."""
+        """Read a condition without an operator: changed(x), or a column of booleans or of 0 and 1."""
         if name := self.operands.argument(node, "changed"):
             feature = self.vocabulary.owners[self.operands.part(name).name]
             self.operands.read.update(dict.fromkeys((column, False) for column in feature.columns))
-            return Changed(feature.name, feature.columns)
+            return Changed(feature.columns)
         reference = self.operands.reference(node)
         match reference and reference.part:
             case Categorical(categories=values) if values and set(values) <= {0, 1}:
-                return self._linear(node, "!=", None, 1)
+                return self._linear(node, "==", None, 1).negated()
             case Numeric(percentiles=values) if {values[0], values[-1]} <= {0, 1}:
-                return self._linear(node, "!=", None, 1)
+                return self._linear(node, "==", None, 1).negated()
         raise self.source.error(node, f"This is not true or false; compare it with something. {FORMS}")
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr, depth: int) -> Condition:
-        if isinstance(op, ast.In | ast.NotIn):
-            inside = self._within(left, right, depth)
-            return inside if isinstance(op, ast.In) else Not(inside)
+        if isinstance(op, ast.NotIn | ast.NotEq):
+            return self._compare(left, ast.In() if isinstance(op, ast.NotIn) else ast.Eq(), right, depth).negated()
+        if isinstance(op, ast.In):
+            return self._within(left, right, depth)
         operator, swapped = COMPARISONS[type(op)]
         if swapped:
             left, right = right, left
-        test = self._category_test(left, "==" if operator == "!=" else operator, right)
-        if test is None:
-            return self._linear(left, operator, right, depth)
-        return Not(test) if operator == "!=" else test
+        return self._category_test(left, operator, right) or self._linear(left, operator, right, depth)
 
     def _within(self, left: ast.expr, right: ast.expr, depth: int) -> Condition:
         # ('clerk') is no tuple to Python, but it is a list of one to its writer.
@@ -120,7 +120,7 @@ class Parser:
         return AnyOf(tuple(self._linear(left, "==", item, depth) for item in items))
 
     def _category_test(self, left: ast.expr, operator: Operator, right: ast.expr) -> Condition | None:
-        """The comparison as a test on categories; None if it is one on numbers."""
+        """Return the comparison as a test on categories, or None if it is one on numbers."""
         first, second = self.operands.reference(left), self.operands.reference(right)
         if first and second:
             return self._between_columns(left, first, operator, second)
@@ -146,19 +146,20 @@ class Parser:
         with self.source.pointing_at(node):
             return categories.between_columns(left.part, left.old, operator, right.part, right.old, owner)
 
-    def _linear(self, left: ast.expr, operator: Operator, right: ast.expr | None, depth: int) -> Comparison:
-        """`left operator right`, where None stands for 0."""
+    def _linear(self, left: ast.expr, operator: Operator, right: ast.expr | None, depth: int) -> Condition:
+        """Return `left operator right`, where None stands for 0."""
         total = add(self.operands.sum(left, depth), self.operands.sum(right, depth) if right else {}, -1)
         terms = tuple(
             Term(*key, coefficient, precision_of(self.vocabulary.dtypes[key[0]]))
             for key, coefficient in total.items()
             if key is not None and coefficient
         )
-        return Comparison(terms, operator, -total.get(None, Fraction(0)))
+        constant = -total.get(None, Fraction(0))
+        return equality(terms, constant) if operator == "==" else Comparison(terms, operator, constant)
 
 
 def _compares_as_number(reference: Reference) -> bool:
-    """Whether it holds numbers, and no declared order of them says otherwise."""
+    """Return whether the column holds numbers, and no declared order of them says otherwise."""
     if not reference.holds_numbers:
         return False
     return not isinstance(reference.part, Ordinal) or all(a < b for a, b in pairwise(reference.part.categories))

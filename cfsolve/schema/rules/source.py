@@ -1,4 +1,4 @@
-"""A rule's text as Python syntax trees, which are only ever read, and errors that point into it."""
+"""Turns a rule's text into a Python syntax tree, which is only ever read, and words errors that point into it."""
 
 import ast
 import re
@@ -34,18 +34,20 @@ STRAY_ADVICE = {
 }
 FORMS = "Rules look like: debt <= 0.4 * income, or: if job == 'none' then not changed(hours)."
 NAME_ADVICE = "Put a category in 'quotes', and a name that holds spaces or signs in `back-quotes`."
-CONTEXT = 50  # characters shown on each side of an error
+CONTEXT = 50  # An error shows this many characters on each side.
 
 
 @dataclass(frozen=True)
 class Token:
+    """A token is one name, number, category or sign, with its place in the rule's text."""
+
     kind: str
     text: str
     start: int
 
     @property
     def content(self) -> str:
-        """The name or category, without its quotes."""
+        """Return the name or category, without its quotes."""
         if self.kind == "quoted":
             return self.text[1:-1].replace("``", "`")
         return re.sub(r"""\\([\\"'])""", r"\1", self.text[1:-1]) if self.kind == "text" else self.text
@@ -62,7 +64,7 @@ class Source:
         self.text = text
         if len(text) > MAX_RULE_LENGTH:
             raise self.error(0, f"It has {len(text):,} characters; the limit is {MAX_RULE_LENGTH:,}. Split it.")
-        self._tokens: dict[int, Token] = {}  # by offset in the stand-in
+        self._tokens: dict[int, Token] = {}  # The keys are offsets in the stand-in.
         self._stand_in = ""
         for token in self._scan():
             self._tokens[len(self._stand_in)] = token
@@ -89,7 +91,7 @@ class Source:
             return ast.parse(self._stand_in, mode="eval").body
         except SyntaxError as error:
             raise self._syntax_error(error) from None
-        except (RecursionError, MemoryError):  # how the parser says that its stack is full
+        except (RecursionError, MemoryError):  # This is how the parser says that its stack is full.
             raise self.error(0, "It is nested too deeply. Split it into several rules.") from None
 
     def _syntax_error(self, error: SyntaxError) -> CfsolveError:
@@ -98,7 +100,7 @@ class Source:
         return self.error(place, f"It cannot be read here. {FORMS} {NAME_ADVICE}")
 
     def token(self, node: ast.expr) -> Token:
-        """The first token of a node."""
+        """Return the first token of a node."""
         return self._tokens[node.col_offset]
 
     def require_shallow(self, depth: int, place: int) -> None:
@@ -114,6 +116,7 @@ class Source:
             raise self.error(node, str(error)) from None
 
     def error(self, place: int | ast.expr, advice: str) -> CfsolveError:
+        """Return an error that shows the rule with a caret under this place."""
         at = place if isinstance(place, int) else self.token(place).start
         before = ("..." if at > CONTEXT else "") + printable(self.text[max(0, at - CONTEXT) : at])
         after = printable(self.text[at : at + CONTEXT]) + ("..." if len(self.text) > at + CONTEXT else "")

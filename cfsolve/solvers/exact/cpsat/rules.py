@@ -1,20 +1,21 @@
-"""Rules between features, in CP-SAT."""
+"""Writes the rules between features in CP-SAT."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
 import pandas as pd
 
 from cfsolve.problem.moves import Problems
-from cfsolve.schema.features import Group
-from cfsolve.schema.rules import All, AnyOf, Changed, Comparison, Condition, Member, Not, Rule
+from cfsolve.schema.features import Categorical
+from cfsolve.schema.rules import Changed, Comparison, Member, Rule, walk
 from cfsolve.solvers.exact.cpsat.features import Choice
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 
 
 def add_rules(program: Program, problem: Problems, choices: Mapping[int, Choice]) -> None:
+    """Add the schema's rules to one row's program."""
     rules = problem.action_set.schema.rules
     if rules:
         encoder = _RuleEncoder(program, problem, choices)
@@ -23,16 +24,19 @@ def add_rules(program: Program, problem: Problems, choices: Mapping[int, Choice]
 
 
 class _RuleEncoder:
+    """This interprets a condition as a literal that can be true only where the condition holds."""
+
     def __init__(self, program: Program, problem: Problems, choices: Mapping[int, Choice]) -> None:
         self._program, self._choices = program, choices
         self._layout, self._grids = problem.layout, problem.action_set.grids
         self._own = problem.layout.values_by_column(problem.moves.own[0])
 
     def add(self, rule: Rule) -> None:
+        """Require the rule's condition wherever the rule binds."""
         missing = [(column, old) for column, old in rule.operands if pd.isna(self._own[column])]
         if any(old for _, old in missing):
             return
-        holds = self._implying(rule.condition, True)
+        holds = walk(rule.condition, self)
         still_missing = [self._choice(column).keep for column, _ in missing]
         for changed in {self._choice(column).changed for column in rule.columns}:
             self._program.clause([~changed, *still_missing, holds])
@@ -40,55 +44,39 @@ class _RuleEncoder:
     def _choice(self, column: Hashable) -> Choice:
         return self._choices[self._layout.feature_of[column]]
 
-    def _implying(self, condition: Condition, truth: bool) -> int:
-        """A literal that can hold only if the condition has this truth value."""
-        match condition:
-            case Not(part):
-                return self._implying(part, not truth)
-            case All(parts) | AnyOf(parts):
-                literals = [self._implying(part, truth) for part in parts]
-                return self._all(literals) if isinstance(condition, All) == truth else self._any(literals)
-            case Changed(_, columns):
-                return self._choice(columns[0]).changed if truth else self._choice(columns[0]).keep
-            case Member(column, old, values):
-                levels = [(self._program.true, self._own[column])] if old else self._levels(column)
-                return self._any([literal for literal, value in levels if (value in values) == truth])
-            case Comparison(_, "<" | "<=" as operator, _):
-                return self._at_most(condition, 1 if truth else -1, strict=(operator == "<") == truth)
-            case _:
-                equal = (condition.operator == "==") == truth
-                sides = [self._at_most(condition, sign, strict=not equal) for sign in (1, -1)]
-                return self._all(sides) if equal else self._any(sides)
+    def changed(self, atom: Changed) -> int:
+        choice = self._choice(atom.columns[0])
+        return choice.changed if atom.wanted else choice.keep
 
-    def _all(self, literals: list[int]) -> int:
+    def member(self, atom: Member) -> int:
+        levels = [(self._program.true, self._own[atom.column])] if atom.old else self._levels(atom.column)
+        return self.any_of(literal for literal, value in levels if atom.admits(value))
+
+    def all_of(self, parts: Iterator[int]) -> int:
         whole = self._program.variable()
-        for literal in literals:
+        for literal in parts:
             self._program.clause([~whole, literal])
         return whole
 
-    def _any(self, literals: list[int]) -> int:
+    def any_of(self, parts: Iterator[int]) -> int:
         whole = self._program.variable()
-        self._program.clause([~whole, *literals])
+        self._program.clause([~whole, *parts])
         return whole
 
     def _levels(self, column: Hashable) -> list[tuple[int, Any]]:
-        """For a feature that is not numeric, each literal with the column's value under it."""
-        f, choice = self._layout.feature_of[column], self._choice(column)
-        feature, levels = self._layout.features[f], self._layout.levels[f]
-        part = feature.columns.index(column)
-        changes = [
-            (run.taken, levels[run.first][part] if isinstance(feature, Group) else levels[run.first])
-            for run in choice.runs
-        ]
+        """Return each literal of a feature that is not numeric, with the column's value under it."""
+        feature, choice = self._layout.features[self._layout.feature_of[column]], self._choice(column)
+        assert isinstance(feature, Categorical)
+        changes = [(run.taken, feature.value_in(column, run.first)) for run in choice.runs]
         return [(choice.keep, self._own[column]), *changes]
 
-    def _at_most(self, comparison: Comparison, sign: int, strict: bool) -> int:
-        """A literal for `sign * sum <= sign * constant`, written in changes so that keeping a value is always exact."""
-        room = sign * comparison.constant
+    def comparison(self, atom: Comparison) -> int:
+        """The sum is written in changes from the row's own values, so that keeping a value is always exact."""
+        room = atom.constant
         terms: dict[int, Fraction] = {}
-        for term in comparison.terms:
+        for term in atom.terms:
             own = Fraction() if pd.isna(self._own[term.column]) else term.exact(self._own[term.column])
-            room -= sign * term.coefficient * own
+            room -= term.coefficient * own
             grid = self._grids.get(self._layout.feature_of[term.column])
             if term.old:
                 changes = []
@@ -99,13 +87,13 @@ class _RuleEncoder:
                 changes = [(run.taken, run.first * step - own) for run in runs]
                 changes += [(run.offset, step) for run in runs if run.offset is not None]
             for variable, change in changes:
-                terms[variable] = terms.get(variable, 0) + sign * term.coefficient * change
+                terms[variable] = terms.get(variable, 0) + term.coefficient * change
         size = sum(abs(value) * self._program.upper[variable] for variable, value in terms.items())
         # The common denominator is exact. Where that overflows, rounding down only lets more through.
         scale = Fraction(math.lcm(*(value.denominator for value in terms.values())))
         if size * scale > LARGEST_SUM:
             scale = Fraction(10) ** math.floor(math.log10(LARGEST_SUM / size))
-        limit = math.ceil(room * scale) - 1 if strict else math.floor(room * scale)
+        limit = math.ceil(room * scale) - 1 if atom.strict else math.floor(room * scale)
         literal = self._program.variable()
         scaled = {variable: math.floor(value * scale) for variable, value in terms.items()}
         self._program.linear(scaled, high=limit, when=[literal])
