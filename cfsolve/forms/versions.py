@@ -1,4 +1,4 @@
-"""How the supported versions of the model libraries differ in what they compute, or in how they store it.
+"""The supported versions of the model libraries differ in what they compute, and in how they store it.
 
 The readers and steps ask here, and hold no test of a version themselves. A difference that is not listed here fails
 the parity check, so the model is refused.
@@ -78,7 +78,7 @@ def xgboost_categories(forest: dict[str, Any]) -> list[dict[str, Any]]:
 
 def xgboost_category_text(stored: dict[str, Any]) -> bytes:
     """Return the names of a column's categories, joined. Up to XGBoost 3.2, they are signed bytes under "values"."""
-    return bytes(byte % 256 for byte in stored.get("utf8_bytes", stored.get("values")))
+    return bytes(byte % 256 for byte in stored["utf8_bytes" if "utf8_bytes" in stored else "values"])
 
 
 def xgboost_raw_is_probability(model: Any) -> bool:

@@ -1,1 +1,1 @@
-"""What a form is made of: cells of raw values, trees and terms over them, and heads."""
+"""A form is made of cells of raw values, trees and terms over those cells, and heads."""

@@ -1,4 +1,4 @@
-"""Cells: the runs of a feature's values that a model treats alike."""
+"""A cell is a run of one feature's values that a model treats alike."""
 
 from typing import NamedTuple
 
@@ -13,21 +13,23 @@ AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)
 
 
 class Cells(NamedTuple):
-    """The cells of all features in one numbering, those of numeric features first.
+    """The cells of all features share one numbering, in which those of numeric features come first.
 
     A numeric feature has a cell for missing, then its ranges in rising order. Any other has a cell per level.
     """
 
-    axes: Array  # by feature
-    upper: Floats  # the largest value in a numeric cell
-    usable: Flags  # False where the model would raise
+    axes: Array  # Each feature has one, which says where its cells start and stop.
+    upper: Floats  # This is the largest value in each numeric cell.
+    usable: Flags  # A cell is unusable where the model would raise.
 
     def of(self, f: int) -> slice:
+        """Return the numbers of the cells of feature `f`."""
         return slice(int(self.axes["start"][f]), int(self.axes["stop"][f]))
 
 
 @kernel
 def cell_of(cells: Cells, f: int, entry: float) -> int:
+    """Find the cell that holds one entry of a point, by binary search if the feature is numeric."""
     axis = cells.axes[f]
     if not axis.numeric:
         # A feature that no model reads may have more levels than cells.
@@ -52,7 +54,7 @@ def _locate(cells: Cells, points: Array, located: Array) -> None:
 
 
 def locate(cells: Cells, points: Points) -> NDArray[np.int32]:
-    """The cell of every entry of the points."""
+    """Find the cell of every entry of the points."""
     located = np.empty(points.shape, dtype=np.int32)
     _locate(cells, np.ascontiguousarray(points), located)
     return located

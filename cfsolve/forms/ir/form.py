@@ -1,4 +1,4 @@
-"""The one form that the exact solvers take: scores as a constant, plus a leaf per tree, plus a term per feature."""
+"""A form gives a model's scores as a constant, plus a leaf of each tree, plus a term for each feature."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,18 +17,20 @@ from cfsolve.support.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Form:
+    """A form holds the scores of one or more models side by side, over the cells of the raw features."""
+
     base: Floats
-    error: Floats  # by score, a bound on the rounding error of the base and the trees
+    error: Floats  # For each score, this bounds the rounding error of the base and the trees.
     cells: Cells
     trees: Trees
     build_terms: Callable[[], Terms]
     has_terms: bool
-    heads: Sequence[tuple[Head, slice]]  # for each model, its head and its scores
+    heads: Sequence[tuple[Head, slice]]  # Each model has a head, and a slice of the scores.
     samples: Sequence[ParitySample]  # There is one for each model.
 
     @cached_property
     def terms(self) -> Terms:
-        """Trees alone need them only once CP-SAT is called."""
+        """The linear terms are built on first use, since a model of trees needs them only once CP-SAT is called."""
         return self.build_terms()
 
     @property
@@ -50,10 +52,11 @@ class Form:
         return inequalities
 
     def scores(self, points: Points) -> Floats:
+        """Compute the scores, with a row for each point."""
         return self.scores_and_errors(points)[0]
 
     def scores_and_errors(self, points: Points) -> tuple[Floats, Floats]:
-        """The errors bound how far the model's own arithmetic may be from the scores, or from the solvers' lines."""
+        """Compute the scores, and bound how far the model's own arithmetic or the solvers' lines may be from them."""
         scores = np.empty((len(points), len(self.base)))
         scores[:] = self.base
         if self.has_trees:

@@ -1,4 +1,4 @@
-"""How a model turns its scores into a prediction, and so which scores meet a target.
+"""A head says how a model turns its scores into a prediction, and so which scores meet a target.
 
 Every condition here is a relaxation: it holds whenever the real model would meet the target with these scores.
 """
@@ -16,14 +16,14 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import LARGEST, WIDEST, Precision, crossings
 from cfsolve.support.arrays import Floats, Indices
 
-Link = Callable[[Floats], Floats]  # monotone
+Link = Callable[[Floats], Floats]  # A link is monotone.
 # These are the relative rounding errors of outputs that are computed in float32 and in float64.
 SINGLE_EPSILON, DOUBLE_EPSILON = 2.0**-22, 2.0**-50
-_EXACT_VOTE = 2.0**-10  # multiples of this add up without rounding
+_EXACT_VOTE = 2.0**-10  # Multiples of this add up without rounding.
 
 
 class Inequality(NamedTuple):
-    """`weights @ scores >= bound`. If `strict`, scores that were summed without rounding fail on equality."""
+    """This states that `weights @ scores >= bound`. If it is `strict`, an exactly summed tie fails."""
 
     weights: Floats
     bound: float
@@ -31,37 +31,43 @@ class Inequality(NamedTuple):
 
 
 class Head:
-    """Scores come as an array of one row per point. A class is its position in the model's classes."""
+    """A head is a model's link function and its decision rule.
 
-    method = "predict"  # the model's method whose output `outputs` reproduces
-    epsilon: float  # the relative rounding error of that output
+    Scores come as an array with a row for each point. A class is its position in the model's classes.
+    """
+
+    method = "predict"  # This is the model's method that `outputs` reproduces.
+    epsilon: float  # This bounds the relative rounding error of that method's output.
 
     @property
     def precision(self) -> Precision:
-        """The dtype in which the model gives its outputs."""
+        """The model gives its outputs in this dtype."""
         return np.float32 if self.epsilon >= SINGLE_EPSILON else np.float64
 
     def outputs(self, scores: Floats) -> Floats:
+        """Compute what the model's `method` returns for these scores."""
         raise NotImplementedError
 
     def classify(self, scores: Floats) -> Indices:
+        """Compute the class that the model predicts for these scores."""
         raise NotImplementedError
 
     def beats(self, winner: int, loser: int) -> Inequality:
-        """The model prefers one class to another."""
+        """Return an inequality that holds wherever the model prefers one class to another."""
         raise NotImplementedError
 
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        """Return inequalities that hold wherever the probability of `label` lies between the ends."""
         raise UnsupportedModelError("a probability of this model does not reduce to a limit on its scores")
 
     def between(self, low: float, high: float) -> list[Inequality]:
-        """Limits on a regressor's prediction, or on a binary classifier's decision function."""
+        """Do the same for a regressor's prediction, or for a binary classifier's decision function."""
         raise UnsupportedModelError("the decision function of this model is not a single score")
 
 
 @dataclass(frozen=True)
 class Margin(Head):
-    """Two classes, one score: class 1 wins above `threshold`, and `link` gives its probability."""
+    """Two classes share one score. Class 1 wins above `threshold`, and `link` gives its probability."""
 
     link: Link | None = None
     threshold: float = 0.0
@@ -97,7 +103,7 @@ class Margin(Head):
 
 @dataclass(frozen=True)
 class Argmax(Head):
-    """One score a class, and the first maximum wins. Probabilities, if any, are the softmax."""
+    """Each class has a score, and the first maximum wins. The probabilities, if there are any, are the softmax."""
 
     method: str = "predict_proba"
     epsilon: float = DOUBLE_EPSILON
@@ -121,7 +127,7 @@ class Argmax(Head):
 
 @dataclass(frozen=True)
 class Votes(Head):
-    """One sum of votes a class, and the first maximum wins. A probability is a sum over `total`."""
+    """Each class has a sum of votes, and the first maximum wins. A probability is such a sum over `total`."""
 
     classes: int
     total: float
@@ -141,7 +147,7 @@ class Votes(Head):
         return [self._limit(label, sign, end) for sign, end in ((1, low), (-1, high)) if np.isfinite(end)]
 
     def _limit(self, label: int, sign: int, end: float) -> Inequality:
-        """`sign * probability >= sign * end`, strictly if an exact sum of votes misses that by a hair."""
+        """State that `sign * probability >= sign * end`, strictly if an exact sum of votes misses that by a hair."""
         weights, votes = sign * _unit(label, self.classes), end * self.total
         tie = np.round(votes / _EXACT_VOTE) * _EXACT_VOTE
         if abs(tie - votes) <= 1e-11 * self.total and sign * (tie / self.total) < sign * end:
@@ -151,7 +157,7 @@ class Votes(Head):
 
 @dataclass(frozen=True)
 class Regression(Head):
-    """One score, and a monotone `link` from it to the prediction."""
+    """There is one score, and a monotone `link` takes it to the prediction."""
 
     link: Link = np.positive
     epsilon: float = DOUBLE_EPSILON
@@ -173,7 +179,7 @@ class Regression(Head):
 
 
 class Settled(Head):
-    """A head whose scores never change, so that `label` always wins."""
+    """This stands in for a head whose scores never change, so that `label` always wins."""
 
     def __init__(self, head: Head, label: int) -> None:
         self._head, self._label = head, label
@@ -202,7 +208,7 @@ def single_expit(scores: Floats) -> Floats:
 
 
 def scaled(link: Link, factor: float) -> Link:
-    """The link of `factor` times the score."""
+    """Return a link that first multiplies the score by `factor`."""
     return partial(_scaled, link, factor)
 
 

@@ -1,4 +1,4 @@
-"""Points on which the real model has been called, kept to test the inequalities that are made from a target."""
+"""The points of the parity check are kept, to test the inequalities that are later made from a target."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from cfsolve.support.arrays import Flags, Floats, Values
 
 
 class ParitySample(NamedTuple):
-    """One model's scores and their error bounds at some points, beside what the real model gave there."""
+    """A sample holds one model's scores and error bounds at some points, beside the real model's outputs."""
 
     model_name: str
     scores: Floats

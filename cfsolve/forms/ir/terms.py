@@ -1,4 +1,4 @@
-"""Linear models over raw features: on each cell, a feature's term is close to a straight line in its value."""
+"""A linear model has a term for each raw feature, which on each cell is close to a straight line in its value."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,13 +12,13 @@ from cfsolve.support.arrays import Floats
 
 
 class CurvedTerm(NamedTuple):
-    """A curved column's part of a feature's term."""
+    """This is what one curved column adds to its feature's term."""
 
     feature: int
     lineage: Lineage
     precision: Precision
-    coefficients: Floats  # by score
-    errors: Floats  # by score, for each unit of the column's size
+    coefficients: Floats  # Each score has one.
+    errors: Floats  # Each score has this error for each unit of the column's size.
 
 
 class _Lines(NamedTuple):
@@ -30,17 +30,17 @@ class _Lines(NamedTuple):
 
 
 class Terms(_Lines):
-    """Arrays by cell and score, which is all that a kernel sees.
+    """The terms are arrays by cell and score, and those are all that a kernel sees.
 
     On allowed values, the model's own arithmetic is within `error + error_slope * |value|` of the line.
     """
 
-    # The same four arrays without the chords that stand in for the curves.
+    # These are the same four arrays, without the secants that stand in for the curves.
     straight: Floats
     curves: Sequence[CurvedTerm]
 
     def at(self, points: Points) -> tuple[Floats, Floats]:
-        """The terms of any points and their rounding errors, by point, feature and score."""
+        """Compute the terms of any points and their rounding errors, by point, feature and score."""
         intercept, slope, error, error_slope = self.straight[:, locate(self.cells, points)]
         present = ~np.isnan(points)
         values = np.where(present, points, 0.0)[:, :, None]
@@ -54,7 +54,7 @@ class Terms(_Lines):
         return terms, errors
 
     def secant_errors(self, points: Points) -> Floats:
-        """By point and score, how far the lines of the points' cells may be from their curves."""
+        """Bound, by point and score, how far the lines of the points' cells may be from their curves."""
         located = locate(self.cells, points)
         _, _, rounding, _ = self.straight
         return (self.error[located] - rounding[located]).sum(axis=1)

@@ -1,4 +1,4 @@
-"""What happens to one raw column on its way into a model, and how thresholds are pulled back through that."""
+"""A raw column passes through transforms on its way into a model, and thresholds are traced back through them."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -13,35 +13,37 @@ from cfsolve.support.arrays import Flags, Floats, Values
 
 Function = Callable[[Values], Values]
 Precision = type[np.floating]
-LARGEST = float(np.finfo(np.float32).max)  # of the raw values that are cut
-WIDEST = float(np.finfo(np.float64).max)  # between steps: a power of a year can pass 1e100 before it is scaled
+LARGEST = float(np.finfo(np.float32).max)  # Raw values are cut only up to this size.
+# Values between steps may be this large: a power of a year can pass 1e100 before it is scaled.
+WIDEST = float(np.finfo(np.float64).max)
 _PROBES_PER_CALL = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """One step's effect on one column.
+    """A transform is one step's effect on one column.
 
     Away from `breaks`, the step is constant if `flat`, else the monotone `function`, else the identity.
     """
 
-    function: Function | None = None  # computes in the precision of its input
-    breaks: Sequence[float] | Floats = ()  # input values at which the step jumps, or starts to clip
+    function: Function | None = None  # It computes in the precision of its input.
+    breaks: Sequence[float] | Floats = ()  # At these inputs the step jumps, or starts to clip.
     flat: bool = False
-    domain: tuple[float, float] = (-WIDEST, WIDEST)  # outside it, the function gives no number
+    domain: tuple[float, float] = (-WIDEST, WIDEST)  # Outside this, the function gives no number.
     variant: Function | None = None  # The library rounds in this other way for some input, such as a sparse one.
-    # What a step without a `function` does to any value, missing or at a break. A flat step may leave it out.
+    # This is what a step without a `function` does to any value, even a missing one. A flat step may omit it.
     lookup: Function | None = None
-    curved: bool = False  # the function is convex or concave between `breaks` and `bends`, not straight
+    curved: bool = False  # If so, the function is convex or concave between its `breaks` and `bends`.
     bends: Sequence[float] | Floats = ()
-    scale: float = 1.0  # a straight function is `scale * value + offset`, or constant
+    scale: float = 1.0  # A straight function is `scale * value + offset`, or else constant.
     offset: float = 0.0
-    roundings: float = 1.0  # the function's error, in units in the last place of its input and of its output
+    roundings: float = 1.0  # This is the function's error, in units in the last place of its input and output.
     cancelled: float = 0.0  # The function subtracts numbers of this size, whose rounding stays in its output.
-    keeps_integers: bool = False  # the library computes on integers in their own dtype, where they can wrap around
+    keeps_integers: bool = False  # If so, the library computes on integers in their own dtype, where they can wrap.
 
 
 def cast_to(precision: Precision) -> Transform:
+    """Return the transform that rounds a column to this precision."""
     return Transform(partial(np.asarray, dtype=precision))
 
 
@@ -50,27 +52,29 @@ FLOAT32_CAST = cast_to(np.float32)
 
 @dataclass(frozen=True)
 class Lineage:
-    """A column inside a pipeline: a function of the single raw column `source`."""
+    """A lineage describes a column inside a pipeline as a chain of transforms of the one raw column `source`."""
 
     source: Hashable | None
     transforms: tuple[Transform, ...] = ()
 
     def then(self, *transforms: Transform) -> "Lineage":
-        """Stages behind one whose outputs are not followed say nothing, so a one-hot encoding stays a single wire."""
+        """Append transforms, unless the outputs so far are not followed. So a one-hot encoding is a single lineage."""
         if any(transform.flat and transform.lookup is None for transform in self.transforms):
             return self
         return Lineage(self.source, self.transforms + transforms)
 
     @property
     def is_flat(self) -> bool:
+        """A flat column is constant between the breaks of its transforms."""
         return any(transform.flat for transform in self.transforms)
 
     @property
     def is_curved(self) -> bool:
+        """A curved column is neither flat nor piecewise linear."""
         return not self.is_flat and any(transform.curved for transform in self.transforms)
 
     def run(self, values: Values, precision: Precision = np.float64) -> Values | None:
-        """What the wire carries for these raw values, or None behind a step whose outputs are not followed."""
+        """Compute the column for these raw values, or return None behind a step whose outputs are not followed."""
         with np.errstate(all="ignore"):
             values = values if values.dtype == object else values.astype(precision)
             for transform in self.transforms:
@@ -87,6 +91,7 @@ class Lineage:
 
 
 def as_numbers(values: Values) -> Floats | None:
+    """Convert the values to float64, or return None if they are not all numbers."""
     try:
         return values.astype(np.float64, copy=False)
     except (TypeError, ValueError):
@@ -94,7 +99,7 @@ def as_numbers(values: Values) -> Floats | None:
 
 
 def is_among(values: Values, listed: Sequence[Any]) -> Flags:
-    """Every kind of missing value counts as the same one."""
+    """Say which values are listed. Every kind of missing value counts as the same one."""
     present = {value for value in listed if not pd.isna(value)}
     found = np.array([value in present for value in values.tolist()], dtype=np.bool_)
     return found | (pd.isna(values) & (len(present) < len(listed)))
@@ -102,7 +107,7 @@ def is_among(values: Values, listed: Sequence[Any]) -> Flags:
 
 @dataclass(frozen=True)
 class Guard:
-    """A step might raise if `wire` carries NaN, an infinity or a value that is not `known`.
+    """A guard says that a step might raise if `lineage` carries NaN, an infinity or a value that is not `known`.
 
     Guards of one `name` treat such values alike.
     """
@@ -115,10 +120,10 @@ class Guard:
 def preimage_cuts(
     cuts: Floats, transforms: Sequence[Transform], precisions: Sequence[Precision], bends: bool = False
 ) -> Floats:
-    """Input cuts between which the stages' output crosses none of `cuts` and no stage breaks, or if asked, bends.
+    """Find the input cuts between which the output crosses none of `cuts`, and no transform breaks.
 
-    A *cut* is the largest float64 on the lower side of a boundary. Spare cuts do no harm, so a stage is tried in every
-    way in which it might compute.
+    With `bends`, no transform changes its curvature between them either. A *cut* is the largest float64 on the lower
+    side of a boundary. Needless cuts do no harm, so a transform is tried in every way in which it might compute.
     """
     for transform in reversed(transforms):
         if not (len(cuts) or len(transform.breaks) or bends):
@@ -146,7 +151,10 @@ def crossings(
     domain: tuple[float, float] = (-LARGEST, LARGEST),
     precision: Precision = np.float64,
 ) -> Floats:
-    """For each cut that a monotone function's output crosses, the last float64 input before it does."""
+    """For each cut that a monotone function's output crosses, find the last float64 input before it does.
+
+    This is bisection over the floats' bit patterns, so it is exact and takes at most 64 steps.
+    """
     if not len(cuts):
         return cuts
 
@@ -158,12 +166,14 @@ def crossings(
     ends = np.tile(_to_rank(np.array(domain, dtype=np.float64)), (len(cuts), 1))
     at_start, at_end = exceeds(ends).T
     crossed = at_start != at_end
+    if not crossed.any():
+        return np.empty(0)
     cuts, at_start, low = cuts[crossed], at_start[crossed, None], ends[crossed, :1]
     last = ends[0, 1]
     # Settle the bits of each rank from the top. Calls are slow, so few cuts settle several bits in one.
-    bits = max(1, int(np.log2(_PROBES_PER_CALL / max(len(cuts), 1))))
+    bits = max(1, int(np.log2(_PROBES_PER_CALL / len(cuts))))
     offsets = np.arange(1, 2**bits, dtype=np.uint64)
-    for shift in range(64 - bits, -bits, -bits) if len(cuts) else ():
+    for shift in range(64 - bits, -bits, -bits):
         stride = np.uint64(2 ** max(shift, 0))
         probes = low + np.minimum(offsets * stride, last - low)
         low = low + stride * (exceeds(probes) == at_start).sum(axis=1, dtype=np.uint64, keepdims=True)
@@ -174,7 +184,7 @@ _SIGN = np.uint64(1 << 63)
 
 
 def _to_rank(values: Floats) -> NDArray[np.uint64]:
-    """Whole numbers in the same order as the floats, with neighbours one apart."""
+    """Map floats to whole numbers in the same order, so that neighbours are one apart."""
     bits = values.view(np.uint64)
     return np.where(bits & _SIGN, ~bits, bits | _SIGN)
 

@@ -1,4 +1,4 @@
-"""Trees over raw features' cells: the pipeline is gone, and so is the library."""
+"""A form's trees test the cells of raw features, so they depend on no pipeline and no library."""
 
 from typing import NamedTuple
 
@@ -14,15 +14,18 @@ TREE = record(root=np.int32, first_score=np.int32, scores=np.int32)
 
 
 class Trees(NamedTuple):
+    """These flat arrays hold all the trees of a form."""
+
     trees: Array
     nodes: Array
-    values: Array  # by leaf, what it adds to its tree's scores
-    masks: Array  # bits of the levels that go left: for each feature, a fixed number of words per test
-    mask_start: Array  # by feature
+    values: Array  # Each leaf has a row, which it adds to its tree's scores.
+    masks: Array  # A set bit sends its level left. All tests of one feature have the same number of words.
+    mask_start: Array  # Each feature's masks start here.
 
 
 @kernel
 def word_count(levels: int) -> int:
+    """Count the 64-bit words that a mask of this many levels takes."""
     return (levels + 63) >> 6
 
 
@@ -33,12 +36,13 @@ def has_bit(words: Array, start: int, bit: int) -> bool:
 
 @kernel
 def mask_of(trees: Trees, cells: Cells, f: int, test: int) -> int:
-    """Where a test's words start in `trees.masks`."""
+    """Find where a test's words start in `trees.masks`."""
     return trees.mask_start[f] + test * word_count(cells.axes[f].stop - cells.axes[f].start)
 
 
 @kernel
 def _leaf_of(trees: Trees, cells: Cells, root: int, located: Array) -> int:
+    """Follow one tree from its root to the leaf of a point, given the point's cells."""
     position = root
     while position >= 0:
         node = trees.nodes[position]
@@ -55,6 +59,7 @@ def _leaf_of(trees: Trees, cells: Cells, root: int, located: Array) -> int:
 
 @entry_point
 def add_tree_scores(trees: Trees, cells: Cells, located: Array, scores: Array) -> None:
+    """Add each point's leaf of every tree to its scores."""
     for tree in trees.trees:
         for row in range(len(located)):
             leaf = _leaf_of(trees, cells, tree.root, located[row])

@@ -1,1 +1,1 @@
-"""Rewrites an estimator and its steps over raw features, and checks the result against the real model."""
+"""Lowering rewrites an estimator and its steps over raw features, and checks the result against the real model."""

@@ -1,4 +1,4 @@
-"""Reads models once, and gives their form for the dtypes and unseen values of each batch."""
+"""Models are read once, and then give a form for the dtypes and unseen values of each batch."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ def _refusing_surprises() -> Iterator[None]:
 
 
 class Forms:
-    """Raises `UnsupportedModelError` for anything that it cannot read exactly."""
+    """This gives the models' form for any layout, or raises `UnsupportedModelError` if it cannot do so exactly."""
 
     @_refusing_surprises()
     def __init__(self, predictors: Sequence[Predictor], layout: Layout) -> None:
@@ -54,6 +54,7 @@ class Forms:
         self._widened: Memo[_Family] = Memo(4)
 
     def get(self, layout: Layout) -> Form:
+        """Return the form for a batch's layout. New dtypes take a new parity check, since they can change rounding."""
         if layout is self._layout:
             return self._default.plain
         dtypes = numeric_dtypes(layout)
@@ -64,7 +65,7 @@ class Forms:
 
 
 class _Family:
-    """The forms for one set of dtypes. They share all but the cells of their layouts' extras."""
+    """A family is the forms for one set of dtypes. They share all but the cells of unseen categories."""
 
     @_refusing_surprises()
     def __init__(self, models: Sequence[TracedModel], layout: Layout) -> None:
@@ -74,7 +75,7 @@ class _Family:
         self._error = np.concatenate([_constant_error(traced) for traced in models])
         self._by_extras: Memo[Form] = Memo(256)
         self._by_effect: Memo[Form] = Memo(32)
-        with np.errstate(invalid="ignore"):  # some trees take infinite columns
+        with np.errstate(invalid="ignore"):  # Some trees take infinite columns.
             self._trees = TreeBuilder(layout, models, self._edges[:-1])
         self._heads = [traced.head(layout, self._trees.base) for traced in models]
         self._samples: list[ParitySample] = []  # Every form of the family shares this list.
@@ -82,6 +83,7 @@ class _Family:
         self._samples += check_parity(self.plain, self._trees, layout, models)
 
     def get(self, layout: Layout) -> Form:
+        """Return the form that has a cell for each of the layout's unseen categories."""
         extras = {f: values for f, values in layout.extras.items() if f in self._read}
         if not extras:
             return self.plain
@@ -94,7 +96,7 @@ class _Family:
 
     @_refusing_surprises()
     def _effect(self, layout: Layout, features: Sequence[int]) -> Hashable:
-        """What the estimators see of the extras. Most unseen values look alike, and so share a form."""
+        """Summarise what the estimators see of the unseen categories. Most look alike, and so share a form."""
         usable, base = usable_levels(layout, self._models), self._trees.base
         codes = {f: level_probes(usable[f], base[f])[-len(layout.extras[f]) :] for f in features}
         seen = [traced.probe(layout, base, codes).fingerprint() for traced in self._models]
@@ -131,7 +133,10 @@ def _refuse_half_precision(layout: Layout) -> None:
 
 
 def _constant_error(traced: TracedModel) -> Floats:
-    """A linear model adds its intercept last, or else says in `extra_error` what it loses."""
+    """Bound the error of the base and the trees.
+
+    A linear model adds its intercept last, or else says in `extra_error` what it loses.
+    """
     parsed = traced.parsed
     summing = 0.0 if parsed.coefficients is None else float64_error(traced)
     return parsed.tree_error() + summing * np.abs(parsed.base)

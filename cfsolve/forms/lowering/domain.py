@@ -1,6 +1,6 @@
-"""Which raw values a model takes without raising.
+"""A model's input domain is the raw values that it takes without raising.
 
-The guards say which values are in doubt, and why. The real model is then asked about each set of reasons.
+The guards say which values are at risk, and why. The real model is then asked about each set of reasons.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -21,10 +21,12 @@ from cfsolve.support.arrays import Flags, Floats, Values
 from cfsolve.support.memo import Memo
 
 _MISSING, _TOO_LOW, _TOO_HIGH, _UNKNOWN = 1, 2, 4, 8
-Taken = dict[int, Flags]  # by feature and entry
+Taken = dict[int, Flags]  # Each feature has a flag for each of its entries.
 
 
 class InputDomain:
+    """This finds out which values one model takes, and remembers the answers."""
+
     def __init__(self, predictor: Predictor, guards: Sequence[Guard]) -> None:
         self._predictor = predictor
         self._guards: dict[Hashable, list[Guard]] = {}
@@ -34,7 +36,7 @@ class InputDomain:
         self._plain_points: Memo[Points] = Memo(4)
 
     def takes(self, layout: Layout, entries: Mapping[int, Floats], precisions: Sequence[Precision]) -> Taken:
-        """By feature, which of these entries the model predicts on."""
+        """Say, by feature, which of these entries the model predicts on."""
         risky = {f: list(self._risky(layout, f, values, precisions)) for f, values in entries.items()}
         questions = {key: (f, entries[f][i]) for f, found in risky.items() for i, key in found}
         all_taken = cache(partial(self._takes_all, layout, list(questions.values())))
@@ -51,7 +53,7 @@ class InputDomain:
     def _risky(
         self, layout: Layout, f: int, entries: Floats, precisions: Sequence[Precision]
     ) -> Iterator[tuple[int, Hashable]]:
-        """The positions of the entries in doubt, each with a key that it shares with those that fare alike."""
+        """Yield the position of each entry at risk, with a key that it shares with those that fare alike."""
         guards = self._guards_of(layout, f)
         risks, *narrower = (_risks(layout, f, guards, entries, precision) for precision in precisions)
         # Where rounding decides, or the kind of a missing category, no other value can stand in.
@@ -70,7 +72,7 @@ class InputDomain:
         return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]
 
     def _takes_all(self, layout: Layout, questions: Sequence[tuple[int, float]], start: int, stop: int) -> bool:
-        """Every step is column-wise, so questions about different features share a point."""
+        """Try a slice of the questions in one call. Steps are column-wise, so different features share a point."""
         by_feature: dict[int, list[float]] = {}
         for f, entry in questions[start:stop]:
             by_feature.setdefault(f, []).append(entry)
@@ -85,7 +87,7 @@ class InputDomain:
         return True
 
     def _plain_point(self, layout: Layout) -> Points:
-        """A point that the model is seen to take, so that a failure can be blamed on the one entry that differs."""
+        """Find a point that the model takes, so that a failure can be blamed on the one entry that differs."""
         point = np.empty(len(layout.features))
         for f, feature in enumerate(layout.features):
             if isinstance(feature, Numeric):
@@ -105,13 +107,17 @@ class InputDomain:
 
 
 def _passes(all_taken: Callable[[int, int], bool], position: int, count: int) -> bool:
-    """A question passes with all the others, or else with its neighbours, or else alone."""
+    """Say whether the model takes one of `count` entries, by group testing.
+
+    It is tried with all the others, then with its neighbours, and only then alone. `all_taken` remembers its answers,
+    so few calls are made when few entries fail.
+    """
     blocks = ((position - position % size, size) for size in (count, isqrt(count), 1))
     return any(all_taken(start, start + size) for start, size in blocks)
 
 
 def _risks(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, precision: Precision) -> NDArray[np.int8]:
-    """By guard and entry, the reasons why the guard's step might raise."""
+    """Return, by guard and entry, the bits of the reasons why the guard's step might raise."""
     risks = np.zeros((len(guards), len(entries)), dtype=np.int8)
     raw = {column: _raw_values(layout, column, entries) for column in layout.features[f].columns}
     for reasons, guard in zip(risks, guards, strict=True):
@@ -129,6 +135,7 @@ def _risks(layout: Layout, f: int, guards: Sequence[Guard], entries: Floats, pre
 
 
 def _raw_values(layout: Layout, column: Hashable, entries: Floats) -> Values:
+    """Return the values that one raw column holds for these entries."""
     if column not in layout.level_arrays:
         return entries
     levels = np.asarray(layout.level_arrays[column].take(entries.astype(np.intp)), dtype=object)
@@ -140,7 +147,7 @@ def numeric_dtypes(layout: Layout) -> tuple[Any, ...]:
 
 
 def held(layout: Layout, f: int, values: Floats) -> Floats:
-    """The nearest values that a numeric feature's dtype holds."""
+    """Round values to the nearest that a numeric feature's dtype holds."""
     dtype = numpy_dtype(layout.dtypes[layout.features[f].name])
     if dtype.kind in "iu":
         values = np.clip(np.round(values), np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1024))

@@ -1,4 +1,4 @@
-"""Compares a form with the real model.
+"""The parity check compares a form with the real model.
 
 Both provers trust the form, and `predict` confirms only that an answer is valid, so this is what keeps a misread
 model from giving a wrong `optimal` or `infeasible`.
@@ -69,7 +69,7 @@ def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random
         goes_left = random.random(len(rows)) < 0.5
         axes = form.cells.axes[nodes["feature"]]
         cuts = np.flatnonzero(axes["numeric"] & (nodes["test"] < axes["stop"] - 1))
-        cells = nodes["test"][cuts] + ~goes_left[cuts]
+        cells = nodes["test"][cuts] + np.where(goes_left[cuts], 0, 1)
         values = np.where(goes_left[cuts], form.cells.upper[cells], lower[cells])
         usable = form.cells.usable[cells]
         points[rows[cuts][usable], nodes["feature"][cuts][usable]] = values[usable]
@@ -119,5 +119,5 @@ def _require(agrees: bool, sample: ParitySample) -> None:
 
 
 def _nudged(scores: Floats, slack: Floats) -> Iterator[Floats]:
-    """The scores with each one in turn moved down and up."""
+    """Yield the scores with each one in turn moved down and up."""
     return (scores + sign * slack * unit for unit in np.eye(scores.shape[1]) for sign in (-1, 1))

@@ -1,4 +1,4 @@
-"""The values that an estimator's columns take as their features vary, kept sparse.
+"""Probing records the values that an estimator's columns take as their features vary, and keeps them sparse.
 
 In full, the columns of a one-hot encoding would take the square of its categories.
 """
@@ -15,7 +15,7 @@ from cfsolve.support.arrays import Floats, Positions
 
 
 class Entries(NamedTuple):
-    """Single values of a table."""
+    """These are single values of a table, with their rows and columns."""
 
     rows: Positions
     columns: Positions
@@ -26,7 +26,7 @@ class Entries(NamedTuple):
 
 
 class ProbedColumns:
-    """By estimator column, `lengths` values: the `usual` one, except at the `unusual` entries."""
+    """Each of an estimator's columns has `lengths` values, which are the `usual` one except at `unusual` entries."""
 
     def __init__(self, lengths: Positions, usual: Floats, blocks: Sequence[Entries]) -> None:
         joined = Entries(*map(np.concatenate, zip(*blocks, strict=True)))
@@ -41,7 +41,7 @@ class ProbedColumns:
         return values
 
     def runs(self, column: int) -> tuple[Positions, Floats]:
-        """Where each run of one value starts, and that value. Neighbouring runs may have the same."""
+        """Return where each run of one value starts, and that value. Neighbouring runs may have the same."""
         rows, _, stored = self._of(column)
         starts = np.unique(np.concatenate([[0], rows, rows + 1]))
         starts = starts[starts < self.lengths[column]]
@@ -50,6 +50,7 @@ class ProbedColumns:
         return starts, values
 
     def fingerprint(self) -> tuple[bytes, ...]:
+        """Return a key that is equal only for equal values."""
         return tuple(each.tobytes() for each in (self.lengths, self.usual, *self.unusual))
 
     def _of(self, column: int) -> Entries:
@@ -57,16 +58,17 @@ class ProbedColumns:
 
 
 class Recorder:
-    """Takes what a pipeline hands to its estimator, some rows at a time, and keeps `lengths` rows of each column."""
+    """A recorder takes what a pipeline hands to its estimator, in batches, and keeps `lengths` rows of each column."""
 
     def __init__(self, parsed: ParsedEstimator, lengths: Positions) -> None:
         self._parsed, self._lengths = parsed, lengths
         self._usual = np.zeros(len(lengths))
         self._blocks = [Entries(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))]
         self.rows = 0
-        self.values_per_row = len(lengths)  # that the latest rows took in memory
+        self.values_per_row = len(lengths)  # Each of the latest rows took this many values in memory.
 
     def add(self, inputs: Any) -> None:
+        """Record the next rows, encoded as the estimator would encode them."""
         encode_stored = self._parsed.encode_stored
         if sparse.issparse(inputs) and encode_stored is not None:
             stored = sparse.coo_array(inputs)
@@ -90,7 +92,7 @@ class Recorder:
     def _from_dense(self, values: Floats) -> Entries:
         if not self.rows:
             first = np.sort(values[:3], axis=0)
-            self._usual = first[len(first) // 2]  # a poor guess costs only time
+            self._usual = first[len(first) // 2]  # A poor guess costs only time.
         wanted = np.arange(self.rows, self.rows + len(values))[:, None] < self._lengths
         rows, columns = np.divmod(np.flatnonzero(wanted & differs(values, self._usual)), len(self._lengths))
         return Entries(rows, columns, values[rows, columns])

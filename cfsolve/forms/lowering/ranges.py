@@ -1,4 +1,4 @@
-"""Cuts each feature into the ranges and categories that become the cells of a form."""
+"""Each feature is cut into the ranges and categories that become the cells of a form."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -18,17 +18,18 @@ from cfsolve.support.arrays import Flags, Floats
 
 
 class Ranges(NamedTuple):
-    """One numeric feature's ranges: the smallest and largest value of its dtype in each."""
+    """These are one numeric feature's ranges, each given by the smallest and largest value of its dtype in it."""
 
     lower: Floats
     upper: Floats
     usable: Flags
-    probes: Floats  # both ends, with a moderate value in place of an infinite one
+    probes: Floats  # These are both ends, with a moderate value in place of an infinite one.
 
 
 def split_ranges(
     layout: Layout, models: Sequence[TracedModel], cuts: Sequence[Mapping[int, list[Floats]]]
 ) -> dict[int, Ranges]:
+    """Cut each numeric feature at every model's cuts, and find out which ranges all the models take."""
     ends = {f: _ends(layout, f, [each for found in cuts for each in found.get(f, ())]) for f in layout.numeric.tolist()}
     probes = {f: _probes(layout, f, *both) for f, both in ends.items()}
     taken = _taken_by_all([traced.takes(layout, {f: both.ravel() for f, both in probes.items()}) for traced in models])
@@ -42,7 +43,7 @@ def split_ranges(
 
 
 def _ends(layout: Layout, f: int, cuts: list[Floats]) -> tuple[Floats, Floats]:
-    """The smallest and the largest value of each range between the cuts."""
+    """Return the smallest and the largest value of each range between the cuts."""
     below = above = np.concatenate([[], *cuts])
     if len(below):
         below, above = _snap(below, numpy_dtype(layout.dtypes[layout.features[f].name]))
@@ -59,11 +60,12 @@ def _probes(layout: Layout, f: int, lower: Floats, upper: Floats) -> Floats:
 
 
 def level_probes(usable: Flags, harmless: float) -> Floats:
+    """Return the code of each level, with a harmless one in place of those that a model refuses."""
     return np.where(usable, np.arange(len(usable)), harmless)
 
 
 def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
-    """The values of `dtype` just below and just above each distinct cut."""
+    """Return the values of `dtype` just below and just above each distinct cut."""
     if dtype.kind in "iu":
         below = np.unique(np.floor(cuts))
         below = below[(below >= np.iinfo(dtype).min) & (below < np.iinfo(dtype).max)]
@@ -75,6 +77,7 @@ def _snap(cuts: Floats, dtype: np.dtype) -> tuple[Floats, Floats]:
 
 
 def usable_levels(layout: Layout, models: Sequence[TracedModel]) -> Taken:
+    """Say, by feature, which of its levels every model takes."""
     return _taken_by_all([traced.takes_levels(layout) for traced in models])
 
 
@@ -83,6 +86,7 @@ def _taken_by_all(by_model: Sequence[Taken]) -> Taken:
 
 
 def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, Flags]) -> Cells:
+    """Number all ranges and levels as cells, and give each numeric feature a first cell for missing."""
     upper = [np.concatenate([[-np.inf], each.upper]) for each in ranges.values()]
     upper += [np.zeros(len(each)) for each in levels.values()]
     usable = [np.concatenate([[False], each.usable]) for each in ranges.values()] + list(levels.values())
@@ -96,7 +100,7 @@ def number_cells(ranges: Mapping[int, Ranges], levels: Mapping[int, Flags]) -> C
 
 
 def base_point(layout: Layout, ranges: Mapping[int, Ranges], levels: Mapping[int, Flags]) -> Points:
-    """A point that the pipeline takes, to fill the features that a probe does not vary."""
+    """Find a point that the pipeline takes, to fill the features that a probe does not vary."""
     point = np.empty(len(layout.features))
     for f, feature in enumerate(layout.features):
         usable = ranges[f].usable if f in ranges else levels[f]

@@ -1,13 +1,15 @@
-"""Rewrites coefficients on an estimator's columns as terms on raw features' cells."""
+"""Coefficients on an estimator's columns are rewritten here as terms on the cells of raw features.
+
+The bounds on rounding follow Higham, Accuracy and Stability of Numerical Algorithms (2002), chapter 3.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.terms import CurvedTerm, Terms
 from cfsolve.forms.ir.transforms import LARGEST, Lineage, Precision, cast_to
@@ -15,25 +17,25 @@ from cfsolve.forms.lowering import piecewise
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.probing import ProbedColumns
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
-from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.forms.lowering.traced_model import TracedModel, refuse_misread_steps
 from cfsolve.problem.layout import Layout
 from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats
 
-# The arrays of `Terms`, stacked.
+# The four arrays of `Terms` are stacked in this order.
 _INTERCEPT, _SLOPE, _ERROR, _ERROR_SLOPE = range(4)
 _EXTRA_ROUNDINGS = 8
-_UNDERFLOW = 2.0**-120  # a smaller result is rounded no worse than one of this size
-_FLOAT64_ERROR = 2.0**-49  # for each rounding: generous, so that it covers the solvers' own sums
+_UNDERFLOW = 2.0**-120  # A smaller result is rounded no worse than one of this size.
+_FLOAT64_ERROR = 2.0**-49  # This is allowed for each rounding, and is generous so as to cover the solvers' own sums.
 
 
 def float64_error(traced: TracedModel) -> float:
-    """A bound on the error of adding up a linear score in float64, relative to the sum of its terms' sizes."""
+    """Bound the error of adding up a linear score in float64, relative to the sum of its terms' sizes."""
     return (len(traced.lineages) + _EXTRA_ROUNDINGS) * _FLOAT64_ERROR
 
 
 def _relative_error(traced: TracedModel) -> float:
-    """The same in the model's own precision, in whatever order it adds.
+    """Bound the same error in the model's own precision, in whatever order it adds.
 
     A term is rounded when its column is cast, when it is multiplied, and once for each other term that is not zero,
     the intercept included. One more rounding covers the terms' own errors.
@@ -45,12 +47,12 @@ def _relative_error(traced: TracedModel) -> float:
 
 
 def _compounded(errors: float) -> float:
-    """A bound on successive relative errors that add up to `errors`."""
+    """Bound the joint effect of successive relative errors that add up to `errors`."""
     return errors / (1 - errors)
 
 
 class _Weight(NamedTuple):
-    """Coefficients, and their errors for each unit of their column's size: by score, or by column and score."""
+    """These are coefficients and their errors for each unit of a column's size, by score or by column and score."""
 
     coefficients: Floats
     errors: Floats
@@ -60,7 +62,7 @@ class _Weight(NamedTuple):
 
 
 class TermBuilder:
-    """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
+    """The builder finds the lines of numeric features, which is costly, once for a set of dtypes."""
 
     def __init__(
         self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int], score_count: int
@@ -84,6 +86,7 @@ class TermBuilder:
             self._add_numbers(layout, traced)
 
     def build(self, layout: Layout) -> Terms:
+        """Add the constants for the levels of one layout, and return its terms."""
         levels = usable_levels(layout, self._models)
         cells = number_cells(self._ranges, levels)
         padding = (0, 0), (0, len(cells.upper) - self._straight.shape[1]), (0, 0)
@@ -118,6 +121,7 @@ class TermBuilder:
         lines[_ERROR] += total(np.abs(usual), np.zeros(len(values)), detour)
 
     def _add_numbers(self, layout: Layout, traced: TracedModel) -> None:
+        """Add every column of one model that comes from a numeric feature."""
         features, flat = traced.features(layout), np.array([lineage.is_flat for lineage in traced.lineages])
         probes = {f: self._probes(layout, f) for f in np.unique(features).tolist() if f in self._ranges}
         # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
@@ -136,6 +140,7 @@ class TermBuilder:
     def _add_lines(
         self, layout: Layout, traced: TracedModel, probes: Mapping[int, Floats], probed: ProbedColumns
     ) -> None:
+        """Add the columns that vary within a range, as straight lines or as secants."""
         features, summing, precisions = (
             traced.features(layout).tolist(),
             _relative_error(traced),
@@ -147,7 +152,7 @@ class TermBuilder:
             outputs = values[1:].reshape(inputs.shape)
             assert isinstance(feature, Numeric)
             if not np.isfinite(values).all():
-                _refuse(feature)
+                refuse_misread_steps(feature)
             lineage, precision = _as_computed(lineage, inputs, outputs, precisions)
             block = self._cells.of(f)
             missing, ranges = slice(block.start, block.start + 1), slice(block.start + 1, block.stop)
@@ -170,7 +175,7 @@ class TermBuilder:
             _add(self._straight[:, missing], _constant(values[:1], summing), weight)
 
     def _probes(self, layout: Layout, f: int) -> Floats:
-        """By range: its two ends, then its first and last allowed value, or else its ends again."""
+        """Return four values for each range: its ends, then its first and last allowed value or else its ends again."""
         feature, ranges = layout.features[f], self._ranges[f]
         assert isinstance(feature, Numeric)
         (low, high), grid = feature.index_bounds, feature.grid
@@ -179,12 +184,14 @@ class TermBuilder:
         return np.where(ranges.usable, np.concatenate([ranges.probes, allowed]), self._base[f])
 
     def _true_ends(self, layout: Layout, f: int) -> Floats:
+        """Return the ends of each range, as far out as the dtype goes."""
         ranges = self._ranges[f]
         ends = held(layout, f, np.clip([ranges.lower, ranges.upper], -LARGEST, LARGEST))
         return np.where(ranges.usable, ends, self._base[f])
 
 
 def _run_cuts(layout: Layout, traced: TracedModel) -> dict[int, list[Floats]]:
+    """Return, by feature, the cuts between the secants of its curved columns."""
     cuts: dict[int, list[Floats]] = {}
     for lineage, f in zip(traced.lineages, traced.features(layout).tolist(), strict=True):
         feature = layout.features[f]
@@ -196,6 +203,7 @@ def _run_cuts(layout: Layout, traced: TracedModel) -> dict[int, list[Floats]]:
 
 
 def _weights(coefficients: Floats, errors: Floats | float, first_score: int, score_count: int) -> _Weight:
+    """Place one model's coefficients among the scores of all the models."""
     both = np.zeros((2, score_count, coefficients.shape[1]))
     own = slice(first_score, first_score + len(coefficients))
     both[0, own], both[1, own] = coefficients, errors
@@ -203,11 +211,12 @@ def _weights(coefficients: Floats, errors: Floats | float, first_score: int, sco
 
 
 def _add(block: Floats, lines: Floats, weight: _Weight) -> None:
+    """Add a column's lines, times its coefficients, to a block of the terms."""
     product = lines[:, :, None] * weight.coefficients
     block[:_ERROR] += product[:_ERROR]
     block[_ERROR:] += np.abs(product[_ERROR:])
     if weight.errors.any():
-        size = np.abs(lines[:_ERROR]) + np.abs(lines[_ERROR:])  # the column is within this line in |value|
+        size = np.abs(lines[:_ERROR]) + np.abs(lines[_ERROR:])  # The column is within this line in |value|.
         block[_ERROR:] += size[:, :, None] * weight.errors
 
 
@@ -223,13 +232,13 @@ def _require_steady(at_lower: ProbedColumns, at_upper: ProbedColumns, features: 
     if not finite or at_lower.fingerprint() != at_upper.fingerprint():
         for column, feature in enumerate(features):
             if not (at_lower[column] - at_upper[column] == 0).all():
-                _refuse(feature)
+                refuse_misread_steps(feature)
 
 
 def _as_computed(
     lineage: Lineage, inputs: Floats, outputs: Floats, precisions: Sequence[Precision]
 ) -> tuple[Lineage, Precision]:
-    """The precision to start in, and the wire with any later widening, that best reproduce the real outputs."""
+    """Find the lineage, with any widening on the way, and the first precision that best reproduce the real outputs."""
     if len(precisions) == 1:
         return lineage, precisions[0]
     # Round numbers fit any precision, so the narrowest comes first.
@@ -243,7 +252,9 @@ def _as_computed(
     misses = np.nan_to_num(
         [np.abs(np.asarray(way.run(inputs, start)) - outputs).max() for way, start in ways], nan=np.inf
     )
-    return ways[misses.argmin() if lineage.is_curved or misses.min() == 0 else 0]
+    if lineage.is_curved or misses.min() == 0:
+        return ways[misses.argmin()]
+    return ways[0]  # A line that no way reproduces gets the error bound of the narrowest precision.
 
 
 def _straight(
@@ -255,7 +266,7 @@ def _straight(
     precision: Precision,
     summing: float,
 ) -> Floats:
-    """The line that was read, or the real output in a range where it is `constant`."""
+    """Return the line that was read, or the real output in a range where that is `constant`."""
     # No intermediate result, carried to the output, is larger than `|scale * value| + offsets`.
     scale, offset, offsets, rounding = 1.0, 0.0, 0.0, _FLOAT64_ERROR
     for transform in lineage.transforms:
@@ -268,31 +279,28 @@ def _straight(
     error = rounding * offsets + summing * np.abs(intercept)
     error_slope = np.full(len(slope), (rounding + summing) * abs(scale))
     if not (np.abs(intercept + slope * ends - outputs) <= error + error_slope * np.abs(ends)).all():
-        _refuse(feature)
+        refuse_misread_steps(feature)
     return np.array([intercept, slope, error, error_slope])
 
 
 def _curved(
     lineage: Lineage, feature: Numeric, inputs: Floats, outputs: Floats, precision: Precision, summing: float
 ) -> tuple[Floats, Floats]:
-    """Chords through the real outputs at each range's first and last allowed value; and the error of `wire.run`."""
+    """Return secants through the real outputs at each range's outermost allowed values, and the error of `run`."""
     (first, last), (at_first, at_last) = inputs[2:], outputs[2:]
     found = piecewise.secant_errors(lineage, first, last, precision)
     miss = np.abs(np.asarray(lineage.run(inputs, precision)) - outputs)
     if not (miss <= 1e-4 * (np.abs(outputs) + np.ptp(outputs[2:]))).all():
-        _refuse(feature)
+        refuse_misread_steps(feature)
+    # A secant through a run of one or two values is exact.
     inner = last - first > 1.5 * float(feature.grid.step)
-    low, high = found.low * inner, found.high * inner
+    low, high = np.where(inner, [found.low, found.high], 0.0)
     slope = np.divide(at_last - at_first, last - first, out=np.zeros(len(first)), where=last > first)
     intercept = at_first - slope * first + (low + high) / 2
-    # Rounding moves the chord's ends, the samples that measured the gaps, and the value itself.
+    # Rounding moves the secant's ends, the samples that measured its error, and the value itself.
     noise = 2 * found.noise + 4 * piecewise.secant_errors(lineage, first, last, np.float64).noise
     size = np.maximum(np.abs(at_first), np.abs(at_last))
-    error = (high - low) / 2 + noise * inner + summing * size + _FLOAT64_ERROR * np.abs(intercept)
+    error = (high - low) / 2 + np.where(inner, noise, 0.0) + summing * size + _FLOAT64_ERROR * np.abs(intercept)
     # Where the real outputs were reproduced bit for bit, so is any other.
-    own_noise = (2 * found.noise + 2 * miss.max(axis=0)) * miss.any()
+    own_noise = 2 * (found.noise + miss.max(axis=0)) if miss.any() else np.zeros(len(first))
     return np.array([intercept, slope, error, _FLOAT64_ERROR * np.abs(slope)]), own_noise
-
-
-def _refuse(feature: Feature) -> NoReturn:
-    raise UnsupportedModelError(f"the pipeline does not treat {feature.name!r} as its steps were read to")

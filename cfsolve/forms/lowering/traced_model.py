@@ -1,9 +1,9 @@
-"""One of the user's models, read: its estimator's structure, and the way there from each raw column."""
+"""A model is traced by parsing its estimator, and following each raw column through the steps to it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn import config_context
@@ -18,15 +18,17 @@ from cfsolve.forms.steps import trace
 from cfsolve.models.predictor import Predictor, quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import is_whole, numpy_dtype
-from cfsolve.schema.features import Numeric
+from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats, Indices
 from cfsolve.support.memo import Memo
 
 _VALUES_PER_CALL = 4_000_000
-_WOBBLE = 64  # units in the last place within which a computed curve may fail to be monotone
+_WOBBLE = 64  # A computed curve may fail to be monotone within this many units in the last place.
 
 
 class TracedModel:
+    """This is one of the user's models, as a parsed estimator and the lineage of each of its columns."""
+
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
         self.steps, self.parsed, self._wrappers = read(predictor.model)
@@ -62,20 +64,22 @@ class TracedModel:
             return Settled(head, int(self.predictor.predict(layout, point[None])[0]))
 
     def features(self, layout: Layout) -> Indices:
-        """The feature behind each of the estimator's columns."""
+        """Return the feature behind each of the estimator's columns."""
         return np.array([layout.feature_of[lineage.source] for lineage in self.lineages], dtype=np.intp)
 
     def precisions(self, layout: Layout) -> tuple[Precision, ...]:
-        """Those in which a step might compute, widest first. One narrow column can narrow its neighbours."""
+        """List the precisions in which a step might compute, widest first. One narrow column can narrow others."""
         dtypes = {numpy_dtype(dtype).type for dtype, _, _ in layout.numeric_blocks}
         one_byte = bool(dtypes & {np.int8, np.uint8})
         # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
         if one_byte and self._curved:
             return np.float64, np.float32, np.float16
-        return (np.float64, np.float32) if one_byte or dtypes & {np.int16, np.uint16, np.float32} else (np.float64,)
+        if one_byte or dtypes & {np.int16, np.uint16, np.float32}:
+            return np.float64, np.float32
+        return (np.float64,)
 
     def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
-        """By numeric feature, the raw values at which a step breaks or a column crosses one of its thresholds."""
+        """Find, by numeric feature, the raw values at which a step breaks or a column crosses a threshold."""
         self._refuse_wrapping(layout)
         precisions = self.precisions(layout)
         tested = {j: outputs for j, outputs in thresholds.items() if not self.lineages[j].is_flat}
@@ -93,12 +97,13 @@ class TracedModel:
             feature = layout.features[f]
             if isinstance(feature, Numeric):
                 found = preimage_cuts(outputs, lineage.transforms, precisions)
-                cuts.setdefault(f, []).extend(
-                    [found, *(_near_tie_cuts(feature, lineage, found) if lineage.is_curved else ())]
-                )
+                cuts.setdefault(f, []).append(found)
+                if lineage.is_curved:
+                    cuts[f] += _near_tie_cuts(feature, lineage, found)
         return cuts
 
     def _refuse_wrapping(self, layout: Layout) -> None:
+        """Refuse a step that multiplies a narrow integer column in its own dtype, which is not monotone."""
         for lineage in self._guarded:
             first = next(
                 (transform for transform in lineage.transforms if transform.function is not None or transform.flat),
@@ -113,15 +118,16 @@ class TracedModel:
                     )
 
     def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
-        """By feature, which of these entries the model takes without raising."""
+        """Say, by feature, which of these entries the model takes without raising."""
         return self._domain.takes(layout, entries, self.precisions(layout))
 
     def takes_levels(self, layout: Layout) -> Taken:
+        """Say, by feature, which of its levels the model takes without raising."""
         codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
         return self._taken_levels.get(repr(layout.extras), partial(self.takes, layout, codes))
 
     def takes_missing(self, layout: Layout) -> frozenset[int]:
-        """The numeric features whose dtype can hold a missing value, and where the model takes it."""
+        """Find the numeric features whose dtype can hold a missing value, and where the model takes it."""
         dtypes = numeric_dtypes(layout)
 
         def find() -> frozenset[int]:
@@ -136,13 +142,13 @@ class TracedModel:
     def probe(
         self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: Flags | bool = True
     ) -> ProbedColumns:
-        """The values that the estimator's columns, or `only` some, take as their features run through `entries`.
+        """Record the values of the estimator's columns, or of `only` some, as their features run through `entries`.
 
         Every step is column-wise, so one call of the real pipeline varies all features at once.
         """
         counts = np.zeros(len(base), dtype=np.intp)
         counts[list(entries)] = [len(values) for values in entries.values()]
-        lengths = counts[self.features(layout)] * only
+        lengths = np.where(only, counts[self.features(layout)], 0)
         recorder, longest = Recorder(self.parsed, lengths), int(lengths.max(initial=0))
         while (start := recorder.rows) < longest:
             rows = max(_VALUES_PER_CALL // (recorder.values_per_row + len(base)), 1)
@@ -156,6 +162,7 @@ class TracedModel:
         return recorder.probed()
 
     def _transform(self, inputs: Any) -> Any:
+        """Run the real steps, and return what they hand to the estimator."""
         with _refusing_failures():
             for step in self.steps:
                 if step is not None and not isinstance(step, str):
@@ -167,8 +174,14 @@ class TracedModel:
         return inputs
 
 
+def refuse_misread_steps(feature: Feature) -> NoReturn:
+    """Refuse a pipeline whose real outputs for this feature are not what its steps were traced to give."""
+    raise UnsupportedModelError(f"the pipeline does not treat {feature.name!r} as its steps were read to")
+
+
 @contextmanager
 def _refusing_failures() -> Iterator[None]:
+    """Call the user's steps without warnings, and refuse the model if they raise."""
     try:
         with quietly(), config_context(assume_finite=True):
             yield
@@ -179,7 +192,7 @@ def _refusing_failures() -> Iterator[None]:
 
 
 def _near_tie_cuts(feature: Numeric, lineage: Lineage, cuts: Floats) -> tuple[Floats, Floats]:
-    """Cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
+    """Return cuts that give a range of its own to each grid value that rounding could put on either side of a cut."""
     grid = feature.grid
     below = grid.floor(cuts)
     neighbours = grid.values([below, below + 1])

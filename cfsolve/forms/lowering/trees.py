@@ -1,4 +1,4 @@
-"""Rewrites splits on an estimator's columns as tests on raw features' cells."""
+"""Splits on an estimator's columns are rewritten here as tests on the cells of raw features."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,10 +10,11 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.trees import NODE, TREE, Trees
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
-from cfsolve.forms.lowering.splits import Splits, Tests
-from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.forms.lowering.splits import Splits, SplitTests
+from cfsolve.forms.lowering.traced_model import TracedModel, refuse_misread_steps
 from cfsolve.limits import MAX_CATEGORY_BITS
 from cfsolve.problem.layout import Layout
+from cfsolve.schema.features import Feature
 from cfsolve.support.arrays import Flags, Floats, Indices, Integers, Positions
 from cfsolve.support.jit import Array
 
@@ -21,14 +22,16 @@ _BITS_PER_CALL = 2_000_000
 
 
 class _LevelTests(NamedTuple):
+    """These are the distinct tests of one estimator column that comes from a feature with levels."""
+
     traced: TracedModel
     column: int
-    tests: Tests
-    first: int  # of its feature's tests
+    tests: SplitTests
+    first: int  # This is the number of the first one among its feature's tests.
 
 
 class TreeBuilder:
-    """Does the costly, numeric half once for a set of dtypes; `build` adds the levels of a batch."""
+    """The builder rewrites numeric splits, which is costly, once for a set of dtypes."""
 
     def __init__(self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
         self._models = models
@@ -38,11 +41,11 @@ class TreeBuilder:
         levels = usable_levels(layout, models)
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
         self._nodes = np.empty(sum(map(len, all_splits)), dtype=NODE)
-        self._links: list[Array] = []  # further nodes, for splits that cut a feature in several places
+        self._links: list[Array] = []  # These further nodes serve splits that cut a feature in several places.
         self._node_count = len(self._nodes)
         self._level_tests: dict[int, list[_LevelTests]] = {}
-        self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # by feature with levels
-        self._tested: dict[TracedModel, Flags] = {}  # by column
+        self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # Only features with levels are counted.
+        self._tested: dict[TracedModel, Flags] = {}  # The flags say which columns some split tests.
         for traced, splits in zip(models, all_splits, strict=True):
             if len(splits):
                 self._rewrite(layout, cells, traced, splits)
@@ -51,13 +54,15 @@ class TreeBuilder:
         self._links = []
 
     def build(self, layout: Layout) -> tuple[Cells, Trees]:
+        """Add the masks for the levels of one layout, and return its cells and trees."""
         levels = usable_levels(layout, self._models)
         base = base_point(layout, self.ranges, levels)
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
         counts = np.array([len(entries.get(f, ())) for f in range(len(base))])
         _require_few_bits(int(self._test_counts @ counts))
         probed = {traced: traced.probe(layout, base, entries, tested) for traced, tested in self._tested.items()}
-        sizes = self._test_counts * -(-counts // 64)
+        words_per_test = (counts + 63) // 64
+        sizes = self._test_counts * words_per_test
         masks, mask_start = np.zeros(sizes.sum(), dtype=np.int64), np.cumsum(sizes) - sizes
         for f, all_tests in self._level_tests.items():
             by_test = masks[mask_start[f] :][: sizes[f]].reshape(self._test_counts[f], -1)
@@ -66,6 +71,7 @@ class TreeBuilder:
         return number_cells(self.ranges, levels), Trees(self._trees, self._nodes, self._values, masks, mask_start)
 
     def _flatten(self, first_scores: Sequence[int]) -> list[Splits]:
+        """Number the leaves and splits of all the models' trees, and return each model's splits."""
         every_tree = [tree for traced in self._models for tree in traced.parsed.trees]
         leaf_count = sum(int((tree.left < 0).sum()) for tree in every_tree)
         self._values = np.zeros((leaf_count, max((tree.values.shape[1] for tree in every_tree), default=1)))
@@ -83,11 +89,12 @@ class TreeBuilder:
         return all_splits
 
     def _rewrite(self, layout: Layout, cells: Cells, traced: TracedModel, splits: Splits) -> None:
+        """Write the nodes of one model, from what its real steps give at both ends of each range."""
         features = traced.features(layout)
         tested = self._tested[traced] = np.bincount(splits.column, minlength=len(features)) > 0
         numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
         usable = {f: np.flatnonzero(self.ranges[f].usable) for f in numeric}
-        # Both ends of each usable range, in rising order.
+        # These are both ends of each usable range, in rising order.
         ends = {f: self.ranges[f].probes.T[usable[f]].ravel() for f in numeric}
         at_ends = traced.probe(layout, self.base, ends, tested)
         gaps = {f: np.array([np.nan]) for f in traced.takes_missing(layout).intersection(numeric)}
@@ -103,12 +110,12 @@ class TreeBuilder:
             missing_left = tests.goes_left((when_missing[column] if f in gaps else np.array([np.nan]))[None])[:, 0]
             nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
             starts, values = at_ends.runs(column)
-            _require_agreeing_ends(starts, values, tests, layout.features[f].name)
-            at_lower_end = starts % 2 == 0  # no other run can change a test's outcome
+            _require_agreeing_ends(starts, values, tests, layout.features[f])
+            at_lower_end = starts % 2 == 0  # No other run can change a test's outcome.
             self._cut(nodes, chosen, tests, usable[f][starts[at_lower_end] // 2], values[at_lower_end], cells.of(f))
 
-    def _add_level_tests(self, f: int, traced: TracedModel, column: int, tests: Tests) -> Positions:
-        """Their numbers among the tests of feature `f`."""
+    def _add_level_tests(self, f: int, traced: TracedModel, column: int, tests: SplitTests) -> Positions:
+        """Keep tests for `build`, and return their numbers among the tests of feature `f`."""
         distinct, position = tests.distinct()
         first = int(self._test_counts[f])
         self._level_tests.setdefault(f, []).append(_LevelTests(traced, column, distinct, first))
@@ -116,7 +123,7 @@ class TreeBuilder:
         return first + position
 
     def _cut(
-        self, nodes: Array, chosen: Positions, tests: Tests, ranges: Positions, values: Floats, cells: slice
+        self, nodes: Array, chosen: Positions, tests: SplitTests, ranges: Positions, values: Floats, cells: slice
     ) -> None:
         """Give each split one node for every place where it changes side along the feature.
 
@@ -140,7 +147,7 @@ class TreeBuilder:
             self._node_count += len(self._links[-1])
 
 
-def _require_agreeing_ends(starts: Positions, values: Floats, tests: Tests, name: object) -> None:
+def _require_agreeing_ends(starts: Positions, values: Floats, tests: SplitTests, feature: Feature) -> None:
     """Where a run starts at a range's upper end, the lower end must pass the same tests."""
     (inside,) = np.nonzero(starts % 2)
     at_lower, at_upper = values[inside - 1], values[inside]
@@ -150,20 +157,23 @@ def _require_agreeing_ends(starts: Positions, values: Floats, tests: Tests, name
         agree &= at_lower == at_upper
     missing = np.isnan(at_lower), np.isnan(at_upper)
     if not np.where(missing[0] | missing[1], missing[0] & missing[1], agree).all():
-        raise UnsupportedModelError(f"the pipeline does not treat {name!r} as its steps were read to")
+        refuse_misread_steps(feature)
 
 
-def _possible_turns(values: Floats, tests: Tests) -> Indices:
-    """For each test, in rising order, the ranges at which its outcome might differ from the range before."""
+def _possible_turns(values: Floats, tests: SplitTests) -> Indices:
+    """For each test, list in rising order the ranges at which its outcome might differ from the range before."""
     rise = np.nan_to_num(np.sign(np.diff(values)))
     ends_run = np.diff(np.isnan(values))
     moving = np.flatnonzero(rise)
-    by_category = (tests.category_set >= 0).any()
-    ends_run[moving if by_category else moving[1:][np.diff(rise[moving]) != 0]] = True
+    if (tests.category_set >= 0).any():
+        ends_run[moving] = True  # A set of categories can change side at any change of value.
+    else:
+        reverses = np.diff(rise[moving]) != 0
+        ends_run[moving[1:][reverses]] = True
     edges = [0, *(np.flatnonzero(ends_run) + 1).tolist(), len(values)]
     turns = []
     for start, stop in pairwise(edges):
-        run = values[start:stop]  # monotone, or all missing
+        run = values[start:stop]  # A run is monotone, or else all missing.
         rising = not run[0] > run[-1]
         passed = np.searchsorted(run if rising else run[::-1], tests.threshold, side="right")
         turn = start + (passed if rising else len(run) - passed)
@@ -179,7 +189,7 @@ def _require_few_bits(bits: int) -> None:
         )
 
 
-def _fill_masks(masks: Integers, tests: Tests, values: Floats) -> None:
+def _fill_masks(masks: Integers, tests: SplitTests, values: Floats) -> None:
     """Set a row of words for each test, with the bits of the levels whose `values` go left."""
     step = max(_BITS_PER_CALL // len(values), 1)
     for start in range(0, len(tests.threshold), step):

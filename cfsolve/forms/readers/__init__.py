@@ -1,4 +1,4 @@
-"""One small reader per library. A library is imported only when one of its models arrives."""
+"""Each library has a small reader, which is imported only when one of that library's models arrives."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -20,13 +20,15 @@ _READERS = {
 
 
 class ParsedModel(NamedTuple):
-    steps: list[Any]  # the transformers in front of the estimator
+    """A model comes apart into the steps in front of its estimator, the estimator, and the wrappers around it."""
+
+    steps: list[Any]
     parsed: ParsedEstimator
     wrappers: tuple[Callable[[Head], Head], ...] = ()  # These rewrite the estimator's head, innermost first.
 
 
 def read(model: Any) -> ParsedModel:
-    """Only exact types are read, since a subclass may predict in any way it likes."""
+    """Take a model apart. Only exact types are read, since a subclass may predict in any way it likes."""
     library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
     if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
         last = read(model.steps[-1][1])

@@ -1,4 +1,4 @@
-"""CatBoost's models, from their JSON form."""
+"""This reads CatBoost's models from their JSON form."""
 
 import json
 from collections.abc import Mapping
@@ -21,8 +21,8 @@ from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, as_float32, dens
 from cfsolve.models.adapters import Adapter
 from cfsolve.support.arrays import Floats, Indices
 
-_EPSILON = 2.0**-40  # CatBoost brings its own exponential
-_WHOLE_CODES = np.arange(-1, 10_000)  # the numbers that can be recognised from their hashes
+_EPSILON = 2.0**-40  # CatBoost brings its own exponential.
+_WHOLE_CODES = np.arange(-1, 10_000)  # These numbers can be recognised from their hashes.
 _REGRESSION_LOSSES = {
     *("RMSE", "MAE", "MAPE", "Quantile", "LogLinQuantile", "Huber", "Expectile", "Lq", "LogCosh", "Poisson"),
     *("Tweedie", "YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "QueryRMSE", "LambdaMart"),
@@ -33,7 +33,7 @@ _NUMERIC, _ONE_HOT = "float_features", "categorical_features"
 
 
 class _Input(NamedTuple):
-    """One of the model's input columns."""
+    """This describes one of the model's input columns."""
 
     column: int
     name: str
@@ -47,7 +47,7 @@ class _Split(NamedTuple):
     column: int
     threshold: float = np.inf
     missing_left: bool = True
-    category: int | None = None  # the hash of the one category that goes right
+    category: int | None = None  # This is the hash of the one category that goes right.
 
 
 def _read(model: Any) -> ParsedEstimator:
@@ -131,6 +131,7 @@ def _split(stored: dict[str, Any], features: Inputs) -> _Split:
 
 
 def _oblivious_tree(stored: dict[str, Any], features: Inputs, scale: float) -> Tree:
+    """Expand a symmetric tree, which has one split for each level, into a full one."""
     # The first split gives the lowest bit of a leaf's number, so it comes last on the way down.
     splits = [_split(split, features) for split in reversed(stored["splits"] or ())]
     leaves = np.array(stored["leaf_values"], dtype=np.float64).reshape(2 ** len(splits), -1)
@@ -140,12 +141,13 @@ def _oblivious_tree(stored: dict[str, Any], features: Inputs, scale: float) -> T
 
 @cache
 def _full_tree(depth: int) -> tuple[Indices, Indices]:
-    """By node, its left child and its level; both are -1 for a leaf."""
+    """Return each node's left child and its level. Both are -1 for a leaf."""
     level = np.repeat([*range(depth), -1], 2 ** np.arange(depth + 1))
     return np.where(level < 0, -1, 2 * np.arange(len(level)) + 1), level
 
 
 def _nested_tree(root: dict[str, Any], features: Inputs, scale: float) -> Tree:
+    """Read a tree that is stored as nested nodes, breadth first."""
     splits: list[_Split] = []
     nodes, first_child, split_of = [root], [], []
     for node in nodes:
@@ -175,12 +177,13 @@ def _tree(left: Indices, right: Indices, splits: list[_Split], split_of: Indices
 
 @cache
 def _hasher() -> Any:
-    """CatBoost shows its hashes of categories only in a model's export, so here is a tiny model to export."""
+    """Fit a tiny model to export, since CatBoost shows its hashes of categories only in a model's export."""
     model = CatBoostRegressor(iterations=1, depth=1, thread_count=1, silent=True, allow_writing_files=False)
     return model.fit(pd.DataFrame({"category": ["a", "b"]}), [0, 1], cat_features=[0])
 
 
 def _hashes(column: pd.Series) -> Floats:
+    """Return CatBoost's hash of each value."""
     positions, distinct = pd.factorize(column, use_na_sentinel=False)
     pool = Pool(pd.DataFrame({"category": distinct}), cat_features=[0])
     known = {each["value"]: each["hash"] for each in _export(_hasher(), pool)["features_info"]["cat_features_hash"]}
@@ -189,7 +192,7 @@ def _hashes(column: pd.Series) -> Floats:
 
 
 def _code_transforms(name: str, listed: Floats, whole: Floats) -> tuple[Transform, ...]:
-    """Stages are followed only from numeric features, so only those need their hashes recognised."""
+    """Describe a categorical column's effect on a numeric feature, or refuse one if its hashes are not recognised."""
     if np.isin(listed, whole).all():
         return (Transform(breaks=_WHOLE_CODES[np.isin(whole, listed)].astype(np.float64), flat=True),)
     return Transform(partial(_refuse_numbers, name)), Transform(breaks=[0.0], flat=True)

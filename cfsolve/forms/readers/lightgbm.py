@@ -1,4 +1,4 @@
-"""LightGBM's boosters, from their text form, which ends at the best iteration as `predict` does."""
+"""This reads LightGBM's boosters from their text form, which ends at the best iteration as `predict` does."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,11 +17,12 @@ from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncat
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, dense, require_few_leaves
 from cfsolve.support.arrays import Floats, Integers, Positions, Values
 
-_ZERO = float(np.float32(1e-35))  # anything smaller is read as zero
+_ZERO = float(np.float32(1e-35))  # Anything smaller is read as zero.
 _WHOLE_IN_FLOAT32 = 2**24  # Up to here, float32 holds every whole number.
 # LightGBM takes an array of integers through float32, but not a frame of them.
 _MAYBE_FLOAT32 = Transform(np.positive, variant=FLOAT32_CAST.function)
-_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # bits of a split's decision type
+# These are the bits of a split's decision type.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 Fields = dict[str, str]
 
 
@@ -90,6 +91,7 @@ def _numbers(fields: Fields, name: str, dtype: type = np.int64) -> Values:
 
 
 def _head(header: Fields, share: float, is_classifier: bool) -> Head:
+    """Return the head. `share` scales the score, and is below 1 for a forest, which takes the mean of its trees."""
     objective, *words = header.get("objective", "custom").split()
     options = dict(word.partition(":")[::2] for word in words)
     if objective == "multiclass" and is_classifier:
@@ -102,7 +104,7 @@ def _head(header: Fields, share: float, is_classifier: bool) -> Head:
 
 
 def _tree(fields: Fields, score: int, share: float) -> Tree:
-    """The splits come first, then the leaves."""
+    """Read one tree, and number its splits first and its leaves after them."""
     if fields.get("is_linear", "0") != "0":
         raise UnsupportedModelError("LightGBM with linear leaves (linear_tree) cannot be read exactly")
     kinds, thresholds = _numbers(fields, "decision_type"), _numbers(fields, "threshold", np.float64)
@@ -132,7 +134,7 @@ def _category_sets(fields: Fields, kinds: Integers, thresholds: Floats) -> dict[
 
 
 def _zero_as_missing(stored: Sequence[Fields]) -> Integers:
-    """The columns in which zero goes where missing values go."""
+    """Find the columns in which zero goes where missing values go."""
     joined = {name: " ".join(fields[name] for fields in stored) for name in ("split_feature", "decision_type")}
     columns, kinds = _numbers(joined, "split_feature"), _numbers(joined, "decision_type")
     zero, nan = (columns[kinds & (bit | _CATEGORICAL) == bit] for bit in (_ZERO_IS_MISSING, _NAN_IS_MISSING))
@@ -146,7 +148,7 @@ def _encode(categories: Any, zero_as_missing: Integers, codes: Mapping[int, Floa
         inputs = _data_from_pandas(inputs, "auto", "auto", categories)[0]
     is_sparse = sparse.issparse(inputs)
     values = _with_gaps(zero_as_missing, inputs.toarray() if is_sparse else inputs, np.arange(inputs.shape[1]))
-    if not is_sparse:  # what a sparse row stores reaches the trees as it is
+    if not is_sparse:  # What a sparse row stores reaches the trees as it is.
         values[np.abs(values) <= _ZERO] = 0.0
     for j, listed in codes.items():
         values[:, j] = truncated(values[:, j], listed)
@@ -154,6 +156,7 @@ def _encode(categories: Any, zero_as_missing: Integers, codes: Mapping[int, Floa
 
 
 def _with_gaps(zero_as_missing: Integers, given: Values, columns: Positions) -> Floats:
+    """Convert values as LightGBM does, with NaN for the zeros that count as missing."""
     values = dense(given.astype(np.float32) if given.dtype.kind in "iu" else given)
     return np.where(np.isin(columns, zero_as_missing) & (np.abs(values) <= _ZERO), np.nan, values)
 

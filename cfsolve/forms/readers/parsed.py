@@ -1,4 +1,4 @@
-"""What a reader makes of an estimator: trees or coefficients over the estimator's own input columns."""
+"""A reader parses an estimator into trees or coefficients over the estimator's own input columns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,23 +14,24 @@ from cfsolve.forms.ir.transforms import Transform
 from cfsolve.limits import MAX_LEAVES
 from cfsolve.support.arrays import Floats, Positions, Values
 
-CategorySet = tuple[frozenset[int], bool]  # the codes that a split lists, and whether those go left
+CategorySet = tuple[frozenset[int], bool]  # A split lists some codes, and says whether those go left.
 
 
 class Tree(NamedTuple):
-    """Arrays by node. Node 0 is the root; a leaf has `left < 0`."""
+    """A tree is a set of arrays by node. Node 0 is the root, and a leaf has `left < 0`."""
 
     left: Positions
     right: Positions
     column: Positions
-    threshold: Floats  # the largest float64 that goes left
+    threshold: Floats  # This is the largest float64 that goes left.
     missing_left: Values
-    values: Floats  # two-dimensional: a leaf adds its row to the scores from `first_score` on
+    values: Floats  # A leaf adds its row of this table to the scores from `first_score` on.
     first_score: int = 0
-    categories: Mapping[int, CategorySet] = {}  # the nodes that test a category, not a threshold
+    categories: Mapping[int, CategorySet] = {}  # These nodes test a category and no threshold.
 
 
 def dense(inputs: Any) -> Floats:
+    """Convert a sparse matrix, a frame or an array to float64, with NaN for every kind of missing value."""
     if sparse.issparse(inputs):
         return inputs.toarray().astype(np.float64)
     if isinstance(inputs, pd.DataFrame):
@@ -47,7 +48,7 @@ def as_float32(values: Values, _columns: Positions) -> Floats:
 
 
 def require_few_leaves(count: int) -> None:
-    """Readers ask before they convert any tree."""
+    """Refuse a model with too many leaves. Readers call this before they convert any tree."""
     if count > MAX_LEAVES:
         raise CfsolveError(
             f"The model has {count:,} leaves, and the limit is {MAX_LEAVES:,}. Fit fewer or shallower trees, "
@@ -57,33 +58,33 @@ def require_few_leaves(count: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ParsedEstimator:
-    """Scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
+    """An estimator's scores are `base`, plus one leaf of each tree, plus `coefficients @ columns`."""
 
     head: Head
     # Where the dtype of the estimator's input decides how it rounds, this gives the head for such an input.
     head_for: Callable[[Any], Head] | None = None
     base: Floats
     trees: Sequence[Tree] = ()
-    coefficients: Floats | None = None  # one row a score
-    precision: type[np.floating] = np.float64  # in which the library adds up
-    extra_error: float = 0.0  # of each score, where the library does more than add up
-    # Likewise, for each unit of a column's size, where the library does not simply multiply by `coefficients`.
+    coefficients: Floats | None = None  # Each score has a row.
+    precision: type[np.floating] = np.float64  # The library adds up in this precision.
+    extra_error: float = 0.0  # Each score has this further error, where the library does more than add up.
+    # This is the error for each unit of a column's size, where the library does not simply multiply by `coefficients`.
     coefficient_errors: Floats | float = 0.0
-    # The numbers that the trees compare, from what the pipeline hands to the estimator; NaN is missing.
+    # This turns what the pipeline hands to the estimator into the numbers that the trees compare. NaN is missing.
     encode: Callable[[Any], Floats] = dense
-    # The same for the values that a sparse matrix stores, given with their columns. Without it, the matrix is filled.
+    # This does so for a sparse matrix's stored values, given their columns. Without it, the matrix is filled.
     encode_stored: Callable[[Values, Positions], Floats] | None = None
-    # What `encode` does to every numeric column, and before that to particular ones.
+    # These say what `encode` does to every numeric column, and before that to particular ones.
     transforms: tuple[Transform, ...] = ()
     column_transforms: Mapping[int, tuple[Transform, ...]] = field(default_factory=dict)
 
     @property
     def is_constant_line(self) -> bool:
-        """Whether this is a linear model on which no column has any effect."""
+        """This holds for a linear model on which no column has any effect."""
         return self.coefficients is not None and not (self.coefficients.any() or np.any(self.coefficient_errors))
 
     def tree_error(self) -> Floats:
-        """By score, a bound on the rounding error of adding up the leaves in order."""
+        """Bound, by score, the rounding error of adding up the leaves in order."""
         low, high = self.base.copy(), self.base.copy()
         error = np.full(len(self.base), self.extra_error)
         for tree in self.trees:

@@ -1,4 +1,4 @@
-"""scikit-learn's histogram gradient boosting."""
+"""This reads scikit-learn's histogram gradient boosting."""
 
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ def _read(model: Any) -> ParsedEstimator:
     base, head = model._baseline_prediction[0].astype(np.float64), _head(model)
     if model.is_categorical_ is None:
         return ParsedEstimator(head=head, base=base, trees=_trees(model, np.arange(model.n_features_in_)))
-    columns = np.argsort(~model.is_categorical_, kind="stable")  # the model moves categorical columns first
+    columns = np.argsort(~model.is_categorical_, kind="stable")  # The model moves categorical columns first.
     return ParsedEstimator(
         head=head,
         base=base,
@@ -63,6 +63,7 @@ def _tree(member: Any, columns: Indices, score: int) -> Tree:
 
 
 def _encode(preprocessor: Any, positions: Indices, inputs: Any) -> Floats:
+    """Run the model's own encoder of categories, and put the columns back in their original order."""
     return dense(preprocessor.transform(inputs))[:, positions]
 
 

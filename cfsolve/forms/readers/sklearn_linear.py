@@ -1,4 +1,4 @@
-"""scikit-learn's linear models."""
+"""This reads scikit-learn's linear models, and its support vector machines with a linear kernel."""
 
 from collections.abc import Callable
 from dataclasses import replace

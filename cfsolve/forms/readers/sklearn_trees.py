@@ -1,7 +1,7 @@
-"""scikit-learn's decision trees, and the ensembles that are made of them."""
+"""This reads scikit-learn's decision trees, and the ensembles that are made of them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from cfsolve.forms.versions import has_native_categories
 from cfsolve.support.arrays import Floats, Positions
 
 _TREE_TYPES = (DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor)
-_BITSET, _HASH = 1, 2  # kinds of categorical split
+_BITSET, _HASH = 1, 2  # These are the kinds of categorical split.
 
 
 def _forest_classifier(model: Any) -> ParsedEstimator:
@@ -37,7 +37,7 @@ def _bagged_classifier(model: Any) -> ParsedEstimator:
     classes, trees = len(model.classes_), []
     for member, columns in zip(_members(model), model.estimators_features_, strict=True):
         votes = np.zeros((member.tree_.node_count, classes))
-        votes[:, member.classes_] = member.tree_.value[:, 0, :]  # a sample may lack a class
+        votes[:, member.classes_] = member.tree_.value[:, 0, :]  # A sample may lack a class.
         trees.append(_on_columns(_tree(model, member, votes), columns))
     return _parsed(model, Votes(classes, len(trees)), np.zeros(classes), trees)
 
@@ -81,12 +81,12 @@ def _adaboost(model: Any) -> ParsedEstimator:
     classes = len(model.classes_)
     if classes == 1:
         return _parsed(model, Votes(1, 1.0), np.ones(1), [])
-    # By the class that a member votes for, what it adds to the logarithms of the probabilities.
+    # For each class that a member can vote for, this is what it adds to the logarithms of the probabilities.
     votes = np.array([[-2.0], [2.0]]) if classes == 2 else (classes * np.eye(classes) - 1) / (classes - 1) ** 2
     shares = model.estimator_weights_ / model.estimator_weights_.sum()
     trees = [
         _tree(model, member, share * votes[member.tree_.value[:, 0, :].argmax(axis=1)])
-        for member, share in zip(_members(model), shares, strict=False)  # boosting may have stopped early
+        for member, share in zip(_members(model), shares, strict=False)  # Boosting may have stopped early.
     ]
     head = Margin(expit) if classes == 2 else Argmax(classes=classes)
     return _parsed(model, head, np.zeros(votes.shape[1]), trees)
@@ -119,6 +119,7 @@ def _isolation_forest(model: Any) -> ParsedEstimator:
 
 
 def _members(model: Any) -> list[Any]:
+    """Return an ensemble's trees, or a single tree as its own only member."""
     members = getattr(model, "estimators_", [model])
     for member in members:
         if type(member) not in _TREE_TYPES:
@@ -148,10 +149,12 @@ def _tree(model: Any, member: Any, values: Floats, first_score: int = 0) -> Tree
 
 
 def _on_columns(tree: Tree, columns: Positions) -> Tree:
+    """Renumber the columns of a tree that was fitted on only some of them."""
     return tree._replace(column=columns[np.maximum(tree.column, 0)])
 
 
 def _category_sets(model: Any, tree: Any) -> dict[int, CategorySet]:
+    """Return the categories that go left at each node, whether it stores them as bits or routes them by a hash."""
     if not has_native_categories(model):
         raise UnsupportedModelError(f"a {type(model).__name__} of trees with native categories cannot be read exactly")
     inner, kinds, columns, bitsets = tree.children_left >= 0, tree.split_kind, tree.feature, tree._left_cat_bitset
@@ -167,24 +170,19 @@ def _category_sets(model: Any, tree: Any) -> dict[int, CategorySet]:
 
 
 def _mix(bits: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """The hash by which randomised trees route a category."""
+    """Compute the hash by which randomised trees route a category."""
     for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
         bits = (bits ^ (bits >> shift)) * np.uint32(factor)
     return bits
 
 
 def _parsed(model: Any, head: Head, base: Floats, trees: list[Tree]) -> ParsedEstimator:
-    return ParsedEstimator(
-        head=head,
-        base=base,
-        trees=trees,
-        encode=partial(_encode, model),
-        encode_stored=None if has_native_categories(model) else as_float32,
-        transforms=(FLOAT32_CAST,),
-        column_transforms=encoder_transforms(model._categorical_encoder, model.is_categorical_)
-        if has_native_categories(model)
-        else {},
+    parsed = ParsedEstimator(
+        head=head, base=base, trees=trees, encode=partial(_encode, model), transforms=(FLOAT32_CAST,)
     )
+    if has_native_categories(model):
+        return replace(parsed, column_transforms=encoder_transforms(model._categorical_encoder, model.is_categorical_))
+    return replace(parsed, encode_stored=as_float32)
 
 
 def _encode(model: Any, inputs: Any) -> Floats:
@@ -196,7 +194,7 @@ _FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 READERS = {
     **{f"{name}Classifier": _forest_classifier for name in _FORESTS},
     **{f"{name}Regressor": _forest_regressor for name in _FORESTS},
-    "BalancedRandomForestClassifier": _forest_classifier,  # imbalanced-learn's, which differs only in training
+    "BalancedRandomForestClassifier": _forest_classifier,  # This one, from imbalanced-learn, differs only in training.
     "BaggingClassifier": _bagged_classifier,
     "BaggingRegressor": _bagged_regressor,
     "GradientBoostingClassifier": _boosted_classifier,

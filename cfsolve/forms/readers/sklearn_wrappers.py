@@ -1,4 +1,4 @@
-"""Estimators that wrap one model, and at most change how its scores become a prediction."""
+"""These estimators wrap one model, and at most change how its scores become a prediction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,13 +17,15 @@ _ALWAYS = Inequality(np.zeros(1), -1.0)
 
 
 class Wrapped(NamedTuple):
+    """This is the model inside a wrapper, and the wrapper's change to its head if it makes one."""
+
     model: Any
     rewrite: Callable[[Head], Head] | None = None
 
 
 @dataclass(frozen=True)
 class _Response:
-    """What a wrapper asks of a binary classifier: the probability of `label`, or the decision value in its favour."""
+    """A wrapper asks a binary classifier for the probability of `label`, or for the decision value in its favour."""
 
     head: Head
     method: str
@@ -36,7 +38,7 @@ class _Response:
     def values(self, scores: Floats) -> Floats:
         if self.method == "predict_proba":
             return self.head.outputs(scores)[:, self.label]
-        return (2 * self.label - 1) * scores[:, 0]
+        return scores[:, 0] if self.label else -scores[:, 0]
 
     def between(self, low: float, high: float) -> list[Inequality]:
         if self.method == "predict_proba":
@@ -59,7 +61,8 @@ class _Thresholded(Head):
         return self._response.head.outputs(scores)
 
     def classify(self, scores: Floats) -> Indices:
-        return ((self._response.values(scores) >= self._threshold) == self._response.label).astype(np.intp)
+        label = self._response.label
+        return np.where(self._response.values(scores) >= self._threshold, label, 1 - label)
 
     def beats(self, winner: int, loser: int) -> Inequality:
         if winner == self._response.label:
@@ -101,13 +104,15 @@ class _Calibrated(Head):
         return self.outputs(scores).argmax(axis=1)
 
     def beats(self, winner: int, loser: int) -> Inequality:
-        return _only(self.probability(1, np.nextafter(0.5, 1), np.inf) if winner else self.probability(1, -np.inf, 0.5))
+        if winner == 1:
+            return _only(self.probability(1, np.nextafter(0.5, 1), np.inf))
+        return _only(self.probability(1, -np.inf, 0.5))
 
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
         link = self._link if label else partial(_complement, self._link)
         limits = []
         for limit in linked_between(link, low - self._slack, high + self._slack):
-            if limit.weights[0] > 0:  # the bound is the last response that fails
+            if limit.weights[0] > 0:  # The bound is the last response that fails.
                 limits += self._response.between(np.nextafter(limit.bound, np.inf), np.inf)
             elif limit.weights[0] < 0:
                 limits += self._response.between(-np.inf, -limit.bound)
@@ -121,6 +126,7 @@ def _complement(link: Link, responses: Floats) -> Floats:
 
 
 def _only(limits: list[Inequality]) -> Inequality:
+    """Return the one inequality of a one-sided limit, or one that always holds if there is none."""
     return limits[0] if limits else _ALWAYS
 
 

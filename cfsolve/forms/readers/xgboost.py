@@ -1,4 +1,4 @@
-"""XGBoost's boosters, from their JSON form."""
+"""This reads XGBoost's boosters from their JSON form."""
 
 import json
 import re
@@ -19,6 +19,7 @@ from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, 
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
 from cfsolve.support.arrays import Floats, Values
 
+_ALL_ROUNDS = -1
 _NO_COUNTS = -1e4  # This score stands in for the logarithm of 0, since its exponential is 0 too.
 # In the binary form, a tree's number of nodes is text, after its length in eight bytes.
 _NODE_COUNT = re.compile(rb"num_nodesSL.{8}(\d+)", re.DOTALL)
@@ -28,22 +29,22 @@ def _step(scores: Floats) -> Floats:
     return (scores > 0).astype(np.float64)
 
 
-def _logit(probabilities: Floats, version: list[int]) -> Floats:
+def _logit(probabilities: Values, version: list[int]) -> Values:
     least = versions.xgboost_least_probability(version)
     return -np.log(1 / np.clip(probabilities, least, 1 - least) - 1)
 
 
-def _log(means: Floats, version: list[int]) -> Floats:
+def _log(means: Values, version: list[int]) -> Values:
     means = np.maximum(means, versions.xgboost_least_mean(version))
     return np.log(means, out=np.full_like(means, _NO_COUNTS), where=means > 0)
 
 
-def _unchanged(scores: Floats, _version: list[int]) -> Floats:
+def _unchanged(scores: Values, _version: list[int]) -> Values:
     return scores
 
 
-# By objective, the link from a score to the output, and the way from the stored base to a score.
-_OBJECTIVES: dict[str, tuple[Link, Callable[[Floats, list[int]], Floats]]] = {
+# Each objective has a link from a score to the output, and a way from the stored base to a score.
+_OBJECTIVES: dict[str, tuple[Link, Callable[[Values, list[int]], Values]]] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), (single_expit, _logit)),
     "binary:hinge": (_step, _unchanged),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), (np.exp, _log)),
@@ -59,6 +60,7 @@ _OBJECTIVES: dict[str, tuple[Link, Callable[[Floats, list[int]], Floats]]] = {
 
 
 def _wrapper(model: Any) -> ParsedEstimator:
+    """Read a scikit-learn wrapper, which has its own `missing` and stops at the best iteration."""
     learner = _learner(model.get_booster())
     if learner["objective"]["name"] == "multi:softprob" and learner["learner_model_param"]["num_class"] == "2":
         raise UnsupportedModelError(
@@ -67,15 +69,17 @@ def _wrapper(model: Any) -> ParsedEstimator:
         )
     best = learner["attributes"].get("best_iteration")
     missing = np.float32(np.nan if model.missing is None else model.missing)
-    return _parsed(model, learner, -1 if best is None else int(best) + 1, missing)
+    rounds = _ALL_ROUNDS if best is None else int(best) + 1
+    return _parsed(model, learner, rounds, missing)
 
 
 def _bare(model: Any) -> ParsedEstimator:
     """A bare booster predicts with all its trees, even after early stopping."""
-    return _parsed(model, _learner(model.booster), -1, np.float32(np.nan))
+    return _parsed(model, _learner(model.booster), _ALL_ROUNDS, np.float32(np.nan))
 
 
 def _learner(booster: Any) -> dict[str, Any]:
+    """Return the stored model, with the version of XGBoost that wrote it."""
     # The binary form is many times quicker to write than JSON.
     require_few_leaves(sum(int(nodes) // 2 + 1 for nodes in _NODE_COUNT.findall(booster.save_raw("ubj"))))
     stored = json.loads(booster.save_raw("json"))
@@ -83,6 +87,7 @@ def _learner(booster: Any) -> dict[str, Any]:
 
 
 def _parsed(model: Any, learner: dict[str, Any], rounds: int, missing: np.float32) -> ParsedEstimator:
+    """Read the trees of the first `rounds` iterations, or else the coefficients of a linear booster."""
     head, base = _head(model, learner)
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
@@ -111,6 +116,7 @@ def _parsed(model: Any, learner: dict[str, Any], rounds: int, missing: np.float3
 
 
 def _head(model: Any, learner: dict[str, Any]) -> tuple[Head, Floats]:
+    """Return the head and the base scores."""
     parameters, objective = learner["learner_model_param"], learner["objective"]["name"]
     if objective not in _OBJECTIVES:
         raise UnsupportedModelError(f"XGBoost's objective {objective} cannot be read exactly")
@@ -127,7 +133,7 @@ def _head(model: Any, learner: dict[str, Any]) -> tuple[Head, Floats]:
         return Argmax(epsilon=SINGLE_EPSILON, classes=classes), np.broadcast_to(base, classes).copy()
     if objective == "binary:logitraw":
         link = np.positive if versions.xgboost_raw_is_probability(model) else single_expit
-        return Margin(link, 0.5, SINGLE_EPSILON), base  # the wrapper compares any output with one half
+        return Margin(link, 0.5, SINGLE_EPSILON), base  # The wrapper compares any output with one half.
     if to_score is not _logit and link is not _step:
         raise UnsupportedModelError(f"an XGBoost classifier with the objective {objective} cannot be read exactly")
     return Margin(link, epsilon=SINGLE_EPSILON), base
@@ -139,7 +145,7 @@ def _linear(stored: dict[str, Any], head: Head, base: Floats, missing: np.float3
     weights = np.array(stored["weights"], dtype=np.float32).astype(np.float64).reshape(-1, len(base))
     return ParsedEstimator(
         head=head,
-        base=base[0] + weights[-1],  # every class starts from the first one's base
+        base=base[0] + weights[-1],  # Every class starts from the first one's base.
         coefficients=weights[:-1].T,
         precision=np.float32,
         # The sum starts from the base, so every addition rounds that too. This is twice the bound.
@@ -163,7 +169,7 @@ def _tree(tree: dict[str, Any], score: int, weight: np.float32) -> Tree:
         left,
         np.array(tree["right_children"]),
         np.array(tree["split_indices"]),
-        np.nextafter(numbers, -np.inf),  # XGBoost goes left below the threshold, not at it
+        np.nextafter(numbers, -np.inf),  # XGBoost goes left below the threshold, and not at it.
         np.array(tree["default_left"]),
         numbers[:, None] * weight,
         score,
@@ -176,13 +182,13 @@ def _tree(tree: dict[str, Any], score: int, weight: np.float32) -> Tree:
 
 
 def _dropout_error(trees: list[Tree], total_weight: float, base: Floats) -> float:
-    """With dropout, each leaf has the base added and taken off again before it is weighted."""
+    """Bound the error of dropout, where each leaf has the base added and taken off again before it is weighted."""
     leaves = sum(np.abs(tree.values[tree.left < 0]).max() for tree in trees)
     return SINGLE_EPSILON * float(leaves + np.abs(base).max() * total_weight)
 
 
 def _category_names(stored: dict[str, Any]) -> pd.Index:
-    """A column's categories in the order of their codes; empty if it was trained on bare codes."""
+    """Return a column's categories in the order of their codes, or none if it was trained on bare codes."""
     if "offsets" not in stored:
         return pd.Index(stored["values"])
     text = versions.xgboost_category_text(stored)
@@ -190,6 +196,7 @@ def _category_names(stored: dict[str, Any]) -> pd.Index:
 
 
 def _encode(missing: np.float32, names: Mapping[int, pd.Index], codes: Mapping[int, Floats], inputs: Any) -> Floats:
+    """Return the numbers that the trees compare. What a sparse matrix leaves out is missing."""
     if sparse.issparse(inputs):
         stored = inputs.tocoo()
         values = np.full(inputs.shape, np.nan)

@@ -1,4 +1,4 @@
-"""Follows each raw column through a pipeline's steps.
+"""Tracing follows each raw column through a pipeline's steps.
 
 Only the exact types listed here are read: sampling cannot show that an arbitrary step is monotone or column-wise.
 What is read of a step says where its values can change; those values are then checked against the real pipeline.
@@ -21,7 +21,7 @@ Lineages = list[Lineage]
 
 
 def trace(step: Any, lineages: Lineages, guards: list[Guard]) -> Lineages:
-    """The step's output columns. The places where it might raise are added to `guards`."""
+    """Return the lineages of the step's output columns, and add the places where it might raise to `guards`."""
     if step is None or (isinstance(step, str) and step == "passthrough"):
         return lineages
     if type(step) in _CONTAINERS:
@@ -57,6 +57,7 @@ def _union(step: FeatureUnion, lineages: Lineages, guards: list[Guard]) -> Linea
 
 
 def _side_by_side(step: Any, branches: Iterable[tuple[str, Any, Lineages]], guards: list[Guard]) -> Lineages:
+    """Trace each branch of a container, and join their outputs with the container's weights."""
     outputs = []
     for name, branch, inputs in branches:
         if branch != "drop" and inputs:

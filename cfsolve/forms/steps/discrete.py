@@ -1,6 +1,7 @@
-"""Steps that treat listed values specially: imputers, encoders and bins."""
+"""Imputers, encoders and bins treat listed values specially."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -14,7 +15,7 @@ from cfsolve.support.arrays import Floats, Values
 
 
 def guards(step: Any, lineages: list[Lineage]) -> list[Guard]:
-    """Where any step might raise on its inputs."""
+    """List the ways in which any step might raise on its inputs."""
     if getattr(step, "handle_unknown", None) == "error":
         return [
             Guard(lineage.then(Transform(breaks=_numbers(known))), id(step), tuple(known.tolist()))
@@ -36,10 +37,11 @@ def _numbers(values: Iterable[Any]) -> list[float]:
 
 
 def _imputer(step: impute.SimpleImputer, lineages: list[Lineage]) -> list[Lineage]:
+    """Trace an imputer, which drops the columns that it found no value for unless it is told to keep them."""
     outputs = [
         lineage.then(_filling(step.missing_values, fill))
         for lineage, fill in zip(lineages, step.statistics_, strict=True)
-        if step.keep_empty_features or fill == fill
+        if step.keep_empty_features or fill == fill  # Only NaN differs from itself, and None is a valid fill.
     ]
     return outputs + (_indicator(step.indicator_, lineages) if step.add_indicator else [])
 
@@ -76,6 +78,7 @@ def _target(step: preprocessing.TargetEncoder, lineages: list[Lineage]) -> list[
 
 
 def _ordinal(step: preprocessing.OrdinalEncoder, lineages: list[Lineage]) -> list[Lineage]:
+    """Trace an ordinal encoder. Its codes are followed, since a later step may refuse some of them."""
     unknown = np.nan if step.unknown_value is None else step.unknown_value
     merged = getattr(step, "_default_to_infrequent_mappings", [None] * len(lineages))
     outputs = []
@@ -95,10 +98,11 @@ def _bins(step: preprocessing.KBinsDiscretizer, lineages: list[Lineage]) -> list
     cast = (FLOAT32_CAST,) if step.dtype == np.float32 else ()
     outputs = []
     for lineage, edges, count in zip(lineages, step.bin_edges_, step.n_bins_, strict=True):
-        lookup = partial(_bin, edges[1:-1]) if step.encode == "ordinal" else None
-        outputs += [lineage.then(*cast, Transform(breaks=edges[1:-1], flat=True, lookup=lookup))] * (
-            1 if lookup else count
-        )
+        binning = Transform(breaks=edges[1:-1], flat=True)
+        if step.encode == "ordinal":
+            outputs.append(lineage.then(*cast, replace(binning, lookup=partial(_bin, edges[1:-1]))))
+        else:
+            outputs += [lineage.then(*cast, binning)] * count
     return outputs
 
 

@@ -1,4 +1,4 @@
-"""Steps that apply a monotone function to each column.
+"""Scalers and curves apply a monotone function to each column.
 
 The functions repeat the library's arithmetic operation by operation, and so give the same bits, without the
 validation that is nearly all of a `transform` call's time.
@@ -42,6 +42,7 @@ def _times(factor: Any) -> Transform:
 
 
 def weighting(weight: Any) -> Transform:
+    """Return the transform for one of a container's `transformer_weights`."""
     return replace(_times(weight), keeps_integers=isinstance(weight, Integral) and weight != 1)
 
 
@@ -50,6 +51,7 @@ def _over(divisor: Any, when_sparse: Function | None) -> Transform:
 
 
 def _sparse_scaling(step: Any, j: int, centres: bool) -> Function | None:
+    """Return how a scaler treats a sparse matrix, which it multiplies by the reciprocal. Centring rules one out."""
     return None if centres else _times(1 / step.scale_[j]).function
 
 
@@ -84,7 +86,7 @@ def _max_abs(step: preprocessing.MaxAbsScaler, j: int) -> list[Transform]:
 
 
 def _curve(function: Function, least: float | None = None, roundings: float = 4) -> Transform:
-    """A function that gives NaN below `least`, and changes curvature at 0 if anywhere."""
+    """Describe a function that gives NaN below `least`, and changes curvature at 0 if anywhere."""
     if least is None:
         return Transform(function, curved=True, bends=(0.0,), roundings=roundings)
     return Transform(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
@@ -134,13 +136,14 @@ def _yeo_johnson(power: Any, values: Values) -> Values:
 
 
 def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Transform]:
+    """Trace a column to its rank among the quantiles, and from there to a normal score if the step asks for one."""
     quantiles, normal = np.ascontiguousarray(step.quantiles_[:, j]), step.output_distribution == "normal"
     # The rank jumps on both sides of a repeated quantile.
     repeated = quantiles[1:][np.diff(quantiles) == 0]
     margins = [quantiles[0] + _EDGE, quantiles[-1] - _EDGE] if normal else []
     rank = Transform(
         partial(_rank, quantiles, step.references_, normal),
-        breaks=(0.0,),  # sparse input keeps its zeros
+        breaks=(0.0,),  # Sparse input keeps its zeros.
         curved=True,
         bends=np.concatenate([quantiles, np.nextafter(repeated, -np.inf), margins]),
         roundings=2,
@@ -154,6 +157,7 @@ def _quantile(step: preprocessing.QuantileTransformer, j: int) -> list[Transform
 
 
 def _rank(quantiles: Floats, references: Floats, normal: bool, values: Values) -> Values:
+    """Interpolate from both sides and take the mean, which puts a repeated quantile in the middle of its ranks."""
     rising = np.interp(values, quantiles, references)
     falling = np.interp(-values, -quantiles[::-1], -references[::-1])
     ranks = (0.5 * (rising - falling)).astype(values.dtype, copy=False)
