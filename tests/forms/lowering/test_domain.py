@@ -24,7 +24,9 @@ def calls(monkeypatch):
 
 
 def test_missing_categories_in_every_column_take_one_call(calls):
-    data = pd.DataFrame(np.random.default_rng(0).choice(np.array(["a", "b", None]), (40, WIDTH))).add_prefix("x")
+    data = pd.DataFrame(
+        np.random.default_rng(0).choice(np.array(["a", "b", np.nan], dtype=object), (40, WIDTH))
+    ).add_prefix("x")
     model = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(), LogisticRegression())
     forms, layout = forms_of(model.fit(data, data["x0"] == "a"), data)
     calls.clear()

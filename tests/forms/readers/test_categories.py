@@ -4,11 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
+import xgboost as xgb
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.support.compat import release
 from tests.cases import (
     JOBS,
     ROUTES,
@@ -25,6 +27,7 @@ from tests.cases import (
 from tests.oracle import Oracle
 
 TREES_TAKE_CATEGORIES = "categorical_features" in DecisionTreeClassifier().get_params()
+XGBOOST_KEEPS_CATEGORIES = release(xgb.__version__) >= (3, 1)
 SKLEARN = {
     "histograms": lambda **given: ensemble.HistGradientBoostingClassifier(max_iter=8, learning_rate=0.4, **given),
     "tree": lambda **given: DecisionTreeClassifier(max_depth=6, **given),
@@ -87,6 +90,15 @@ def test_unseen_category(library):
         assert result.cost == pytest.approx(Oracle(model, wider, weights=CHEAP).solve(row, None, 2).optimum)
 
 
+@pytest.mark.skipif(XGBOOST_KEEPS_CATEGORIES, reason="XGBoost records its categories from 3.1")
+def test_a_category_that_an_older_xgboost_never_saw_is_just_another_code():
+    data = native_data(0)
+    wider = data.assign(job=data.job.cat.add_categories("pilot"))
+    wider.loc[0, "job"] = "pilot"
+    Case(fit_natively("xgboost", data, list(CHEAP)), wider, weights=CHEAP).check(wider.head(1), None, k=2)
+
+
+@pytest.mark.skipif(not XGBOOST_KEEPS_CATEGORIES, reason="needs XGBoost 3.1")
 def test_a_category_that_xgboost_never_saw_is_refused():
     data = native_data(0)
     explainer = cfsolve.Explainer(fit_natively("xgboost", data, list(CHEAP)), data)

@@ -1,17 +1,23 @@
 """Thresholds, calibration, searches and other wrappers around one model."""
 
 import pickle
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
+    HalvingGridSearchCV,
+    HalvingRandomSearchCV,
     RandomizedSearchCV,
     TunedThresholdClassifierCV,
 )
@@ -22,7 +28,9 @@ from sklearn.svm import LinearSVC
 import cfsolve
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.judge import Judge
+from cfsolve.support.compat import release
 from tests.cases import GROUPS, ROUTES, Case, catboost, fit, lightgbm, mixed_data, numeric_data, outcome, xgboost
+from tests.forms.readers.checks import check_number
 from tests.oracle import Between, Probability
 
 DATA = numeric_data(0)
@@ -57,6 +65,8 @@ def check_both_classes(model, data=DATA, **keywords):
     ids=str,
 )
 def test_fixed_threshold(inner, options):
+    if options.get("response_method") == "decision_function" and not hasattr(INNER[inner], "decision_function"):
+        pytest.skip("this LightGBM has no decision_function")
     labels = ["bad", "good"] if "pos_label" in options else None
     case = check_both_classes(fit(FixedThresholdClassifier(INNER[inner], **options), DATA, 0, labels=labels))
     if inner != "linear_svc":
@@ -92,6 +102,18 @@ def test_calibration_that_reverses_the_model():
     model = CalibratedClassifierCV(FrozenEstimator(fit(INNER["forest"], DATA, 0)), cv=2).fit(DATA, 1 - outcome(DATA, 0))
     assert model.calibrated_classifiers_[0].calibrators[0].a_ > 0
     check_both_classes(model)
+
+
+@pytest.mark.parametrize("asked_in", [np.int64, np.float32, np.float64])
+def test_calibration_follows_the_precision_of_the_rows_and_not_of_the_coefficients(asked_in):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"a": random.integers(0, 100, 2000)})
+    sharp, blunt = random.random((2, 2000)) < 1 / (1 + np.exp(np.outer([-0.05, -0.008], data.a - 50)))
+    inner = LogisticRegression().fit(data.astype(np.float32), sharp)
+    model = CalibratedClassifierCV(FrozenEstimator(inner), cv=2).fit(data, blunt)
+    case = Case(model, data.astype(asked_in), bounds={"a": (0, 1500)})
+    truth = case.check(data.astype(asked_in).head(1), Probability(True, at_least=0.97))
+    assert truth.valid.any() or asked_in is np.float32
 
 
 def plateau_at_one_half():
@@ -150,6 +172,11 @@ def test_wrappers_nest_around_and_inside_a_pipeline():
     assert copy.explain(data.head(1), backend="exact").cost == case.explainer.explain(data.head(1)).cost
 
 
+@pytest.mark.parametrize("search", [HalvingGridSearchCV, partial(HalvingRandomSearchCV, n_candidates=2)])
+def test_halving_searches(search):
+    check_number(fit(search(Ridge(), {"alpha": [1, 2]}, cv=2), DATA, 0, None))
+
+
 def test_samplers_do_nothing_at_prediction():
     imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
     steps = imblearn.over_sampling.SMOTE(), StandardScaler(), imblearn.under_sampling.RandomUnderSampler()
@@ -162,7 +189,12 @@ def test_samplers_do_nothing_at_prediction():
     [
         ("averages 2 models", {}, 2),
         ("3 classes", {"ensemble": False}, 3),
-        ("temperature", {"ensemble": False, "method": "temperature"}, 2),
+        pytest.param(
+            "temperature",
+            {"ensemble": False, "method": "temperature"},
+            2,
+            marks=pytest.mark.skipif(release(sklearn.__version__) < (1, 8), reason="needs scikit-learn 1.8"),
+        ),
     ],
 )
 def test_other_calibration_is_refused(cause, options, n_classes):

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, PowerTransformer
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, PowerTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
@@ -19,8 +20,12 @@ ORDERS = [["age", "debt"], ["debt", "age"]]
 @pytest.mark.parametrize("after", ["passthrough", KBinsDiscretizer(8, encode="ordinal", strategy="uniform")])
 def test_a_power_that_passes_float32_before_it_is_scaled_keeps_its_cuts(after):
     training = pd.DataFrame({"year": 2024.0 - np.random.default_rng(0).geometric(0.15, 300).clip(max=30)})
-    model = make_pipeline(PowerTransformer(), after, DecisionTreeClassifier()).fit(training, training["year"] > 2020)
-    assert 2000 ** model[0].lambdas_[0] > 1e39
+    # Newer versions find such an exponent for these years, where older ones fail to fit them.
+    power = PowerTransformer(standardize=False).fit(training - 2000)
+    power.lambdas_[:] = 40
+    model = make_pipeline(FrozenEstimator(power), StandardScaler(), after, DecisionTreeClassifier())
+    model.fit(training, training["year"] > 2020)
+    assert power.transform(training).min() > 1e39
     data = training[training["year"] < 2003]
     assert Case(model, data, bounds={"year": (1990, 2024)}).check(data.head(1)).valid.any()
 
