@@ -10,4 +10,5 @@ MAX_COMPARED_CATEGORIES = 200  # of two features that a rule compares with each 
 MAX_SCHEMA_BYTES = 100_000_000  # of a schema file
 MAX_LEAVES = 20_000_000  # over all trees of a model
 MAX_CATEGORY_BITS = 8_000_000_000  # over the distinct splits on categories, the categories of each one's feature
+MAX_GOALS = 10_000  # combinations of classes that several models may move to, for an exact search with no target
 MAX_GROUPS = 1_000  # that an audit compares

@@ -16,7 +16,7 @@ from cfsolve.explain.internals import model_set_of
 from cfsolve.explain.ranges.run import SafeRanges
 from cfsolve.results.result import Result
 from cfsolve.solvers.backend import Watch
-from cfsolve.solvers.threads import map_chunks
+from cfsolve.solvers.threads import count_workers, map_chunks
 from cfsolve.support.text import show
 
 T = TypeVar("T")
@@ -80,10 +80,8 @@ class ByRow:
             return done
 
         positions = pd.Series(range(len(items)))
-        n_jobs = (
-            self.n_jobs if model_set_of(self.job.explainer).is_from_libraries else 1
-        )  # users' code keeps its thread
-        return map_chunks(lambda chunk: list(map(counted, chunk)), positions, n_jobs, watch, progress=True)
+        workers = count_workers(self.n_jobs, model_set_of(self.job.explainer))
+        return map_chunks(lambda chunk: list(map(counted, chunk)), positions, workers, watch, progress=True)
 
 
 def _alternatives_table(plans: Alternatives) -> pd.DataFrame:

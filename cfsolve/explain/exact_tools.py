@@ -1,47 +1,57 @@
 """What the recourse tools take from the backends, which no other module here imports."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.explain.diagnosis.closest import Scale, target_scale
-from cfsolve.explain.diagnosis.margin import lead_scale
+from cfsolve.explain.diagnosis.margin import margin_scale
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import Accepts
-from cfsolve.models.judge import Judge
+from cfsolve.forms.ir.heads import Argmax
 from cfsolve.problem.layout import Layout
 from cfsolve.problem.target import Between
 from cfsolve.results.result import Result
 from cfsolve.solvers.boxes import Box, Varied
 from cfsolve.solvers.choose import black_box_backend
-from cfsolve.solvers.exact.backend import ExactModels
-from cfsolve.solvers.exact.leads import lead_methods, leading_backend
+from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 from cfsolve.solvers.exact.regions.box_scan import FormScanner
 
 
-def form_scanner(
-    exact: ExactModels, judge: Judge, layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts
-) -> FormScanner:
-    tables = exact.tables(layout)
-    return FormScanner(tables.form, tables.goals(judge.aims(avoided)), varied, outer, accepts)
+def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], FormScanner] | None:
+    """Return what builds a scanner that proves ranges from the form, or None for a black box."""
+    backend = job.backend
+    if not isinstance(backend, ExactBackend):
+        return None
+
+    def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> FormScanner:
+        tables = backend.models.tables(layout)
+        return FormScanner(tables.form, tables.goals(job.judge.aims(avoided)), varied, outer, accepts)
+
+    return build
 
 
-def score_scale(job: Job, exact: ExactModels | None, models: int, asked: Result) -> Scale | None:
-    """What says how close a row is to the target: probabilities or numbers if they can be proved, else the lead."""
+def score_scale(job: Job, models: int, asked: Result) -> Scale | None:
+    """Choose what measures closeness to the target: probabilities or numbers if they can be proved, else the margin."""
     own_class, deciding = asked.before.prediction, job.judge.predictors[:models]
-    scale = None
-    if isinstance(job.question.target, Between) or all(
+    exact = job.backend.models if isinstance(job.backend, ExactBackend) else None
+    has_scale = isinstance(job.question.target, Between) or all(
         each.has_probabilities and each.has_outputs for each in deciding
-    ):
+    )
+    if has_scale:
         scale = target_scale(job, models, own_class)
         if exact is None or _can_prove(exact, scale):
             return scale
-    if exact is not None and (methods := lead_methods(exact.tables(asked.rows.layout).form, models)):
-        return lead_scale(job, methods, own_class, partial(leading_backend, exact, models))
-    if scale is not None:
-        return target_scale(replace(job, backend=black_box_backend()), models, own_class)
+    if exact is not None:
+        # These heads' outputs, or their logarithms, differ between classes just as their scores do.
+        heads = [head for head, _ in exact.tables(asked.rows.layout).form.heads[:models]]
+        if all(isinstance(head, Argmax) or head.method == "decision_function" for head in heads):
+            return margin_scale(job, [head.method for head in heads], own_class)
+    black_box = replace(job, backend=black_box_backend())
+    if has_scale:
+        return target_scale(black_box, models, own_class)
     if all(each.has_outputs and hasattr(each.model, "decision_function") for each in deciding):
-        return lead_scale(job, ["decision_function"] * models, own_class, lambda lead: black_box_backend())
+        return margin_scale(black_box, ["decision_function"] * models, own_class)
     return None
 
 

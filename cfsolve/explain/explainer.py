@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -24,11 +23,11 @@ from cfsolve.problem.rows import as_table, batch_layout, one_row
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Origin, Question
 from cfsolve.results.result import Result, Results
-from cfsolve.solvers.backend import Effort, Prover
-from cfsolve.solvers.threads import LARGEST_CHUNK, LEAST_SHARED_CHUNK, local_threads, map_chunks
+from cfsolve.solvers.backend import Effort
+from cfsolve.solvers.threads import count_workers
 
 if TYPE_CHECKING:  # the backends bring in numba, so they load only once there is a model to read
-    from cfsolve.solvers.choose import ExactModels, Solvers
+    from cfsolve.solvers.choose import Solvers
 
 BACKENDS = ("auto", "exact", "cpsat", "genetic")
 SEARCH_DEFAULTS: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
@@ -96,14 +95,8 @@ class Explainer:
         """`explain` for each row of a DataFrame or array, on all cores."""
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
-        threads = local_threads(n_jobs)
-        if threads > 1 and isinstance(job.backend, Prover) and len(table) <= LARGEST_CHUNK:
-            # The threads share the rows as one chunk, and so one call of the model.
-            job, n_jobs = replace(job, effort=replace(job.effort, threads=threads)), 1
-        elif threads and not self._model_set.is_from_libraries:
-            n_jobs = 1  # the user's code may hold a connection or a setting that belongs to the caller's thread
-        solve = partial(job.solve_chunk, batch_layout(table, self._layout))
-        results = map_chunks(solve, table, n_jobs, job.effort.watch, progress, LEAST_SHARED_CHUNK if threads else 1)
+        workers = count_workers(n_jobs, self._model_set)
+        results = job.solve_many(table, batch_layout(table, self._layout), workers, progress)
         for result in results:
             result.question.origin.model_set = self._model_set  # it does not come back from another process
         return Results(results, table.index)
@@ -127,7 +120,7 @@ class Explainer:
 
         job = self._tool_job(target, k, search)
         implausible = cache(lambda: self._implausible()._tool_job(target, k, search))
-        scale_of = partial(score_scale, job, self._exact_for(job), len(self._model_set.deciding))
+        scale_of = partial(score_scale, job, len(self._model_set.deciding))
         return diagnose(job, one_row(row, self._layout), None if self.plausibility is None else implausible, scale_of)
 
     def safe_ranges(self, result: Result, **search: Any) -> SafeRanges:
@@ -136,8 +129,7 @@ class Explainer:
 
         check_plan(result, self._layout)
         job = self._tool_job(result.question.target, result.question.k, search)
-        exact = self._exact_for(job)
-        return safe_ranges(job, result, None if exact is None else partial(form_scanner, exact, job.judge))
+        return safe_ranges(job, result, form_scanner(job))
 
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
         for keyword in search:
@@ -166,9 +158,6 @@ class Explainer:
         other._model_set = self._model_set.without_plausibility()
         other._solvers = _read(other._model_set, self._action_set.costs)
         return other
-
-    def _exact_for(self, job: Job) -> "ExactModels | None":
-        return self._solvers.exact if isinstance(job.backend, Prover) else None
 
 
 def _read(model_set: ModelSet, costs: Costs) -> "Solvers":

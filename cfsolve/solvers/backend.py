@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.models.judge import Judge, Readings
 from cfsolve.problem.costs import tolerance
-from cfsolve.problem.layout import Layout, Points
+from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
+from cfsolve.support.arrays import Floats, Indices
 
 
 @dataclass
@@ -38,16 +39,21 @@ class Watch:
 
 @dataclass(frozen=True)
 class Effort:
+    """What may be spent on each row."""
+
     time_limit: float  # seconds a row
     seed: int = 0
     max_evaluations: int | None = None
     watch: Watch = field(default_factory=Watch)
-    threads: int = 1  # that the exact backend may use on one batch
+    threads: int = 1  # that a backend may use on one batch
 
 
 @dataclass
 class Incumbents:
-    """Arrays by row. A point is the row itself where none was found; every other was accepted by the judge."""
+    """The best confirmed plans and their bounds, by row.
+
+    A point is the row itself where none was found; every other was accepted by the judge.
+    """
 
     points: Points
     cost: NDArray[np.float64]  # infinite where none was found
@@ -55,12 +61,12 @@ class Incumbents:
     solved_by: NDArray[np.object_]
     before: Readings
     after: Readings
-    evaluations: NDArray[np.int64]  # rows that a black-box search had the model score
+    evaluations: NDArray[np.int64]  # rows that a black-box search had the model score, before tidying
     centred: NDArray[np.bool_]  # its fills are already as near to the median as they can be
 
     @classmethod
     def empty(cls, problems: Problems, before: Readings, solved_by: str) -> "Incumbents":
-        count = len(problems)
+        count = len(before)
         solvers = np.full(count, solved_by, dtype=object)
         cost, evaluations = np.full(count, np.inf), np.zeros(count, dtype=np.int64)
         points, centred = problems.moves.own.copy(), np.zeros(count, dtype=np.bool_)
@@ -71,10 +77,6 @@ class Incumbents:
         if rows.any():
             self.points[rows], self.after[rows] = problems.moves.own[rows], self.before[rows]
             self.cost[rows] = self.lower_bound[rows] = 0.0
-
-    def count_evaluations(self, rows: NDArray[np.intp], each: int) -> None:
-        """Add to the account of each of these rows, if a black-box search opened one."""
-        np.add.at(self.evaluations, rows[self.evaluations[rows] > 0], each)
 
     def put(self, rows: NDArray[np.intp], other: "Incumbents") -> None:
         for name, values in vars(other).items():
@@ -89,7 +91,7 @@ class Incumbents:
 
     @property
     def settled(self) -> NDArray[np.bool_]:
-        """Proved optimal or infeasible."""
+        """Whether each row is proved optimal or infeasible."""
         return is_settled(self.cost, self.lower_bound)
 
     @property
@@ -106,19 +108,16 @@ def is_settled(cost: Any, lower_bound: Any) -> Any:
 
 
 class Backend(Protocol):
+    """Returns finished incumbents: the judge has accepted each, and no change in one can be undone."""
+
+    solved_by: str  # what a result says if no particular method settled its row
+    uses_threads: bool  # whether it spreads one batch over `Effort.threads` by itself
+
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents: ...
 
 
-@runtime_checkable
-class Prover(Backend, Protocol):
-    """A backend that has read the models, and so knows how they round."""
-
-    def close_calls(self, layout: Layout, judge: Judge, incumbents: Incumbents) -> NDArray[np.bool_]:
-        """The answers that the model must confirm one at a time."""
-
-
 class Clock:
-    """One row's time limit."""
+    """A time limit that is running."""
 
     def __init__(self, seconds: float, watch: Watch) -> None:
         self._deadline = time.perf_counter() + seconds
@@ -131,7 +130,32 @@ class Clock:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For importing and compiling, which are not the row's doing."""
+        """Stop the clock for importing and compiling, which are not the row's doing."""
         started = time.perf_counter()
         yield
         self._deadline += time.perf_counter() - started
+
+
+class RowClocks:
+    """The stopped clocks of a batch's rows. A row pays only for the work that is done on it."""
+
+    def __init__(self, seconds: Floats, watch: Watch, rows: Indices | None = None) -> None:
+        self._seconds, self.watch = seconds, watch
+        self._rows = np.arange(len(seconds)) if rows is None else rows
+
+    @property
+    def left(self) -> Floats:
+        return self._seconds[self._rows]
+
+    def take(self, rows: Indices) -> "RowClocks":
+        """Return the same clocks, not copies, for some of the rows."""
+        return RowClocks(self._seconds, self.watch, self._rows[rows])
+
+    def charge(self, seconds: Floats) -> None:
+        self._seconds[self._rows] -= seconds
+
+    @contextmanager
+    def running(self, row: int) -> Iterator[Clock]:
+        clock = Clock(self._seconds[self._rows[row]], self.watch)
+        yield clock
+        self._seconds[self._rows[row]] = clock.left

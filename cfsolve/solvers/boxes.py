@@ -19,6 +19,8 @@ class Box(tuple[Sequence[int], ...]):
 
 
 class Varied(NamedTuple):
+    """A point, and the features of it that vary."""
+
     point: Points
     features: list[int]  # by axis
     grids: Mapping[int, Grid]  # by numeric axis
@@ -27,7 +29,7 @@ class Varied(NamedTuple):
         return self.grids[axis].values(entries) if axis in self.grids else entries.astype(np.float64)
 
     def points(self, entries: NDArray[np.int64]) -> Points:
-        """From entries by point and axis."""
+        """Return the points that have these entries, which are by point and axis."""
         points = np.tile(self.point, (len(entries), 1))
         for axis, f in enumerate(self.features):
             points[:, f] = self.values(axis, entries[:, axis])
@@ -35,6 +37,8 @@ class Varied(NamedTuple):
 
 
 class Scan(NamedTuple):
+    """How far a line was found to be safe."""
+
     safe: int  # leading entries of a line that are safe with every combination of the other axes
     proved: bool  # that the next one, if there is any, is not
 

@@ -1,30 +1,61 @@
-"""Confirms that answers keep to the schema. It shares nothing with the solvers but the problem."""
+"""Checks plans against what the schema's features declare, and not against the `Moves` that the solvers work from."""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.problem.costs import tolerance
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.moves import Problems
+from cfsolve.schema.features import Direction, Feature, Numeric
 from cfsolve.solvers.backend import Incumbents
+from cfsolve.support.arrays import Flags, Floats
 
 
-def is_allowed(problems: Problems, points: Points) -> NDArray[np.bool_]:
-    """Whether each row's point keeps to `k`, the grids, the restrictions and the rules."""
-    moves, action_set = problems.moves, problems.action_set
-    changed = differs(points, moves.own)
-    indices = action_set.nearest_indices(np.where(changed, points, 0.0))
-    in_range = (action_set.values(moves.first) <= points) & (points <= action_set.values(moves.last))
-    fits = np.where(action_set.is_numeric, in_range, points < moves.categories) & (action_set.values(indices) == points)
-    allowed = (fits | ~changed).all(axis=1) & (changed.sum(axis=1) <= problems.k)
+def is_allowed(problems: Problems, points: Points) -> Flags:
+    """Return whether each row's point keeps to `k`, the grids, the restrictions and the rules."""
+    own, features = problems.moves.own, problems.action_set.schema.features
+    changed = differs(points, own)
+    allowed = changed.sum(axis=1) <= problems.k
+    for f in changed.any(axis=0).nonzero()[0].tolist():
+        feature, (rows,) = features[f], changed[:, f].nonzero()
+        old, new = own[rows, f], points[rows, f]
+        if isinstance(feature, Numeric):
+            allowed[rows] &= _permits_numbers(feature, old, new)
+        else:
+            allowed[rows] &= _permits_levels(feature, problems.layout.levels[f], old, new)
     return allowed & problems.obey_rules(points)
 
 
+def _permits_numbers(feature: Numeric, old: Floats, new: Floats) -> Flags:
+    """This is `Numeric.permits` for a whole column, and it also asks that the new values be on the grid."""
+    grid = feature.grid
+    (low, high), (numerator, denominator) = np.array(feature.bounds, dtype=grid.precision), grid.ratio
+    permitted = (low <= new) & (new <= high) & (grid.values(np.rint(new * denominator / numerator)) == new)
+    if not feature.fillable:
+        permitted &= ~np.isnan(old)
+    if feature.direction is not Direction.ANY:
+        permitted &= ~(new < old if feature.direction is Direction.UP else new > old)
+    if feature.max_change is not None:
+        permitted &= list(map(feature.permits, old, new))
+    return permitted & feature.mutable
+
+
+def _permits_levels(feature: Feature, levels: Any, old: Floats, new: Floats) -> list[bool]:
+    changes = list(zip(old.tolist(), new.tolist(), strict=True))
+    verdicts = {
+        (before, after): 0 <= after < len(levels) and feature.permits(levels[int(before)], levels[int(after)])
+        for before, after in set(changes)
+    }
+    return [verdicts[change] for change in changes]
+
+
 def confirm(problems: Problems, incumbents: Incumbents) -> None:
-    """Price the answers afresh. A solver that broke the schema or its own bound is a bug, and nothing is returned."""
-    cost = np.where(incumbents.found, problems.change_costs(incumbents.points).sum(axis=1), np.inf)
-    consistent = (cost < np.inf) & (incumbents.lower_bound <= cost + tolerance(cost)) | ~incumbents.found
+    """Price the incumbents afresh, and raise if a solver broke the schema or its own bound, which is a bug."""
+    found = incumbents.found
+    cost = np.where(found, problems.change_costs(incumbents.points).sum(axis=1), np.inf)
+    consistent = (cost < np.inf) & (incumbents.lower_bound <= cost + tolerance(cost)) | ~found
     if not (consistent & is_allowed(problems, incumbents.points)).all():
-        raise RuntimeError("cfsolve found an answer that fails its own check. Please report this as a bug.")
+        raise RuntimeError("cfsolve found an answer that fails its own check.")
     incumbents.cost = cost
     incumbents.lower_bound = np.minimum(incumbents.lower_bound, cost)

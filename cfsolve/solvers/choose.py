@@ -20,12 +20,12 @@ class Solvers:
             self._refusal = str(error)
 
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
-        """The backend to use, and why "auto" fell back, if it did."""
+        """Return the backend to use, and why "auto" fell back, if it did."""
         refusal = self._refusal
         if self.exact is not None and name != "genetic":
             try:
                 self.exact.check_target(judge)
-                return ExactBackend(self.exact.tables, only_cpsat=name == "cpsat"), None
+                return ExactBackend(self.exact, "cpsat" if name == "cpsat" else "search"), None
             except UnsupportedModelError as error:
                 refusal = str(error)
         if name in ("exact", "cpsat"):

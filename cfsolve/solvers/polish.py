@@ -3,20 +3,49 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.moves import Problems
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.backend import Incumbents
+from cfsolve.solvers.targets import RowTargets
+from cfsolve.support.arrays import Flags, Floats, Indices
 
 _FILLS_PER_ROUND = 33
 _FILL_ROUNDS = 4
 FILL_TRIALS = _FILLS_PER_ROUND * _FILL_ROUNDS  # the most rows that are scored to centre one fill
 _ROUNDING = 1e-8  # more than the share by which a solver's exact bound may be off
 
-Rows = NDArray[np.intp]
-Works = Callable[[Points, Rows], NDArray[np.bool_]]  # whether each point meets the target of its row
+Works = Callable[[Points, Indices], Flags]  # whether each point meets the target of its row
+
+
+def finish(
+    problems: Problems,
+    incumbents: Incumbents,
+    judge: Judge,
+    near_ties: Callable[[RowTargets, Points], Flags] | None = None,
+) -> None:
+    """Tidy the incumbents in place. `near_ties` picks the points that the model must also accept one at a time."""
+    layout, confirmed = problems.layout, incumbents.points.copy()
+
+    def targets_of(rows: Indices) -> RowTargets:
+        return RowTargets(judge, layout, judge.avoided(incumbents.before[rows]))
+
+    polisher = Polisher(
+        problems, incumbents.points, lambda points, rows: targets_of(rows).meets(judge.try_to_read(layout, points))
+    )
+    polisher.centre_fills(~incumbents.centred)
+    polisher.undo_changes(incumbents)
+    rows = np.flatnonzero(differs(incumbents.points, confirmed).any(axis=1))
+    if not len(rows):
+        return
+    if near_ties is not None:
+        # A fill ends up at the very edge of the target, where a batch's verdict may not be the row's own.
+        for one in rows[near_ties(targets_of(rows), incumbents.points[rows]), None]:
+            if not targets_of(one).accepts(incumbents.points[one])[0]:
+                incumbents.points[one] = confirmed[one]
+    incumbents.after[rows] = judge.read_with_scores(layout, incumbents.points[rows], incumbents.before[rows])
 
 
 class Polisher:
@@ -26,6 +55,7 @@ class Polisher:
         self._problems, self._points, self._works = problems, points, works
 
     def undo_changes(self, incumbents: Incumbents) -> None:
+        """Undo each row's dearest needless change, again and again, until it has none."""
         problems = self._problems
         spent = problems.change_costs(self._points)
         # Undoing a change cannot take the cost below its lower bound.
@@ -38,14 +68,13 @@ class Polisher:
             points[np.arange(len(points)), feature] = problems.moves.own[rows[trial], feature]
             rows = self._adopt_best(rows[trial], points, -spent[trial, feature])
 
-    def centre_fills(self, wanted: NDArray[np.bool_]) -> None:
-        """Of the `wanted` rows."""
-        filled = np.isnan(self._problems.moves.own) > np.isnan(self._points)
-        filled &= wanted[:, None]
+    def centre_fills(self, wanted: Flags) -> None:
+        """Move each fill of the `wanted` rows as near to its feature's median as still works."""
+        filled = np.isnan(self._problems.moves.own) & ~np.isnan(self._points) & wanted[:, None]
         for f in filled.any(axis=0).nonzero()[0].tolist():
             self._centre(np.flatnonzero(filled[:, f]), f)
 
-    def _centre(self, rows: Rows, f: int) -> None:
+    def _centre(self, rows: Indices, f: int) -> None:
         """Scan from the median out to the fill in hand, on both sides, and then ever closer to the best that works."""
         moves, feature = self._problems.moves, self._problems.action_set.schema.features[f]
         assert isinstance(feature, Numeric)
@@ -68,7 +97,7 @@ class Polisher:
             spacing = 2 * radius / (_FILLS_PER_ROUND - 1)
             middle, radius = grid.floor(self._points[rows, f]), np.where(spacing > 1, spacing, 0)
 
-    def _adopt_best(self, rows: Rows, points: Points, rank: NDArray[np.float64]) -> Rows:
+    def _adopt_best(self, rows: Indices, points: Points, rank: Floats) -> Indices:
         """Give each row the valid one of its points with the lowest rank. Returns the rows that had one."""
         valid = np.flatnonzero(self._works(points, rows))
         valid = valid[self._problems.obey_rules(points[valid], rows[valid])]

@@ -15,67 +15,67 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from cfsolve.errors import CfsolveError
+from cfsolve.models.model_set import ModelSet
 from cfsolve.models.predictor import is_inside_a_model
 from cfsolve.solvers.backend import Watch
 
 T = TypeVar("T")
 LARGEST_CHUNK = 1024
-LEAST_SHARED_CHUNK = 64  # between threads, which take turns with the model: smaller ones only add calls of it
 _CHUNKS_PER_WORKER = 4  # each costs a call of the model, and evens out the load
 _SECONDS_BEFORE_BAR = 2.0
 
 
-def local_threads(n_jobs: int | None) -> int:
-    """How many threads of this process `n_jobs` stands for; 0 if `joblib.parallel_config` sends work elsewhere."""
-    workers = _workers(n_jobs)
-    return workers if getattr(get_active_backend(prefer="threads")[0], "uses_threads", False) else 0
+def workers_are_threads() -> bool:
+    """Return whether work stays in this process, as it does unless `joblib.parallel_config` sends it elsewhere."""
+    return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+
+
+def count_workers(n_jobs: int | None, model_set: ModelSet) -> int:
+    """Return how many workers `n_jobs` stands for with these models."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
+    # The user's own code may hold a connection or a setting that belongs to the caller's thread.
+    keeps_its_thread = not model_set.is_from_libraries and workers_are_threads()
+    return 1 if keeps_its_thread or is_inside_a_model() else effective_n_jobs(n_jobs)
+
+
+def spread(work: Callable[[Any], T], items: Sequence[Any], workers: int, watch: Watch) -> list[T]:
+    """Return `work` of each item, in order. Each worker takes the next item as it comes free."""
+    if workers == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    task = partial(_configured, get_config(), work)
+    if not workers_are_threads():
+        return Parallel(workers, batch_size=1)(delayed(task)(item) for item in items)
+    # joblib looks for finished tasks only every 10 ms, which is longer than many batches take.
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            futures = [pool.submit(task, item) for item in items]
+            for done in as_completed(futures):
+                done.result()
+        except BaseException:
+            watch.cancelled = True  # after Ctrl-C or an error, this stops the other threads
+            pool.shutdown(cancel_futures=True)
+            watch.cancelled = False  # they have all stopped, and the caller may go on with the other rows
+            raise
+    return [future.result() for future in futures]
 
 
 def map_chunks(
-    work: Callable[[Any], list[T]], table: Any, n_jobs: int | None, watch: Watch, progress: bool, least: int = 1
+    work: Callable[[Any], list[T]], table: Any, workers: int, watch: Watch, progress: bool, least: int = 1
 ) -> list[T]:
-    """`work` on slices of `least` rows or more, joined in order. `joblib.parallel_config` can send them elsewhere."""
-    workers = _workers(n_jobs)
+    """Spread slices of `least` rows or more over the workers, and join what `work` returns for them."""
     count = max(math.ceil(len(table) / LARGEST_CHUNK), _CHUNKS_PER_WORKER * workers if workers > 1 else 1)
     size = max(math.ceil(len(table) / count), least)
-    chunks = (table.iloc[start : start + size] for start in range(0, len(table), size))
+    chunks = [table.iloc[start : start + size] for start in range(0, len(table), size)]
     try:
         with progress_bar(watch, len(table), progress):
-            if workers == 1 or len(table) <= size:
-                done = list(map(work, chunks))
-            else:
-                settings = get_config()
-                tasks = (delayed(partial(_configured, settings, work, chunk))() for chunk in chunks)
-                done = Parallel(n_jobs, prefer="threads", batch_size=1)(tasks)
+            return [item for items in spread(work, chunks, workers, watch) for item in items]
     finally:
-        watch.cancelled = True  # after Ctrl-C or an error, this stops the other threads
-    return [item for items in done for item in items]
-
-
-def share(work: Callable[[Any], None], items: Sequence[Any], threads: int, watch: Watch) -> None:
-    """Do `work` on each item, in threads that take the next one as they come free."""
-    if threads == 1 or len(items) <= 1:
-        for item in items:
-            work(item)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for done in as_completed([pool.submit(_configured, get_config(), work, item) for item in items]):
-                done.result()
-        except BaseException:
-            watch.cancelled = True
-            pool.shutdown(cancel_futures=True)
-            raise
-
-
-def _workers(n_jobs: int | None) -> int:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise CfsolveError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for every core.")
-    return 1 if is_inside_a_model() else effective_n_jobs(n_jobs)
+        watch.cancelled = True  # nothing goes on once the call has ended
 
 
 def _configured(settings: dict[str, Any], work: Callable[[Any], T], chunk: Any) -> T:
-    """scikit-learn's settings, such as pandas output, belong to the caller's thread."""
+    """Do the work under the caller's scikit-learn settings, such as pandas output, which belong to a thread."""
     # A Dask worker would hand the model's own joblib calls back to the cluster, where they wait behind chunks that
     # wait for their turn with the model.
     with config_context(**settings), parallel_config(backend="threading", n_jobs=1):

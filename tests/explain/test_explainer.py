@@ -225,7 +225,7 @@ def test_ctrl_c_stops_cpsat(hard, monkeypatch):
         signal.raise_signal(signal.SIGINT)
         statuses[-1] = solve(solver, model)
 
-    monkeypatch.setattr("cfsolve.solvers.exact.searcher.SHARE_BEFORE_CPSAT", 0.0)
+    monkeypatch.setattr("cfsolve.solvers.exact.portfolio._SHARE_BEFORE_CPSAT", 0.0)
     monkeypatch.setattr(cp_model.CpSolver, "solve", interrupted)
     with pytest.raises(KeyboardInterrupt):
         explainer.explain(rows.head(1), target, backend="cpsat")

@@ -1,6 +1,6 @@
 """A score for classifiers whose probabilities are absent or not linear: a class's lead over its strongest rival."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +10,13 @@ from cfsolve.explain.diagnosis.closest import Scale
 from cfsolve.explain.job import Job
 from cfsolve.models.judge import Judge, Readings
 from cfsolve.problem.layout import Layout, Points
-from cfsolve.solvers.backend import Backend
 
 
-def lead_scale(job: Job, methods: Sequence[str], own_class: object, backend_for: Callable[[float], Backend]) -> Scale:
-    """`methods` gives each model's output. `backend_for` gives a backend that looks for a lead of so much."""
+def margin_scale(job: Job, methods: Sequence[str], own_class: object) -> Scale:
+    """Measure closeness by the margin, which `methods` gives for each model that decides."""
 
     def job_for(low: float, high: float) -> Job:
-        return replace(job, judge=_LeadJudge(job.judge, methods, own_class, low), backend=backend_for(low))
+        return replace(job, judge=_LeadJudge(job.judge, methods, own_class, low))
 
     return Scale((0.0, np.inf), job_for, len(methods), is_shown=False)
 
@@ -29,6 +28,7 @@ class _LeadJudge(Judge):
         super().__init__(plain.predictors[: len(methods)], plain.target, *plain.predictors[len(methods) :])
         self._methods, self._least = methods, least
         self._label, self._sign = (own_class, -1) if plain.target is None else (plain.target, 1)
+        self._aims[: len(methods)] = [aim._replace(ends=(least, np.inf)) for aim in self._aims[: len(methods)]]
 
     def read(self, layout: Layout, points: Points) -> Readings:
         readings = super().read(layout, points)

@@ -1,4 +1,4 @@
-"""The hand-over for black boxes: search for a while, and enumerate as soon as few enough cheaper rows are left."""
+"""The portfolio for black boxes: search for a while, and enumerate as soon as few enough cheaper rows are left."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,8 @@ from cfsolve.solvers.blackbox.enumeration import Enumeration, is_finished
 from cfsolve.solvers.blackbox.genetic.evolution import Evolution
 from cfsolve.solvers.blackbox.genetic.tables import rows_per_block
 from cfsolve.solvers.blackbox.scorer import Indices, Scorer
-from cfsolve.solvers.blackbox.sorted_moves import Integers, Ladders
+from cfsolve.solvers.blackbox.sorted_moves import Integers, SortedMoves
+from cfsolve.solvers.polish import finish
 
 DEFAULT_SEARCH = 10_000  # evaluations
 DEFAULT_PROOF = 100_000
@@ -26,31 +27,40 @@ _LAST_CAP_SHARE = 0.2  # of a budget, which no search under a lower cap on chang
 
 
 class GeneticBackend:
+    """Solves rows by calling the models alone, a block of rows at a time."""
+
+    solved_by = "genetic"
+    uses_threads = False
+
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
         size = rows_per_block(problems, min(effort.max_evaluations or DEFAULT_SEARCH, 2 * DEFAULT_SEARCH))
         blocks = np.split(np.arange(len(problems)), range(size, len(problems), size))
         parts = []
         try:
             for rows in blocks:
-                parts.append(_Run(problems.take(rows), judge, effort).solve())
+                parts.append(_Block(problems.take(rows), judge, effort).solve())
                 effort.watch.note_searched(int(rows[-1]) + 1)
         except ModelCallError as error:
             raise ModelCallError(
                 f"The search stopped, because {error}\n"
                 "The model must take every row that the schema allows: correct it, or narrow the schema."
             ) from error.__cause__
-        return Incumbents(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        incumbents = Incumbents(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        finish(problems, incumbents, judge)
+        return incumbents
 
 
-class _Run:
+class _Block:
+    """One block of rows, whose plans share each call of the model."""
+
     def __init__(self, problems: Problems, judge: Judge, effort: Effort) -> None:
         self._problems, self._effort = problems, effort
-        self._ladders = Ladders(problems)
+        self._move_lists = SortedMoves(problems)
         self._scorer = Scorer(problems, judge, effort)
-        self._answers = Incumbents.empty(problems, read_rows(self._scorer), "genetic")
+        self._incumbents = Incumbents.empty(problems, read_rows(self._scorer), "genetic")
 
     def solve(self) -> Incumbents:
-        problems, scorer, incumbents = self._problems, self._scorer, self._answers
+        problems, scorer, incumbents = self._problems, self._scorer, self._incumbents
         incumbents.keep_rows(problems, scorer.judge.already_meets(incumbents.before))
         rows = np.flatnonzero(~incumbents.found)
         if problems.fewest_changes and problems.k > 1:
@@ -62,7 +72,7 @@ class _Run:
 
     def _solve_for_fewest(self, rows: Indices) -> None:
         """Raise the cap on changes by one while that is proved too few, and after that by half."""
-        incumbents, most = self._answers, self._problems.k
+        incumbents, most = self._incumbents, self._problems.k
         unproved, k, next_unproved = rows[:0], 0, 0
         while k < most and len(rows) + len(unproved):
             k += 1
@@ -80,9 +90,9 @@ class _Run:
 
     def _solve_under(self, rows: Indices, least: int, k: int) -> None:
         """Solve with at most `k` changes, where fewer than `least` are known to fail."""
-        incumbents, capped = self._answers, self._effort.max_evaluations is not None
-        enumeration = Enumeration(self._ladders, self._scorer, incumbents, least, k)
-        enumeration.bound_by_first_rungs(rows)
+        incumbents, capped = self._incumbents, self._effort.max_evaluations is not None
+        enumeration = Enumeration(self._move_lists, self._scorer, incumbents, least, k)
+        enumeration.bound_by_first_ranks(rows)
         incumbents.solved_by[rows] = "enumeration"
         rows = self._open(rows)
         enumeration.settle(rows, self._room(rows, k) if capped else np.full(len(rows), _QUICK_PROOF))
@@ -92,7 +102,7 @@ class _Run:
         incumbents.solved_by[rows] = "genetic"
         shares = np.zeros(len(incumbents.cost), dtype=np.int64)
         shares[rows] = self._search_share(rows, k)
-        evolution = Evolution(self._ladders, self._scorer, incumbents, k, shares, self._effort.seed)
+        evolution = Evolution(self._move_lists, self._scorer, incumbents, k, shares, self._effort.seed)
         begun = self._scorer.spent.copy()
         tried = np.full(len(shares), np.inf if capped else np.nan)  # the cost at the last try with full room
         reached = np.zeros_like(shares)
@@ -109,16 +119,16 @@ class _Run:
             enumeration.raise_bounds(rows, self._room(rows, k))
 
     def _open(self, rows: Indices) -> Indices:
-        return rows[~is_finished(self._answers)[rows] & (self._scorer.left(rows) > 0)]
+        return rows[~is_finished(self._incumbents)[rows] & (self._scorer.left(rows) > 0)]
 
     def _room(self, rows: Indices, k: int) -> Integers:
-        """How many plans each row may enumerate."""
+        """Return how many plans each row may enumerate."""
         if self._effort.max_evaluations is None:
             return np.full(len(rows), DEFAULT_PROOF)
         scorer = self._scorer
-        fillable = (self._ladders.is_fill[rows] & (self._ladders.length[rows] > 0)).sum(axis=1)
+        fillable = (self._move_lists.is_fill[rows] & (self._move_lists.length[rows] > 0)).sum(axis=1)
         usual = scorer.closing_cost(np.full(len(rows), min(k, _USUAL_CHANGES)), np.minimum(fillable, k))
-        in_hand = scorer.closing_cost_of(self._answers.points[rows], rows)
+        in_hand = scorer.closing_cost_of(self._incumbents.points[rows], rows)
         return np.maximum(scorer.left(rows) - np.maximum(np.minimum(usual, scorer.left(rows) // 2), in_hand), 0)
 
     def _search_share(self, rows: Indices, k: int) -> Integers:
@@ -132,7 +142,7 @@ class _Run:
 
 
 def _pauses(shares: Integers) -> Iterator[Integers]:
-    """The evaluations of search after which each row tries for a proof. A large budget does not put them off."""
+    """Yield the evaluations of search after which each row tries for a proof. A large budget does not put them off."""
     pause = np.minimum(shares, DEFAULT_SEARCH)
     yield from ((share * pause).astype(np.int64) for share in _FIRST_PAUSES)
     yield pause

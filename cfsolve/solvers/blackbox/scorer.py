@@ -11,7 +11,7 @@ from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import Problems
 from cfsolve.problem.target import as_compared
-from cfsolve.solvers.backend import Effort
+from cfsolve.solvers.backend import Effort, RowClocks
 from cfsolve.solvers.polish import FILL_TRIALS
 from cfsolve.support.arrays import Flags, Floats, Indices
 
@@ -29,13 +29,13 @@ class Guess(NamedTuple):
 
 
 class Scorer:
-    """Its methods pair `points[i]` with the row `rows[i]`."""
+    """Asks the models about plans, and charges each to its row. Its methods pair `points[i]` with the row `rows[i]`."""
 
     def __init__(self, problems: Problems, judge: Judge, effort: Effort) -> None:
-        self.problems, self.judge, self._watch = problems, judge, effort.watch
+        self.problems, self.judge = problems, judge
         self.avoided = np.zeros(len(problems), dtype=np.intp)
         self.spent = np.zeros(len(problems), dtype=np.int64)
-        self.seconds = np.full(len(problems), effort.time_limit)
+        self.clocks = RowClocks(np.full(len(problems), effort.time_limit), effort.watch)
         self.budget = min(effort.max_evaluations or _UNLIMITED, _UNLIMITED)
         self._largest_call, self._seconds_per_point = 0, 0.0
         self._aims = judge.aims(0)
@@ -48,10 +48,10 @@ class Scorer:
         return any(_is_guided(predictor, aim) and predictor.deciding_columns is None for predictor, aim in pairs)
 
     def left(self, rows: Indices) -> NDArray[np.int64]:
-        return np.where(self.seconds[rows] > 0, self.budget - self.spent[rows], 0)
+        return np.where(self.clocks.left[rows] > 0, self.budget - self.spent[rows], 0)
 
     def closing_cost(self, changes: NDArray[np.integer], fills: NDArray[np.integer] | int) -> NDArray[np.int64]:
-        """The most evaluations that it takes to confirm, tidy and show an answer of this size."""
+        """Return the most evaluations that it takes to confirm, tidy and show a plan of this size."""
         trials = changes * (changes + 1) // 2 + FILL_TRIALS * fills
         return (self.judge.passes * trials + 2 * (self.judge.passes + 1)).astype(np.int64)
 
@@ -65,23 +65,23 @@ class Scorer:
 
     def charge(self, rows: Indices, passes: int = 1) -> None:
         """Count an evaluation for each entry of `rows`, and share among them the time since the last charge."""
-        self._watch.check()
+        self.clocks.watch.check()
         counts = np.bincount(rows, minlength=len(self.spent))
         now = perf_counter()
         each = (now - self._since) / max(len(rows), 1)
         self.spent += counts * passes
-        self.seconds -= counts * each
+        self.clocks.charge(counts * each)
         self._since = now
         if 2 * len(rows) >= self._largest_call:  # a small call is mostly overhead
             self._largest_call, self._seconds_per_point = max(self._largest_call, len(rows)), each
 
     def affordable(self, rows: Indices | int) -> NDArray[np.int64]:
-        """How many points fit into each row's time."""
-        points = self.seconds[rows] / max(self._seconds_per_point, 1e-9)
+        """Return how many points fit into each row's time."""
+        points = self.clocks.left[rows] / max(self._seconds_per_point, 1e-9)
         return np.clip(points, _FEWEST_POINTS, MOST_CELLS).astype(np.int64)
 
     def accepts(self, points: Points, rows: Indices) -> Flags:
-        """The models' verdict."""
+        """Have the models judge the points."""
         return self._ask(points, rows, guided=False).met
 
     def guess(self, points: Points, rows: Indices) -> Guess:
@@ -100,7 +100,7 @@ class Scorer:
         return Guess(met, gaps)
 
     def obey_rules(self, points: Points, rows: Indices) -> Flags:
-        """As `Problems.obey_rules`, asked once for the points of a row that agree in all that the rules read."""
+        """Check the rules once for all the points of a row that agree in what the rules read."""
         obeyed = np.ones(len(rows), dtype=np.bool_)
         if ruled := self.problems.ruled:
             read = points[:, ruled]
@@ -132,7 +132,7 @@ def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, poin
 
 
 def _by_scores(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
-    """The lead of the label over its best rival. Probabilities are logged, so that the effects of changes add up."""
+    """Guess from the label's margin over its best rival. Probabilities are logged, so that changes' effects add up."""
     outputs = predictor.outputs(layout, points)
     assert outputs is not None
     _refuse_nan(outputs)
@@ -144,8 +144,8 @@ def _by_scores(predictor: Predictor, aim: Aim, label: Any, layout: Layout, point
         np.copyto(mine, column, where=is_label)
         np.copyto(ahead, column > rival, where=is_label)
         np.maximum(rival, column, out=rival, where=~is_label)
-    lead = _log(mine) - _log(rival) if predictor.has_probabilities else mine - rival
-    return (ahead & (mine >= rival)) != aim.avoid, lead if aim.avoid else -lead
+    margin = _log(mine) - _log(rival) if predictor.has_probabilities else mine - rival
+    return (ahead & (mine >= rival)) != aim.avoid, margin if aim.avoid else -margin
 
 
 def _log(probabilities: Floats) -> Floats:

@@ -1,6 +1,6 @@
-"""Each row's allowed moves as *ladders*, whose *rungs* are in order of cost.
+"""Each row's allowed moves as *move lists*, each in order of cost. A move's *rank* is its place in its list.
 
-Feature `f` has the ladders `2f` and `2f + 1`: up and down for a number. Fills and categories use only the first.
+Feature `f` has the lists `2f` and `2f + 1`: up and down for a number. Fills and categories use only the first.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.support.arrays import Integers
 
 
-class Ladders:
-    """Arrays by row and ladder. The first rung, `start`, is a grid index, or else a place in `codes`."""
+class SortedMoves:
+    """The move lists, as arrays by row and list. The first move, `start`, is a grid index or a place in `codes`."""
 
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
@@ -53,14 +53,14 @@ class Ladders:
                 size += len(order)
         return np.concatenate(codes), np.concatenate(costs)
 
-    def indices(self, rows: Integers | int, ladders: Integers, rungs: Integers) -> Integers:
-        """The grid indices or codes of these rungs."""
-        places = self.start[rows, ladders] + self.sign[ladders] * rungs
-        return np.where(self.is_numeric[ladders], places, self.codes.take(places, mode="clip"))
+    def indices(self, rows: Integers | int, move_lists: Integers, ranks: Integers) -> Integers:
+        """Return the grid indices or codes of these moves."""
+        places = self.start[rows, move_lists] + self.sign[move_lists] * ranks
+        return np.where(self.is_numeric[move_lists], places, self.codes.take(places, mode="clip"))
 
-    def points(self, rows: Integers, plans: Integers, ladders: Integers, rungs: Integers) -> Points:
-        """A point for each of `rows`, where point `plans[i]` takes the rung `rungs[i]` of the ladder `ladders[i]`."""
-        features, indices = ladders >> 1, self.indices(rows[plans], ladders, rungs)
+    def points(self, rows: Integers, plans: Integers, move_lists: Integers, ranks: Integers) -> Points:
+        """Return a point for each of `rows`, where point `plans[i]` takes the move `ranks[i]` of `move_lists[i]`."""
+        features, indices = move_lists >> 1, self.indices(rows[plans], move_lists, ranks)
         values = indices * self._ratios[0][features] / self._ratios[1][features]
         for f in self._narrow:
             values[features == f] = self.problems.action_set.grids[f].values(indices[features == f])
@@ -68,28 +68,28 @@ class Ladders:
         columns[features, plans] = values
         return columns.T
 
-    def costs(self, row: int, ladder: int, count: int) -> NDArray[np.float64]:
-        """The cost of each of the first `count` rungs."""
-        action_set, f, start = self.problems.action_set, ladder >> 1, self.start[row, ladder]
-        if not self.is_numeric[ladder]:
+    def costs(self, row: int, move_list: int, count: int) -> NDArray[np.float64]:
+        """Return the cost of each of the first `count` moves of a list."""
+        action_set, f, start = self.problems.action_set, move_list >> 1, self.start[row, move_list]
+        if not self.is_numeric[move_list]:
             return self.code_costs[start : start + count]
-        if self.is_fill[row, ladder]:
+        if self.is_fill[row, move_list]:
             return np.full(count, action_set.costs.weights[f])
-        values = action_set.grids[f].values(start + self.sign[ladder] * np.arange(count))
+        values = action_set.grids[f].values(start + self.sign[move_list] * np.arange(count))
         return np.abs(action_set.costs.position(f, values) - self.problems.moves.own_position[row, f])
 
-    def rung_costs(self, rows: Integers, rungs: Integers) -> NDArray[np.float64]:
-        """The cost of one rung on every ladder of these rows; infinite past a ladder's end."""
-        exists = rungs < self.length[rows]
-        indices = np.where(exists, self.indices(rows[:, None], np.arange(len(self.sign)), rungs), KEEP)
+    def rank_costs(self, rows: Integers, ranks: Integers) -> NDArray[np.float64]:
+        """Return the cost of one move in every list of these rows, which is infinite past a list's end."""
+        exists = ranks < self.length[rows]
+        indices = np.where(exists, self.indices(rows[:, None], np.arange(len(self.sign)), ranks), KEEP)
         both = np.concatenate([rows, rows])
         points = self.problems.points(np.concatenate([indices[:, ::2], indices[:, 1::2]]), both)
         costs = np.stack(np.split(self.problems.change_costs(points, both), 2), axis=-1)
         return np.where(exists, costs.reshape(exists.shape), np.inf)
 
-    def reach(self, rows: Integers, caps: NDArray[np.float64], most: int) -> Integers:
-        """How many rungs of each ladder cost less than the row's cap. Counts past `most` may be cut short."""
+    def count_below(self, rows: Integers, cutoffs: NDArray[np.float64], most: int) -> Integers:
+        """Count the moves of each list that cost less than the row's cutoff. Counts past `most` may be cut short."""
         counts = np.zeros((len(rows), len(self.sign)), dtype=np.int64)
         for bit in reversed(range(int(min(most + 1, self.length[rows].max(initial=0))).bit_length())):
-            counts += (self.rung_costs(rows, counts + (1 << bit) - 1) < caps[:, None]) << bit
+            counts += (self.rank_costs(rows, counts + (1 << bit) - 1) < cutoffs[:, None]) << bit
         return counts

@@ -1,22 +1,23 @@
 """The exact backend, and the models that it has read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.forms.lowering.build import Forms
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import Predictor
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.layout import Layout
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Effort, Incumbents
+from cfsolve.solvers.backend import Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.fewest import solve_for_fewest
-from cfsolve.solvers.exact.near_ties import close_calls
-from cfsolve.solvers.exact.portfolio import Run
-from cfsolve.solvers.exact.searcher import Searcher
+from cfsolve.solvers.exact.near_ties import assess
+from cfsolve.solvers.exact.portfolio import Portfolio
 from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.polish import finish
+from cfsolve.solvers.targets import RowTargets
+from cfsolve.support.arrays import Flags
 from cfsolve.support.memo import Memo
 
 
@@ -34,27 +35,29 @@ class ExactModels:
         return self._tables.get(form, lambda: Tables(form, self._costs))
 
     def check_target(self, judge: Judge) -> None:
-        """Raises `UnsupportedModelError` unless the target reduces to inequalities on the scores."""
+        """Raise `UnsupportedModelError` unless the target reduces to inequalities on the scores."""
         self.tables(self._layout).goals(judge.aims(0))
 
 
 class ExactBackend:
-    def __init__(self, tables_for: Callable[[Layout], Tables], only_cpsat: bool = False) -> None:
-        self._tables_for = tables_for
-        self._only_cpsat = only_cpsat
+    """Proves rows from the models' form. The `prover`, "search" or "cpsat", is the first whose bounds count."""
+
+    uses_threads = True
+
+    def __init__(self, models: ExactModels, prover: str) -> None:
+        self.models, self.solved_by = models, prover
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
-        searcher = Searcher(self._tables_for(problems.layout), judge, effort.watch, self._only_cpsat)
-        run = Run(searcher, effort.threads)
-        seconds = np.full(len(problems), effort.time_limit)
+        tables = self.models.tables(problems.layout)
+        portfolio = Portfolio(tables, judge, effort, self.solved_by)
+        clocks = RowClocks(np.full(len(problems.moves.own), effort.time_limit), effort.watch)
         if problems.fewest_changes:
-            return solve_for_fewest(problems, seconds, run.solve)
-        return run.solve(problems, seconds)
+            incumbents = solve_for_fewest(problems, clocks, portfolio.solve)
+        else:
+            incumbents = portfolio.solve(problems, clocks)
 
-    def close_calls(self, layout: Layout, judge: Judge, incumbents: Incumbents) -> NDArray[np.bool_]:
-        tables = self._tables_for(layout)
-        if not tables.form.has_terms:
-            return np.zeros(len(incumbents.points), dtype=np.bool_)
-        return close_calls(
-            tables, judge, *tables.form.scores_and_errors(incumbents.points), judge.avoided(incumbents.before)
-        )
+        def near_ties(targets: RowTargets, points: Points) -> Flags:
+            return assess(tables, targets, *tables.form.scores_and_errors(points)).near_tie
+
+        finish(problems, incumbents, judge, near_ties if tables.rounds_by_batch else None)
+        return incumbents

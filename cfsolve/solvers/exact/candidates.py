@@ -1,26 +1,22 @@
-"""What a search finds. Its answers meet the widened goals, and the model has yet to confirm them."""
+"""What a search finds. A candidate meets the widened goals, and the model has yet to confirm it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.support.jit import Array
 
-# Says whether a row's grid indices are valid, and keeps them as its answer if they are also the cheapest so far.
-Offer = Callable[[NDArray[np.int64]], bool]
 
-
-class Found(NamedTuple):
-    """By row."""
+class Candidates(NamedTuple):
+    """The outcome of a search, as arrays by row."""
 
     indices: Array
-    cost: Array  # infinite while there is no answer
+    cost: Array  # infinite while there is no candidate
     lower_bound: Array
+    seconds: Array  # the time that the row took, as far as it was noticed
 
 
-def nothing_found(problems: Problems) -> Found:
-    count = len(problems)
-    return Found(np.full(problems.moves.own.shape, KEEP), np.full(count, np.inf), np.zeros(count))
+def no_candidates(problems: Problems) -> Candidates:
+    shape = problems.moves.own.shape
+    return Candidates(np.full(shape, KEEP), np.full(shape[0], np.inf), np.zeros(shape[0]), np.zeros(shape[0]))

@@ -1,14 +1,17 @@
 """A target as inequalities on a form's scores."""
 
+import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, chain, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head, Inequality
+from cfsolve.limits import MAX_GOALS
 from cfsolve.models.judge import Aim
 from cfsolve.support.arrays import Floats
 
@@ -25,43 +28,49 @@ class Goals(NamedTuple):
     weights: Floats
     need: Floats
     bonus: Floats  # for each leaf with a value that does not add up exactly
-    doubt: Floats  # with less to spare than this, only the model can tell
+    error_bound: Floats  # with less slack than this, only the model can tell
     start: NDArray[np.int64]  # by goal, its first inequality; then their number
-
-    @property
-    def width(self) -> int:
-        """The most inequalities in one goal."""
-        return max(stop - start for start, stop in pairwise(self.start.tolist()))
+    width: int  # the most inequalities in one goal
 
 
 def build_goals(form: Form, aims: Sequence[Aim]) -> Goals:
-    """Goals under which each model meets its aim."""
-    choices = [_alternatives(head, aim) for (head, _), aim in zip(form.heads, aims, strict=True)]
-    goals = [
-        [
-            _widen(form, scores, head, inequality)
-            for (head, scores), inequalities in zip(form.heads, choice, strict=True)
-            for inequality in inequalities
-        ]
-        or [(np.zeros(len(form.base)), 0.0, 0.0, 0.0)]
-        for choice in product(*choices)
+    """Return the target in disjunctive normal form: a goal for each way in which all models can meet their aims."""
+    by_model = [
+        [[_widen(form, scores, head, inequality) for inequality in way] for way in _ways_to_meet(head, aim)]
+        for (head, scores), aim in zip(form.heads, aims, strict=True)
     ]
-    weights, need, bonus, doubt = map(np.array, zip(*(each for goal in goals for each in goal), strict=True))
-    return Goals(weights, need, bonus, doubt, np.array([0, *accumulate(map(len, goals))], dtype=np.int64))
+    if math.prod(map(len, by_model)) > MAX_GOALS:
+        raise UnsupportedModelError(
+            f"these models can leave a class in more than {MAX_GOALS:,} ways together (name the class that you want)"
+        )
+    always_true = [(np.zeros(len(form.base)), 0.0, 0.0, 0.0)]
+    goals = [list(chain(*ways)) or always_true for ways in product(*by_model)]
+    weights, need, bonus, error_bound = map(np.array, zip(*chain(*goals), strict=True))
+    sizes = [len(goal) for goal in goals]
+    return Goals(weights, need, bonus, error_bound, np.array([0, *accumulate(sizes)], dtype=np.int64), max(sizes))
 
 
-def _alternatives(head: Head, aim: Aim) -> list[list[Inequality]]:
+def _ways_to_meet(head: Head, aim: Aim) -> list[list[Inequality]]:
     if aim.label is None:
         return [head.between(*aim.ends)]
     if aim.is_probability:
         return [head.probability(aim.label, *aim.ends)]
     rivals = [rival for rival in range(aim.classes) if rival != aim.label]
     if aim.avoid:
-        return [[head.beats(rival, aim.label)] for rival in rivals] or [[Inequality(np.zeros(1), 1.0)]]
-    return [[head.beats(aim.label, rival) for rival in rivals]]
+        return [[_beats(head, aim, rival, aim.label)] for rival in rivals] or [[Inequality(np.zeros(1), 1.0)]]
+    return [[_beats(head, aim, aim.label, rival) for rival in rivals]]
+
+
+def _beats(head: Head, aim: Aim, winner: int, loser: int) -> Inequality:
+    """One class beats another, by the aim's margin if it asks for one."""
+    inequality = head.beats(winner, loser)
+    if aim.ends[0] > -np.inf and inequality.weights.any():
+        return Inequality(inequality.weights, aim.ends[0] - 4 * head.epsilon)
+    return inequality
 
 
 def _widen(form: Form, scores: slice, head: Head, inequality: Inequality) -> tuple[Floats, float, float, float]:
+    """Return an inequality's entries in `Goals`, with the model's rounding counted in its favour."""
     weights = np.zeros(len(form.base))
     weights[scores] = inequality.weights
     error = float(np.abs(weights) @ form.error)

@@ -20,24 +20,28 @@ SPAN = record(
     previous_filled=np.int32,
 )
 
-# Grid indices of one cell and one sign, over which the value and the position are both linear.
+# Grid indices of one cell and one sign, over which the value and the position are both linear, but for casting.
 PIECE = record(
     cell=np.int64,
     first=np.int64,
     last=np.int64,
     first_position=np.float64,
     position_slope=np.float64,
+    drift=np.float64,  # casting takes an index i off that line by at most `drift * (|i| + |first|)`
     step=np.float64,
     cast=np.float64,  # the share by which casting to the column's dtype may move a value
 )
 
 
 class Pieces(NamedTuple):
+    """The pieces of all features."""
+
     pieces: Array
     start: Array  # by feature, its first piece; then their number
 
 
 def cell_spans(cells: Cells, costs: Costs) -> Array:
+    """Return a `SPAN` for each cell."""
     spans = np.zeros(len(cells.upper), dtype=SPAN)
     for f, feature in enumerate(costs.features):
         if not isinstance(feature, Numeric):
@@ -55,7 +59,7 @@ def cell_spans(cells: Cells, costs: Costs) -> Array:
 
 
 def linear_pieces(cells: Cells, costs: Costs) -> Pieces:
-    """Pieces for every usable grid value within the features' bounds."""
+    """Return pieces for every usable grid value within the features' bounds."""
     blocks = [
         _pieces(cells, costs, f, feature) if isinstance(feature, Numeric) else np.zeros(0, dtype=PIECE)
         for f, feature in enumerate(costs.features)
@@ -64,6 +68,7 @@ def linear_pieces(cells: Cells, costs: Costs) -> Pieces:
 
 
 def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
+    """Cut one feature's grid where a cell ends, where its cost bends, and at zero."""
     grid, block = feature.grid, cells.of(f)
     low, high = feature.index_bounds
     cell_ends = grid.floor(cells.upper[block][1:])
@@ -78,5 +83,10 @@ def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
     pieces["cast"] = np.finfo(grid.precision).eps / 2
     first_position, last_position = costs.position(f, ends)
     pieces["first_position"] = first_position
-    pieces["position_slope"] = (last_position - first_position) / np.maximum(last - pieces["first"], 1)
+    per_unit = (last_position - first_position) / np.where(ends[1] > ends[0], ends[1] - ends[0], 1.0)
+    pieces["position_slope"] = per_unit * pieces["step"]
+    numerator, denominator = grid.step.as_integer_ratio()
+    fits = np.maximum(-pieces["first"], last) * float(numerator) * pieces["cast"] <= 1
+    is_exact = fits & (denominator.bit_count() == 1)  # as whole numbers and halves are
+    pieces["drift"] = np.where(is_exact, 0.0, pieces["position_slope"] * pieces["cast"])
     return pieces[cells.usable[pieces["cell"]]]

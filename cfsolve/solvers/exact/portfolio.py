@@ -1,112 +1,135 @@
-"""The hand-over: a search answers all rows, the model confirms them in one call, and the rest go on one by one."""
+"""Runs the strategies: a search takes all rows, the model judges them in one call, and the rest go on one by one."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Clock, Incumbents
-from cfsolve.solvers.exact.candidates import Found, nothing_found
-from cfsolve.solvers.exact.leftover import Leftover
-from cfsolve.solvers.exact.near_ties import close_calls, sure_to_meet
-from cfsolve.solvers.exact.searcher import Searcher
-from cfsolve.solvers.exact.searches import Seconds
+from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
+from cfsolve.solvers.exact.candidates import Candidates, no_candidates
+from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.near_ties import assess
+from cfsolve.solvers.exact.open_row import OpenRow
+from cfsolve.solvers.exact.strategies import CASCADE, first_search
+from cfsolve.solvers.exact.tables import Tables
 from cfsolve.solvers.polish import Polisher
-from cfsolve.solvers.threads import share
-from cfsolve.support.arrays import Flags
+from cfsolve.solvers.targets import RowTargets
+from cfsolve.solvers.threads import spread
+from cfsolve.support.arrays import Flags, Floats, Indices
 
 _BLOCKS_PER_THREAD = 16
+_SHARE_BEFORE_CPSAT = 0.25  # of the time, where a search only supplies a first incumbent
 
 
-class Run:
-    def __init__(self, searcher: Searcher, threads: int) -> None:
-        self._searcher, self._threads = searcher, threads
-        self._form, self._judge, self._watch = searcher.form, searcher.judge, searcher.watch
+class Portfolio:
+    """Solves batches for one target. If the `prover` is "cpsat", no bound of a search counts."""
 
-    def solve(self, problems: Problems, seconds: Seconds) -> Incumbents:
-        """Takes the time that it uses off each row's `seconds`."""
-        guess = self._guess_avoided(problems.moves.own)
-        found = self._search_all(problems, guess, seconds)
-        incumbents, avoided, unconfirmed = self._put_to_model(problems, found, guess)
-        if not self._searcher.only_cpsat:
-            incumbents.lower_bound = np.where(guess == avoided, found.lower_bound, 0.0)
-        incumbents.keep_rows(problems, self._judge.already_meets(incumbents.before))
+    def __init__(self, tables: Tables, judge: Judge, effort: Effort, prover: str) -> None:
+        self._tables, self._judge, self._prover = tables, judge, prover
+        self._watch, self._threads = effort.watch, effort.threads
+        self._search = first_search(tables)
 
-        def settle(row: int) -> None:
+    def solve(self, problems: Problems, clocks: RowClocks) -> Incumbents:
+        tables, judge, own = self._tables, self._judge, problems.moves.own
+        # The model is called only after the search, so the class that a row must leave is first taken from the form.
+        guess = tables.classify(own) if judge.target is None else np.zeros(len(own), dtype=np.intp)
+        expected = RowTargets(judge, problems.layout, guess)
+        groups = [(tables.goals(aims), rows) for aims, rows in expected.groups()]
+        seconds = clocks.left * (_SHARE_BEFORE_CPSAT if self._prover == "cpsat" else 1.0)
+        if len(groups) == 1 and self._threads == 1:
+            candidates = self._search.run(tables, groups[0][0], problems, expected, seconds, self._watch)
+        else:
+            candidates = self._search_in_blocks(groups, problems, expected, seconds)
+        clocks.charge(candidates.seconds)
+
+        incumbents, targets, unconfirmed = self._judge_candidates(problems, candidates, expected)
+        guessed_right = guess == targets.avoided
+        if self._prover == "search":
+            incumbents.lower_bound = np.where(guessed_right, candidates.lower_bound, 0.0)
+        incumbents.keep_rows(problems, judge.already_meets(incumbents.before))
+
+        def resolve(row: int) -> None:
             one = np.array([row])
-            answer, clock = incumbents.take(one), Clock(seconds[row], self._watch)
-            leftover = Leftover(self._searcher, problems.take(one), answer, int(avoided[row]), clock)
-            leftover.settle(misled=guess[row] != avoided[row] or unconfirmed[row])
-            incumbents.put(one, answer)
-            seconds[row] = clock.left
+            target, incumbent = targets.take(one), incumbents.take(one)
+            goals = tables.goals(judge.aims(int(target.avoided[0])))
+            was_misled = unconfirmed[row] or not guessed_right[row]
+            with clocks.running(row) as clock:
+                self._cascade(OpenRow(tables, goals, problems.take(one), target, incumbent, was_misled), clock)
+            incumbents.put(one, incumbent)
 
-        share(settle, (~incumbents.settled).nonzero()[0].tolist(), self._threads, self._watch)
+        if unresolved := (~incumbents.settled).nonzero()[0].tolist():
+            spread(resolve, unresolved, self._threads, self._watch)
         return incumbents
 
-    def _guess_avoided(self, own: Points) -> NDArray[np.intp]:
-        """The model is called only after the search, so the class to leave is first taken from the form."""
-        if self._judge.target is not None:
-            return np.zeros(len(own), dtype=np.intp)
-        head, columns = self._form.heads[0]
-        return head.classify(self._form.scores(own)[:, columns])
+    def _search_in_blocks(
+        self, groups: list[tuple[Goals, Flags]], problems: Problems, targets: RowTargets, seconds: Floats
+    ) -> Candidates:
+        candidates = no_candidates(problems)
 
-    def _search_all(self, problems: Problems, avoided: NDArray[np.intp], seconds: Seconds) -> Found:
-        labels = set(avoided.tolist())
-        if len(labels) == 1 and self._threads == 1:
-            return self._searcher.search(problems, labels.pop(), seconds)
-        found = nothing_found(problems)
-
-        def search_block(rows: NDArray[np.intp]) -> None:
-            left = seconds[rows]
-            block = self._searcher.search(problems.take(rows), int(avoided[rows[0]]), left)
-            for whole, part in zip(found, block, strict=True):
+        def search(block: tuple[Goals, Indices]) -> None:
+            goals, rows = block
+            found = self._search.run(
+                self._tables, goals, problems.take(rows), targets.take(rows), seconds[rows], self._watch
+            )
+            for whole, part in zip(candidates, found, strict=True):
                 whole[rows] = part
-            seconds[rows] = left
-            if self._threads > 1 and not problems.fewest_changes:  # the only chunk, and its only search
+            if self._threads > 1 and not problems.fewest_changes:  # this is the only chunk, and its only search
                 self._watch.rows_done += len(rows)
 
-        # The linear search is too quick to gain from threads.
-        parts = 1 if self._threads == 1 or self._form.has_terms else _BLOCKS_PER_THREAD * self._threads
-        blocks = [rows for label in labels for rows in np.array_split(np.flatnonzero(avoided == label), parts)]
-        share(search_block, [rows for rows in blocks if len(rows)], self._threads, self._watch)
-        return found
+        parts = _BLOCKS_PER_THREAD * self._threads if self._threads > 1 and self._search.gains_from_threads else 1
+        blocks = [(goals, rows) for goals, group in groups for rows in np.array_split(np.flatnonzero(group), parts)]
+        spread(search, [(goals, rows) for goals, rows in blocks if len(rows)], self._threads, self._watch)
+        return candidates
 
-    def _put_to_model(
-        self, problems: Problems, found: Found, guess: NDArray[np.intp]
-    ) -> tuple[Incumbents, NDArray[np.intp], Flags]:
-        """The valid answers, without bounds; the class that each row must leave; and the finds not borne out."""
-        searcher, judge, count = self._searcher, self._judge, len(problems)
-        unconfirmed = found.cost < np.inf
-        (moved,) = (unconfirmed & (found.cost > 0)).nonzero()
-        plans = problems.points(found.indices)
-        centred = self._centre_fills(problems, plans, unconfirmed, guess)
+    def _judge_candidates(
+        self, problems: Problems, candidates: Candidates, expected: RowTargets
+    ) -> tuple[Incumbents, RowTargets, Flags]:
+        """Return the valid candidates without bounds, the rows' true targets, and the candidates not borne out."""
+        tables, judge, count = self._tables, self._judge, len(candidates.cost)
+        unconfirmed = candidates.cost < np.inf
+        (moved,) = (unconfirmed & (candidates.cost > 0)).nonzero()
+        plans = problems.points(candidates.indices)
+        centred = self._centre_fills(problems, plans, unconfirmed, expected)
         points = np.concatenate([problems.moves.own, plans[moved]])
         readings = judge.read(problems.layout, points)
-        avoided = judge.avoided(readings[:count])
-        scores, errors = self._form.scores_and_errors(points)
-        searcher.show_scores(readings, scores, np.concatenate([avoided, avoided[moved]]))
+        targets = RowTargets(judge, problems.layout, judge.avoided(readings[:count]))
+        moved_targets = targets.take(moved)
+        # The form's scores stand in for a second call of the model.
+        scores, errors = tables.form.scores_and_errors(points)
+        judge.add_scores(readings, tables.outputs(scores), np.concatenate([targets.avoided, moved_targets.avoided]))
 
-        accepted = judge.meets(readings[count:], avoided[moved])
-        if self._form.has_terms:
-            accepted &= ~close_calls(searcher.tables, judge, scores[count:], errors[count:], avoided[moved])
+        accepted = moved_targets.meets(readings[count:])
+        if tables.rounds_by_batch:
+            accepted &= ~assess(tables, moved_targets, scores[count:], errors[count:]).near_tie
         unconfirmed[moved[accepted]] = False
 
         (valid,) = (accepted & problems.obey_rules(points[count:], moved)).nonzero()
-        incumbents = Incumbents.empty(problems, readings[:count], "cpsat" if searcher.only_cpsat else "search")
-        rows = moved[valid]
+        incumbents, rows = Incumbents.empty(problems, readings[:count], self._prover), moved[valid]
         incumbents.points[rows], incumbents.after[rows] = points[count + valid], readings[count + valid]
-        incumbents.cost[rows], incumbents.centred[rows] = found.cost[rows], centred[rows]
-        return incumbents, avoided, unconfirmed
+        costs = problems.change_costs(plans).sum(axis=1) if tables.understates_costs else candidates.cost
+        incumbents.cost[rows], incumbents.centred[rows] = costs[rows], centred[rows]
+        return incumbents, targets, unconfirmed
 
-    def _centre_fills(self, problems: Problems, plans: Points, found: Flags, avoided: NDArray[np.intp]) -> Flags:
-        """By the form, which saves several calls of the model. Returns the rows for which it left no doubt."""
+    def _centre_fills(self, problems: Problems, plans: Points, found: Flags, targets: RowTargets) -> Flags:
+        """Centre fills by the form, which saves several calls of the model. Returns the rows that met no near-tie."""
         centred = found.copy()
 
-        def works(points: Points, rows: NDArray[np.intp]) -> Flags:
-            scored = self._searcher.tables, self._judge, *self._form.scores_and_errors(points), avoided[rows]
-            sure = sure_to_meet(*scored)
-            centred[rows[close_calls(*scored) & ~sure]] = False
+        def works(points: Points, rows: Indices) -> Flags:
+            sure, near_tie = assess(self._tables, targets.take(rows), *self._tables.form.scores_and_errors(points))
+            centred[rows[near_tie & ~sure]] = False
             return sure
 
         Polisher(problems, plans, works).centre_fills(found)
         return centred
+
+    def _cascade(self, row: OpenRow, clock: Clock) -> None:
+        incumbent = row.incumbent
+        for strategy in CASCADE:
+            if incumbent.settled[0] or clock.left <= 0 or not strategy.applies(row):
+                continue
+            bound_counts = self._prover in ("search", strategy.solved_by)
+            share = strategy.share if bound_counts else _SHARE_BEFORE_CPSAT
+            bound = strategy.improve(row, clock if share == 1 else Clock(share * clock.left, clock.watch))
+            if bound_counts:
+                incumbent.lower_bound[0] = max(incumbent.lower_bound[0], bound)
+                incumbent.solved_by[0] = strategy.solved_by

@@ -1,30 +1,29 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Watch
-from cfsolve.solvers.exact.candidates import Found, nothing_found
+from cfsolve.solvers.exact.candidates import Candidates, no_candidates
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import search as linear_search
 from cfsolve.solvers.exact.linear import segments
 from cfsolve.solvers.exact.tables import Tables
 from cfsolve.solvers.exact.trees import state
-from cfsolve.solvers.exact.trees.run import ASKING, CRAMPED, FINISHED, Task, advance
+from cfsolve.solvers.exact.trees.run import ASKING, CRAMPED, FINISHED, SearchLimits, advance
+from cfsolve.solvers.targets import RowTargets
+from cfsolve.support.arrays import Floats, Integers
 from cfsolve.support.jit import is_loaded
-
-Accepts = Callable[[int, NDArray[np.int64]], bool]  # whether the model accepts these indices for this row
-Seconds = NDArray[np.float64]
 
 _WORK_PER_SECOND = 1.5e7  # roughly; it only spaces out the looks at the clock
 _LONGEST_SLICE = 0.03
 
 
 class _TreeSpace:
+    """The scratch space of one tree search, which grows when a row's reach does not fit."""
+
     def __init__(self, tables: Tables, width: int) -> None:
         self._cells, self._width = tables.form.cells, width
         self._reaches = tables.growing_reaches(width)
@@ -39,55 +38,72 @@ class _TreeSpace:
 
 
 def search_trees(
-    tables: Tables, goals: Goals, problems: Problems, task: Task, limits: Seconds, watch: Watch, accepts: Accepts
-) -> tuple[Found, Seconds]:
-    """Also returns the time spent on each row, as far as it was noticed."""
-    found, spent = nothing_found(problems), np.zeros(len(problems))
-    work = int(_WORK_PER_SECOND * min(max(limits.min() / 10, 3e-4), _LONGEST_SLICE))
+    tables: Tables,
+    goals: Goals,
+    problems: Problems,
+    targets: RowTargets,
+    seconds: Floats,
+    watch: Watch,
+    limits: SearchLimits | None = None,
+) -> Candidates:
+    """Run the tree search on each row, for at most its `seconds`."""
+    candidates = no_candidates(problems)
+    work = int(_WORK_PER_SECOND * min(max(seconds.min() / 10, 3e-4), _LONGEST_SLICE))
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables, goals.width)) as space:
         space.go_to(0)
-        arguments = tables.ensemble, goals, problems.moves, task
+        arguments = tables.ensemble, goals, problems.moves, limits or tables.search_limits(problems.k)
         if not is_loaded(advance):
-            advance(*arguments, space.reach, space.walk, space.search, found, 0)  # compiling is off the clock
+            advance(*arguments, space.reach, space.walk, space.search, candidates, 0)  # compiling is off the clock
         while True:
             progress = space.search.progress
             row, started = int(progress["row"][0]), time.perf_counter()
-            outcome = advance(*arguments, space.reach, space.walk, space.search, found, work)
+            outcome = advance(*arguments, space.reach, space.walk, space.search, candidates, work)
             watch.check()
             reached = int(progress["row"][0])
             watch.note_searched(0 if outcome == FINISHED else reached)
             if outcome == FINISHED:
-                return found, spent
+                return candidates
             if outcome == ASKING:
-                progress["verdict"] = state.ACCEPTED if accepts(reached, space.search.candidate) else state.REJECTED
+                point = problems.points(space.search.candidate[None], [reached])
+                progress["verdict"] = state.ACCEPTED if targets.take([reached]).accepts(point)[0] else state.REJECTED
             elif outcome == CRAMPED:
-                # Starting afresh makes the row's answer independent of how much room earlier rows left.
+                # Starting afresh makes the row's candidate independent of how much room earlier rows left.
                 space.grow()
-                found.cost[reached], found.lower_bound[reached] = np.inf, 0.0
+                candidates.cost[reached], candidates.lower_bound[reached] = np.inf, 0.0
                 space.go_to(reached)
             if reached == row:
-                spent[row] += time.perf_counter() - started
-                if spent[row] >= limits[row]:
+                candidates.seconds[row] += time.perf_counter() - started
+                if candidates.seconds[row] >= seconds[row]:
                     space.go_to(row + 1)
 
 
-def search_lines(
-    tables: Tables, goals: Goals, problems: Problems, watch: Watch, rejected: NDArray[np.int64] | None = None
-) -> Found:
-    """Its work on a row is capped at some milliseconds, so it needs no clock. It skips the `rejected` indices."""
-    found = nothing_found(problems)
-    own = segments.own_terms(tables.lines, problems)
+def search_linear(
+    tables: Tables,
+    goals: Goals,
+    problems: Problems,
+    targets: RowTargets,
+    seconds: Floats | None,
+    watch: Watch,
+    excluded: Integers | None = None,
+) -> Candidates:
+    """Run the linear search on each row, without the `excluded` plans.
+
+    Its work on an inequality is capped at some milliseconds and it never asks the model, so it reads neither
+    `seconds` nor `targets`.
+    """
+    candidates, model = no_candidates(problems), tables.piecewise_linear
+    own = segments.own_terms(model, problems)
     linear = ~goals.weights[:, tables.tree_scores].any(axis=1)
     work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
 
     def allocate() -> tuple[segments.Segments, linear_search.Plans]:
-        return segments.allocate(tables.lines, goals.width), linear_search.allocate(len(tables.costs.features))
+        return segments.allocate(model, goals.width), linear_search.allocate(len(tables.costs.features))
 
-    with tables.linear_spaces.lend(goals.width, allocate) as space:
-        row, plans = 0, space[1] if rejected is None else space[1]._replace(rejected=rejected)
-        while row < len(problems):
+    with tables.linear_spaces.lend(goals.width, allocate) as (listing, plans):
+        row, plans = 0, plans if excluded is None else plans._replace(excluded=excluded)
+        while row < len(candidates.cost):
             watch.check()
             row = linear_search.search_rows(
-                tables.lines, own, goals, linear, problems.moves, problems.k, row, work, space[0], plans, found
+                model, own, goals, linear, problems.moves, problems.k, row, work, listing, plans, candidates
             )
-    return found
+    return candidates

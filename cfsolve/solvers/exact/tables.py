@@ -12,14 +12,18 @@ from numpy.typing import NDArray
 from cfsolve.forms.ir.form import Form
 from cfsolve.models.judge import Aim
 from cfsolve.problem.costs import Costs
+from cfsolve.problem.layout import Points
 from cfsolve.solvers.exact.goals import Goals, build_goals
 from cfsolve.solvers.exact.grid_cells import cell_spans, linear_pieces
-from cfsolve.solvers.exact.linear.segments import Lines
+from cfsolve.solvers.exact.linear.segments import PiecewiseLinear
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, allocate
+from cfsolve.solvers.exact.trees.run import SearchLimits
+from cfsolve.support.arrays import Floats, Indices
 from cfsolve.support.memo import Memo
 
 T = TypeVar("T")
 _FIRST_ROOM = 2**13  # leaves
+_NEGLIGIBLE_COST = 1e-10
 
 
 class Pool(Generic[T]):
@@ -35,29 +39,35 @@ class Pool(Generic[T]):
     def lend(self, width: int, make: Callable[[], T]) -> Iterator[T]:
         idle = self._idle.setdefault(width, [])
         try:
-            action_set = idle.pop()
+            space = idle.pop()
         except IndexError:
-            action_set = make()
-        yield action_set
-        idle.append(action_set)  # not after an exception, which may leave it half used
+            space = make()
+        yield space
+        idle.append(space)  # not after an exception, which may leave it half used
 
 
 class Tables:
+    """What the strategies need to know of one form under one cost."""
+
     def __init__(self, form: Form, costs: Costs) -> None:
         self.form = form
         self.costs = costs
-        self.first_cap = 0.002 * costs.unit
+        # All points that reach the same leaves have the same scores.
+        self.is_stepwise = not form.has_terms
+        # The library may round a point's scores differently in a batch and alone, as matrix products do.
+        self.rounds_by_batch = form.has_terms
+        self.first_cutoff = 0.002 * costs.unit
         self.tree_spaces: Pool[Any] = Pool()
         self.linear_spaces: Pool[Any] = Pool()
-        self._goals: Memo[Goals] = Memo(256)
+        self._goals: Memo[Goals] = Memo(32)
 
     @cached_property
     def ensemble(self) -> Ensemble:
         return Ensemble(self.form.trees, self.form.cells, cell_spans(self.form.cells, self.costs), self.costs.weights)
 
     @cached_property
-    def lines(self) -> Lines:
-        return Lines(self.form.terms, linear_pieces(self.form.terms.cells, self.costs), self.costs.weights)
+    def piecewise_linear(self) -> PiecewiseLinear:
+        return PiecewiseLinear(self.form.terms, linear_pieces(self.form.terms.cells, self.costs), self.costs.weights)
 
     @cached_property
     def tree_scores(self) -> NDArray[np.bool_]:
@@ -67,10 +77,32 @@ class Tables:
             added[first : first + count] = True
         return added
 
+    @cached_property
+    def understates_costs(self) -> bool:
+        """Whether casting can make a plan noticeably dearer than the linear search says."""
+        if self.is_stepwise:
+            return False
+        pieces = self.piecewise_linear.pieces.pieces
+        return bool((pieces["drift"] * np.maximum(-pieces["first"], pieces["last"]) > _NEGLIGIBLE_COST).any())
+
+    def outputs(self, scores: Floats) -> Floats:
+        """Return what the first model puts out at these scores."""
+        head, columns = self.form.heads[0]
+        return head.outputs(scores[:, columns])
+
+    def classify(self, points: Points) -> Indices:
+        """Return the class that the form expects the first model to give each point."""
+        head, columns = self.form.heads[0]
+        return head.classify(self.form.scores_and_errors(points)[0][:, columns])
+
+    def search_limits(self, k: int, careful: bool = False) -> SearchLimits:
+        """Return the limits of a tree search that runs to the end."""
+        return SearchLimits(k, self.first_cutoff, np.inf, np.zeros(len(self.costs.features), np.bool_), careful)
+
     def goals(self, aims: tuple[Aim, ...]) -> Goals:
         return self._goals.get(aims, lambda: build_goals(self.form, aims))
 
     def growing_reaches(self, width: int) -> Iterator[tuple[Reach, Walk]]:
-        """Empty arrays for a reach, each time with four times the room."""
+        """Yield empty arrays for a reach, each time with four times the room."""
         cells = self.form.cells  # a pooled generator that held the tables would keep them alive
         return (allocate(cells, width, _FIRST_ROOM * 4**step) for step in itertools.count())

@@ -4,54 +4,65 @@ import numpy as np
 
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.curves import list_steps, scan, survey
-from cfsolve.solvers.blackbox.genetic.genes import chance, copy_plan, merit_of, next_child, pair_print, pick, row_of
-from cfsolve.solvers.blackbox.genetic.state import NURSERY, SEEN, UNRELATED, Litter, Population, Prices, Scratch
+from cfsolve.solvers.blackbox.genetic.genes import chance, copy_plan, hash_pair, merit_of, next_child, pick, row_of
+from cfsolve.solvers.blackbox.genetic.state import (
+    FIRST_CHILD,
+    SEEN,
+    UNRELATED,
+    CostTables,
+    Offspring,
+    Population,
+    Scratch,
+)
 from cfsolve.solvers.blackbox.genetic.tighten import tighten
 from cfsolve.solvers.blackbox.genetic.variation import explore, resize, vary
 from cfsolve.support.jit import Array, Record, entry_point, kernel
 
 
 @entry_point
-def breed(active: Array, rows: Array, block: Population, prices: Prices, scratch: Scratch, litter: Litter) -> int:
-    """Writes the children of the `active` rows into the litter. Returns the number of their moves."""
+def breed(
+    active: Array, rows: Array, block: Population, cost_tables: CostTables, scratch: Scratch, offspring: Offspring
+) -> int:
+    """Write the children of the `active` rows into `offspring`. Returns the number of their moves."""
     children = moves = 0
     for r in active:
         row, own = rows[r], row_of(block, r)
-        row.born = 0
-        tighten(row, own, prices)
-        scan(row, own, prices, survey(row, own, prices))
-        for place in range(NURSERY, NURSERY + row.born):
+        row.children = 0
+        tighten(row, own, cost_tables)
+        scan(row, own, cost_tables, survey(row, own, cost_tables))
+        for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
             _remember(own, place)
         list_steps(row, own, scratch.steps)
-        ranked = _rank(row, own, scratch)
-        for _ in range((row.wanted - row.born) * (1 + (row.best == np.inf))):
-            if row.born < row.wanted:
-                _conceive(row, own, scratch, ranked, prices)
-        for place in range(NURSERY, NURSERY + row.born):
-            moves = _deliver(own, place, litter, children, moves)
+        ranked = _list_parents(row, own, scratch)
+        attempts_per_child = 2 if row.best == np.inf else 1
+        for _ in range((row.wanted - row.children) * attempts_per_child):
+            if row.children < row.wanted:
+                _make_child(row, own, scratch, ranked, cost_tables)
+        for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
+            moves = _write_child(own, place, offspring, children, moves)
             children += 1
     return moves
 
 
 @kernel
-def _deliver(own: Population, place: int, litter: Litter, number: int, first_move: int) -> int:
-    """Write a child into the litter, with its cost summed afresh. Returns where its moves end."""
+def _write_child(own: Population, place: int, offspring: Offspring, number: int, first_move: int) -> int:
+    """Write a child into the offspring arrays, with its cost summed afresh. Returns where its moves end."""
     child = own.plans[place]
     child.cost = 0.0
     for g in range(child.size):
         gene, move = own.genes[place, g], first_move + g
-        litter.moves[0, move], litter.moves[1, move] = number, own.ladders[gene.ladder].number
-        litter.moves[2, move] = gene.rung
+        offspring.moves[0, move], offspring.moves[1, move] = number, own.move_lists[gene.move_list].number
+        offspring.moves[2, move] = gene.rank
         child.cost += gene.cost
-    litter.costs[number] = child.cost
+    offspring.costs[number] = child.cost
     return first_move + child.size
 
 
 @kernel
-def _rank(row: Record, own: Population, scratch: Scratch) -> int:
+def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
     """List the parents, most promising first. Returns how many there are."""
     parents, merits, count = scratch.parents, scratch.merits, 0
-    for place in range(NURSERY):
+    for place in range(FIRST_CHILD):
         if own.plans[place].size:
             merit, at = merit_of(row, own.plans[place]), count
             while at and merits[at - 1] < merit:
@@ -63,39 +74,39 @@ def _rank(row: Record, own: Population, scratch: Scratch) -> int:
 
 
 @kernel
-def _conceive(row: Record, own: Population, scratch: Scratch, ranked: int, prices: Prices) -> None:
-    """Make a child, which is born if it is new. The longer the best answer has stood, the more children explore."""
+def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, cost_tables: CostTables) -> None:
+    """Make a child, which is kept if it is new. The longer the incumbent has stood, the more children explore."""
     child = next_child(row, own)
     if chance(row) * (row.stale + state.PATIENCE) < state.EXPLORE * row.stale and row.best < np.inf:
-        explore(row, own, child, prices)
+        explore(row, own, child, cost_tables)
     else:
-        _descend(row, own, child, scratch, ranked, prices)
+        _descend(row, own, child, scratch, ranked, cost_tables)
     for is_retry in (False, True):
         if is_retry and own.plans[child].size:
-            resize(row, own, child, pick(row, own.plans[child].size), prices)
+            resize(row, own, child, pick(row, own.plans[child].size), cost_tables)
         if own.plans[child].size and _remember(own, child):
-            row.born += 1
+            row.children += 1
             return
 
 
 @kernel
-def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, prices: Prices) -> None:
-    """Vary a parent, or until there is an answer sometimes an empty plan."""
-    if ranked and (row.best < np.inf or chance(row) > state.FOUND):
+def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, cost_tables: CostTables) -> None:
+    """Vary a parent, or until there is an incumbent sometimes an empty plan."""
+    if ranked and (row.best < np.inf or chance(row) > state.START_EMPTY):
         parent = scratch.parents[int(ranked * chance(row) ** 2)]
         own.plans[parent].uses += 1
         copy_plan(own.plans, own.genes, parent, child)
         own.plans[child].lowered = UNRELATED
     donor = scratch.parents[pick(row, ranked)]
-    vary(row, own, child, own.genes[donor, pick(row, own.plans[donor].size)], scratch.steps, prices)
+    vary(row, own, child, own.genes[donor, pick(row, own.plans[donor].size)], scratch.steps, cost_tables)
 
 
 @kernel
 def _remember(own: Population, place: int) -> bool:
-    """Returns whether the plan is new."""
+    """Note the plan's fingerprint, and return whether it is new."""
     fingerprint = np.uint64(0)
     for g in range(own.plans[place].size):
-        fingerprint += pair_print(own.genes[place, g].ladder, own.genes[place, g].rung)
+        fingerprint += hash_pair(own.genes[place, g].move_list, own.genes[place, g].rank)
     slot, tag = fingerprint & np.uint64(SEEN - 1), np.uint16(fingerprint >> np.uint64(48))
     known, own.seen[slot] = own.seen[slot], tag
     return known != tag

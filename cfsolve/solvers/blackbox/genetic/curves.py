@@ -1,4 +1,4 @@
-"""What each ladder gains on its own. Scans measure that, and the rest of the search takes it as a guide."""
+"""What each move list gains on its own. Scans measure that, and the rest of the search takes it as a guide."""
 
 import numpy as np
 
@@ -9,152 +9,165 @@ from cfsolve.solvers.blackbox.genetic.genes import (
     chance,
     interpolate,
     next_child,
-    rung_cost,
-    top_rung,
+    rank_cost,
+    top_rank,
 )
-from cfsolve.solvers.blackbox.genetic.state import MARKS, Population, Prices
+from cfsolve.solvers.blackbox.genetic.state import MARKS, CostTables, Population
 from cfsolve.support.jit import Array, Record, kernel
 
 _MOST_IN_A_GAP = 6
 
 
 @kernel
-def mark_below(ladder: Record, curve: Array, rung: int) -> int:
-    """The last mark at or below a rung."""
-    at, count = 0, ladder.marks
+def mark_below(move_list: Record, curve: Array, rank: int) -> int:
+    """Return the last mark at or below a rank."""
+    at, count = 0, move_list.marks
     while count > 1:
         half = count >> 1
-        at += half & ((curve[at + half].rung - rung - 1) >> 63)  # a branch here would mostly be mispredicted
+        at += half & ((curve[at + half].rank - rank - 1) >> 63)  # a branch here would mostly be mispredicted
         count -= half
     return at
 
 
 @kernel
-def snap(ladder: Record, curve: Array, rung: int) -> int:
-    """The lowest rung known to gain just as much. Models made of steps pay nothing for what lies past one."""
-    at = mark_below(ladder, curve, rung)
+def snap(move_list: Record, curve: Array, rank: int) -> int:
+    """Return the lowest rank known to gain just as much. Models made of steps pay nothing for what lies past one."""
+    at = mark_below(move_list, curve, rank)
     while at and curve[at - 1].gain == curve[at].gain:
         at -= 1
-    return curve[at].rung if at and ladder.ordered else rung
+    return curve[at].rank if at and move_list.ordered else rank
 
 
 @kernel
-def add_mark(prices: Prices, ladder: Record, curve: Array, gene: Record, gain: float) -> None:
-    at = mark_below(ladder, curve, gene.rung) + 1
-    if ladder.marks < MARKS and curve[at - 1].rung < gene.rung:
-        for later in range(ladder.marks, at, -1):
+def add_mark(cost_tables: CostTables, move_list: Record, curve: Array, gene: Record, gain: float) -> None:
+    at = mark_below(move_list, curve, gene.rank) + 1
+    if move_list.marks < MARKS and curve[at - 1].rank < gene.rank:
+        for later in range(move_list.marks, at, -1):
             curve[later] = curve[later - 1]
-        ladder.marks += 1
+        move_list.marks += 1
         mark = curve[at]
-        mark.rung, mark.cost, mark.gain, mark.rank = gene.rung, gene.cost, gain, _rank_of(prices, ladder, gene.rung)
+        mark.rank, mark.cost, mark.gain, mark.quantile = (
+            gene.rank,
+            gene.cost,
+            gain,
+            _quantile_of(cost_tables, move_list, gene.rank),
+        )
 
 
 @kernel
-def _rank_of(prices: Prices, ladder: Record, rung: int) -> float:
-    if ladder.listed:
-        return rung / ladder.length
-    percentiles, index = prices.percentiles[ladder.feature], ladder.start + ladder.sign * rung
+def _quantile_of(cost_tables: CostTables, move_list: Record, rank: int) -> float:
+    if move_list.listed:
+        return rank / move_list.length
+    percentiles, index = cost_tables.percentiles[move_list.feature], move_list.start + move_list.sign * rank
     if not percentiles[0] < index < percentiles[-1]:
         return 1.0 if index > percentiles[0] else 0.0
-    return interpolate(percentiles, prices.ranks, 0, len(percentiles), index)
+    return interpolate(percentiles, cost_tables.quantiles, 0, len(percentiles), index)
 
 
 @kernel
-def _rung_at(prices: Prices, ladder: Record, rank: float) -> int:
-    index = interpolate(prices.ranks, prices.percentiles[ladder.feature], 0, len(prices.ranks), rank)
-    return int((index - ladder.start) * ladder.sign)
+def _rank_at(cost_tables: CostTables, move_list: Record, quantile: float) -> int:
+    index = interpolate(
+        cost_tables.quantiles, cost_tables.percentiles[move_list.feature], 0, len(cost_tables.quantiles), quantile
+    )
+    return int((index - move_list.start) * move_list.sign)
 
 
 @kernel
-def survey(row: Record, own: Population, prices: Prices) -> float:
-    """Cut each curve back to the best answer's cost, and work out the need of its gaps. Returns all need."""
+def survey(row: Record, own: Population, cost_tables: CostTables) -> float:
+    """Cut each curve back to the incumbent's cost, and work out the need of its gaps. Returns all need."""
     total = 0.0
-    for number in range(row.ladders):
-        ladder, curve = own.ladders[number], own.curves[number]
-        ladder.top = top_rung(prices, ladder, budget_of(row))
-        ladder.marks = min(ladder.marks, mark_below(ladder, curve, ladder.top) + 2)
-        curve[0].rung, curve[0].rank = -1, _rank_of(prices, ladder, -1)
-        ladder.sweep = abs(_rank_of(prices, ladder, ladder.length) - curve[0].rank)
-        for at in range(ladder.marks):
-            curve[at].need = _need(row, ladder, curve, at, prices)
+    for number in range(row.move_lists):
+        move_list, curve = own.move_lists[number], own.curves[number]
+        move_list.top = top_rank(cost_tables, move_list, budget_of(row))
+        move_list.marks = min(move_list.marks, mark_below(move_list, curve, move_list.top) + 2)
+        curve[0].rank, curve[0].quantile = -1, _quantile_of(cost_tables, move_list, -1)
+        move_list.sweep = abs(_quantile_of(cost_tables, move_list, move_list.length) - curve[0].quantile)
+        for at in range(move_list.marks):
+            curve[at].need = _need(row, move_list, curve, at, cost_tables)
             total += curve[at].need
     return total
 
 
 @kernel
-def _gap_end(ladder: Record, curve: Array, at: int) -> int:
-    """The first rung past the affordable part of the gap after a mark."""
-    return min(curve[at + 1].rung if at + 1 < ladder.marks else ladder.length, ladder.top + 1)
+def _gap_end(move_list: Record, curve: Array, at: int) -> int:
+    """Return the first rank past the affordable part of the gap after a mark."""
+    return min(curve[at + 1].rank if at + 1 < move_list.marks else move_list.length, move_list.top + 1)
 
 
 @kernel
-def _widths(row: Record, ladder: Record, curve: Array, at: int, prices: Prices) -> tuple[float, float]:
-    """Of the gap after a mark: in cost, and in rank, since models draw their lines among the data."""
-    mark, end = curve[at], _gap_end(ladder, curve, at)
-    scale = row.best if row.best < np.inf else ladder.most
-    if at + 1 < ladder.marks and curve[at + 1].rung == end:
-        cost, rank = curve[at + 1].cost, curve[at + 1].rank
+def _widths(row: Record, move_list: Record, curve: Array, at: int, cost_tables: CostTables) -> tuple[float, float]:
+    """Return the width of the gap after a mark in cost, and in quantiles, as models draw their lines among the data."""
+    mark, end = curve[at], _gap_end(move_list, curve, at)
+    scale = row.best if row.best < np.inf else move_list.most
+    if at + 1 < move_list.marks and curve[at + 1].rank == end:
+        cost, quantile = curve[at + 1].cost, curve[at + 1].quantile
     else:
-        cost, rank = min(scale, ladder.most), _rank_of(prices, ladder, end)
-    return (cost - mark.cost) / scale, rank - mark.rank
+        cost, quantile = min(scale, move_list.most), _quantile_of(cost_tables, move_list, end)
+    return (cost - mark.cost) / scale, quantile - mark.quantile
 
 
 @kernel
-def _need(row: Record, ladder: Record, curve: Array, at: int, prices: Prices) -> float:
-    rungs = _gap_end(ladder, curve, at) - curve[at].rung - 1
-    if rungs <= 0 or ladder.marks == MARKS:
+def _need(row: Record, move_list: Record, curve: Array, at: int, cost_tables: CostTables) -> float:
+    """Return how much a new mark in the gap after this one might show."""
+    ranks = _gap_end(move_list, curve, at) - curve[at].rank - 1
+    if ranks <= 0 or move_list.marks == MARKS:
         return 0.0
-    if ladder.listed:  # one category says nothing of the next
-        return state.UNKNOWN_RISE * min(rungs, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
+    if move_list.listed:  # one category says nothing of the next
+        return state.UNKNOWN_RISE * min(ranks, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
     before = curve[at].gain
-    after = curve[at + 1].gain if at + 1 < ladder.marks else before + state.UNKNOWN_RISE
+    after = curve[at + 1].gain if at + 1 < move_list.marks else before + state.UNKNOWN_RISE
     interest = state.BASE_INTEREST
     if after != before:
         interest += min(abs(after - before), 1.0) + state.LEVEL_INTEREST * max(before, after, 0.0)
-    in_cost, in_rank = _widths(row, ladder, curve, at, prices)
-    return interest * (in_cost + state.RANK_WIDTH * abs(in_rank))
+    in_cost, in_quantile = _widths(row, move_list, curve, at, cost_tables)
+    return interest * (in_cost + state.QUANTILE_WIDTH * abs(in_quantile))
 
 
 @kernel
-def scan(row: Record, own: Population, prices: Prices, total_need: float) -> None:
+def scan(row: Record, own: Population, cost_tables: CostTables, total_need: float) -> None:
     """Breed single moves into the gaps of the curves, in proportion to their need."""
-    due, last = chance(row), min(row.born + row.scans, row.wanted)
-    rate = (last - row.born) / total_need if total_need > 0 else 0.0
-    for number in range(row.ladders):
-        ladder, curve = own.ladders[number], own.curves[number]
-        for at in range(ladder.marks):
+    due, last = chance(row), min(row.children + row.scans, row.wanted)
+    rate = (last - row.children) / total_need if total_need > 0 else 0.0
+    for number in range(row.move_lists):
+        move_list, curve = own.move_lists[number], own.curves[number]
+        for at in range(move_list.marks):
             due += rate * curve[at].need
             if due >= 1:
-                _split_gap(row, own, number, at, min(int(due), _MOST_IN_A_GAP, last - row.born), prices)
+                _split_gap(row, own, number, at, min(int(due), _MOST_IN_A_GAP, last - row.children), cost_tables)
                 due -= int(due)
 
 
 @kernel
-def _split_gap(row: Record, own: Population, number: int, at: int, count: int, prices: Prices) -> None:
-    ladder, curve = own.ladders[number], own.curves[number]
-    low, end = curve[at].rung, _gap_end(ladder, curve, at)
-    in_cost, in_rank = _widths(row, ladder, curve, at, prices)
-    by_rank = not ladder.listed and state.RANK_WIDTH * abs(in_rank) > 2 * in_cost * chance(row)
-    rung = low
+def _split_gap(row: Record, own: Population, number: int, at: int, count: int, cost_tables: CostTables) -> None:
+    """Breed up to `count` single moves, spread over the gap after a mark."""
+    move_list, curve = own.move_lists[number], own.curves[number]
+    low, end = curve[at].rank, _gap_end(move_list, curve, at)
+    in_cost, in_quantile = _widths(row, move_list, curve, at, cost_tables)
+    by_quantile = not move_list.listed and state.QUANTILE_WIDTH * abs(in_quantile) > 2 * in_cost * chance(row)
+    rank = low
     for i in range(1, min(count, end - low - 1) + 1):
         share = i / (count + 1)
-        aim = _rung_at(prices, ladder, curve[at].rank + share * in_rank) if by_rank else low + int(share * (end - low))
-        if i == count and at + 1 == ladder.marks:
+        aim = (
+            _rank_at(cost_tables, move_list, curve[at].quantile + share * in_quantile)
+            if by_quantile
+            else low + int(share * (end - low))
+        )
+        if i == count and at + 1 == move_list.marks:
             aim = end
-        if rung < end - 1:
-            rung = min(max(aim, rung + 1), end - 1)
-            add_gene(own, next_child(row, own), number, rung, rung_cost(prices, ladder, rung))
-            row.born += 1
+        if rank < end - 1:
+            rank = min(max(aim, rank + 1), end - 1)
+            add_gene(own, next_child(row, own), number, rank, rank_cost(cost_tables, move_list, rank))
+            row.children += 1
 
 
 @kernel
 def list_steps(row: Record, own: Population, steps: Array) -> None:
     """List the affordable marks at which a curve rises, as genes."""
     row.steps = 0
-    for number in range(row.ladders):
-        ladder, curve = own.ladders[number], own.curves[number]
-        for at in range(1, ladder.marks):
+    for number in range(row.move_lists):
+        move_list, curve = own.move_lists[number], own.curves[number]
+        for at in range(1, move_list.marks):
             mark, step = curve[at], steps[row.steps]
-            step.ladder, step.rung, step.cost, step.gain = number, mark.rung, mark.cost, mark.gain
-            before = 0.0 if ladder.listed else curve[at - 1].gain
-            row.steps += (mark.gain > before) & (mark.rung <= ladder.top)
+            step.move_list, step.rank, step.cost, step.gain = number, mark.rank, mark.cost, mark.gain
+            before = 0.0 if move_list.listed else curve[at - 1].gain
+            row.steps += (mark.gain > before) & (mark.rank <= move_list.top)

@@ -1,9 +1,9 @@
-"""Kernels on single plans: chance, the costs of rungs, and edits."""
+"""Kernels on single plans: chance, the costs of ranks, and edits."""
 
 import numpy as np
 
 from cfsolve.solvers.blackbox.genetic import state
-from cfsolve.solvers.blackbox.genetic.state import NURSERY, UNRELATED, Population, Prices
+from cfsolve.solvers.blackbox.genetic.state import FIRST_CHILD, UNRELATED, CostTables, Population
 from cfsolve.support.jit import Array, Record, kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -20,13 +20,13 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def pair_print(first: int, second: int) -> np.uint64:
+def hash_pair(first: int, second: int) -> np.uint64:
     return scramble(np.uint64(first + 1) * _STRIDE + np.uint64(second))
 
 
 @kernel
 def chance(row: Record) -> float:
-    """Uniform from 0 to 1, from the row's own stream: the high bits of Knuth's 64-bit congruential generator."""
+    """Draw a number from 0 to 1 from the row's own stream: the high bits of Knuth's 64-bit congruential generator."""
     row.random = row.random * _MULTIPLIER + _STRIDE
     return float(np.int64(row.random >> np.uint64(11))) * 2.0**-53
 
@@ -38,7 +38,7 @@ def pick(row: Record, count: int) -> int:
 
 @kernel
 def _last_up_to(values: Array, low: int, count: int, limit: float) -> int:
-    """Among `count` rising values from `low`, the place of the last one up to the limit, or else of the first."""
+    """Return the place of the last of `count` rising values from `low` that is within the limit, or else `low`."""
     while count > 1:
         half = count >> 1
         low += half * (values[low + half] <= limit)
@@ -48,35 +48,39 @@ def _last_up_to(values: Array, low: int, count: int, limit: float) -> int:
 
 @kernel
 def interpolate(xs: Array, ys: Array, low: int, count: int, x: float) -> float:
-    """Along the `count` points from `low`, and straight on beyond them."""
+    """Interpolate along the `count` points from `low`, and go straight on beyond them."""
     low = _last_up_to(xs, low, count - 1, x)
     return ys[low] + (x - xs[low]) * (ys[low + 1] - ys[low]) / (xs[low + 1] - xs[low])
 
 
 @kernel
-def rung_cost(prices: Prices, ladder: Record, rung: int) -> float:
-    if ladder.listed:
-        return prices.listed[ladder.start + rung]
-    if ladder.flat > 0:
-        return ladder.flat
-    index = float(ladder.start + ladder.sign * rung)
-    return abs(interpolate(prices.indices, prices.positions, ladder.knot, ladder.knots, index) - ladder.origin)
+def rank_cost(cost_tables: CostTables, move_list: Record, rank: int) -> float:
+    if move_list.listed:
+        return cost_tables.listed[move_list.start + rank]
+    if move_list.flat > 0:
+        return move_list.flat
+    index = float(move_list.start + move_list.sign * rank)
+    return abs(
+        interpolate(cost_tables.indices, cost_tables.positions, move_list.knot, move_list.knots, index)
+        - move_list.origin
+    )
 
 
 @kernel
-def top_rung(prices: Prices, ladder: Record, budget: float) -> int:
-    """The highest rung that the budget pays for, or -1."""
-    if budget < ladder.least:
+def top_rank(cost_tables: CostTables, move_list: Record, budget: float) -> int:
+    """Return the highest rank that the budget pays for, or -1."""
+    if budget < move_list.least:
         return -1
-    if budget >= ladder.most:
-        return ladder.length - 1
-    if ladder.listed:
-        return _last_up_to(prices.listed, ladder.start, ladder.length, budget) - ladder.start
-    position = ladder.origin + ladder.sign * budget
+    if budget >= move_list.most:
+        return move_list.length - 1
+    if move_list.listed:
+        return _last_up_to(cost_tables.listed, move_list.start, move_list.length, budget) - move_list.start
+    position = move_list.origin + move_list.sign * budget
     steps = (
-        interpolate(prices.positions, prices.indices, ladder.knot, ladder.knots, position) - ladder.start
-    ) * ladder.sign
-    return min(max(int(steps), 0), ladder.length - 1)
+        interpolate(cost_tables.positions, cost_tables.indices, move_list.knot, move_list.knots, position)
+        - move_list.start
+    ) * move_list.sign
+    return min(max(int(steps), 0), move_list.length - 1)
 
 
 @kernel
@@ -88,13 +92,13 @@ def copy_plan(plans: Array, genes: Array, source: int, target: int) -> None:
 
 @kernel
 def budget_of(row: Record) -> float:
-    """What a child may cost: just under the best answer."""
+    """Return what a child may cost, which is just under the incumbent's cost."""
     return row.best * (1 - 1e-9)
 
 
 @kernel
 def merit_of(row: Record, plan: Record) -> float:
-    """How promising a parent is. One that has had many children makes way for others."""
+    """Return how promising a parent is. One that has had many children makes way for others."""
     cost = plan.cost / row.best
     return (
         plan.gain
@@ -107,10 +111,10 @@ def merit_of(row: Record, plan: Record) -> float:
 
 @kernel
 def next_child(row: Record, own: Population) -> int:
-    """An empty plan in the first free place of the nursery."""
-    plan = own.plans[NURSERY + row.born]
+    """Start an empty plan in the first free place for a child, and return that place."""
+    plan = own.plans[FIRST_CHILD + row.children]
     plan.size, plan.cost, plan.lowered = 0, 0.0, UNRELATED
-    return NURSERY + row.born
+    return FIRST_CHILD + row.children
 
 
 @kernel
@@ -122,25 +126,25 @@ def drop_gene(own: Population, child: int, g: int) -> None:
 
 
 @kernel
-def add_gene(own: Population, child: int, ladder: int, rung: int, cost: float) -> None:
+def add_gene(own: Population, child: int, move_list: int, rank: int, cost: float) -> None:
     plan = own.plans[child]
     gene = own.genes[child, plan.size]
-    gene.ladder, gene.rung, gene.cost = ladder, rung, cost
+    gene.move_list, gene.rank, gene.cost = move_list, rank, cost
     plan.size += 1
     plan.cost += cost
 
 
 @kernel
-def changes_feature(own: Population, child: int, ladder: int) -> bool:
-    """Whether the child has a gene on this ladder's feature."""
+def changes_feature(own: Population, child: int, move_list: int) -> bool:
+    """Return whether the child has a gene on this move list's feature."""
     changes = False
     for g in range(own.plans[child].size):
-        changes |= own.ladders[own.genes[child, g].ladder].feature == own.ladders[ladder].feature
+        changes |= own.move_lists[own.genes[child, g].move_list].feature == own.move_lists[move_list].feature
     return changes
 
 
 @kernel
 def row_of(block: Population, r: int) -> Population:
     return Population(
-        block.ladders[r], block.curves[r], block.plans[r], block.genes[r], block.brackets[r], block.seen[r]
+        block.move_lists[r], block.curves[r], block.plans[r], block.genes[r], block.brackets[r], block.seen[r]
     )

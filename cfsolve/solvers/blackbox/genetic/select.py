@@ -8,36 +8,37 @@ import numpy as np
 
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.curves import add_mark
-from cfsolve.solvers.blackbox.genetic.genes import copy_plan, merit_of, pair_print, row_of
-from cfsolve.solvers.blackbox.genetic.state import BEST, NICHES, NURSERY, UNRELATED, Population, Prices
+from cfsolve.solvers.blackbox.genetic.genes import copy_plan, hash_pair, merit_of, row_of
+from cfsolve.solvers.blackbox.genetic.state import BEST, FIRST_CHILD, NICHES, UNRELATED, CostTables, Population
 from cfsolve.solvers.blackbox.genetic.tighten import narrow_bracket, open_brackets
 from cfsolve.support.jit import Array, Record, entry_point, kernel
 
 
 @entry_point
-def select(active: Array, rows: Array, block: Population, prices: Prices, gains: Array) -> None:
-    """`gains` has an entry for each child, in the order of their birth."""
+def select(active: Array, rows: Array, block: Population, cost_tables: CostTables, gains: Array) -> None:
+    """Learn from the children's `gains`, which are in the order in which they were bred, and keep the fittest."""
     at = 0
     for r in active:
         row, own = rows[r], row_of(block, r)
-        for place in range(NURSERY, NURSERY + row.born):
+        for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
             child, gene = own.plans[place], own.genes[place, 0]
             child.gain, child.uses = gains[at], 0.0
             at += 1
             if child.size == 1:
-                add_mark(prices, own.ladders[gene.ladder], own.curves[gene.ladder], gene, child.gain)
+                add_mark(cost_tables, own.move_lists[gene.move_list], own.curves[gene.move_list], gene, child.gain)
             if child.lowered >= 0:
                 narrow_bracket(own, place)
             _compete(row, own, place)
         row.stale = 0 if row.winner >= 0 else row.stale + 1
         if row.winner >= 0:
-            copy_plan(own.plans, own.genes, NURSERY + row.winner, BEST)
+            copy_plan(own.plans, own.genes, FIRST_CHILD + row.winner, BEST)
             if own.plans[BEST].lowered == UNRELATED:
                 open_brackets(own)
 
 
 @kernel
 def _compete(row: Record, own: Population, place: int) -> None:
+    """Give the child its niche if it beats the holder."""
     child, niche = own.plans[place], _niche(own, place)
     holder = own.plans[niche]
     if holder.size and holder.gain == child.gain:
@@ -52,9 +53,10 @@ def _compete(row: Record, own: Population, place: int) -> None:
 
 @kernel
 def _niche(own: Population, place: int) -> int:
-    """By score. Those that meet the target score alike, and so do those that break a rule: they go by ladders."""
+    """Return a child's niche, by its score. Those that meet the target score alike, so they go by move lists."""
     child = own.plans[place]
-    key = pair_print(0, int(max(child.gain, 0.0) * 2.0**50))
-    for g in range(child.size if child.gain == 1 or child.gain == state.BROKEN_RULE_GAIN else 0):
-        key += pair_print(own.genes[place, g].ladder, 0)
+    key = hash_pair(0, int(max(child.gain, 0.0) * 2.0**50))
+    if child.gain == 1 or child.gain == state.BROKEN_RULE_GAIN:
+        for g in range(child.size):
+            key += hash_pair(own.genes[place, g].move_list, 0)
     return 1 + int(np.int64(key % np.uint64(NICHES)))

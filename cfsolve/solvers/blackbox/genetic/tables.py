@@ -8,47 +8,47 @@ import numpy as np
 from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.blackbox.genetic import state
-from cfsolve.solvers.blackbox.genetic.state import Litter, Population, Prices, Scratch
+from cfsolve.solvers.blackbox.genetic.state import CostTables, Offspring, Population, Scratch
 from cfsolve.solvers.blackbox.scorer import MOST_CELLS
-from cfsolve.solvers.blackbox.sorted_moves import Ladders
+from cfsolve.solvers.blackbox.sorted_moves import SortedMoves
 from cfsolve.support.arrays import Floats
 
 _MOST_ROWS = 128  # in a block
 _MOST_BYTES = 150_000_000
 _GENERATIONS = 30  # few, as a call of a pipeline costs as much as thousands of rows
-_LEAST_BROOD = 8
-_PLACES = state.NURSERY + state.MOST_CHILDREN
-_RANKS = np.linspace(0, 1, 101)
+_LEAST_GENERATION = 8
+_PLACES = state.FIRST_CHILD + state.MOST_CHILDREN
+_QUANTILES = np.linspace(0, 1, 101)
 
 Knots = list[tuple[Floats, Floats]]  # by feature
 
 
-def brood_size(evaluations: Any) -> Any:
-    """The usual number of children in a generation. Splitting a budget evenly can raise it by half."""
-    return np.clip(evaluations // _GENERATIONS, _LEAST_BROOD, 2 * state.MOST_CHILDREN // 3)
+def generation_size(evaluations: Any) -> Any:
+    """Return the usual number of children in a generation. Splitting a budget evenly can raise it by half."""
+    return np.clip(evaluations // _GENERATIONS, _LEAST_GENERATION, 2 * state.MOST_CHILDREN // 3)
 
 
 def rows_per_block(problems: Problems, evaluations: int) -> int:
     features = problems.moves.own.shape[1]
-    cells = 3 * int(brood_size(evaluations)) // 2 * features
+    cells = 3 * int(generation_size(evaluations)) // 2 * features
     gene_bytes = _PLACES * min(problems.k, state.MOST_GENES) * state.GENE.itemsize
     curve_bytes = 2 * features * state.MARKS * state.MARK.itemsize
     return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_BYTES // (gene_bytes + curve_bytes)), 1)
 
 
-def new_rows(ladders: Ladders, k: int, seed: int) -> np.ndarray:
-    rows = np.zeros(len(ladders.problems), state.ROW)
-    rows["random"] = [_seed_of(ladders.problems, row, seed) for row in range(len(rows))]
-    rows["ladders"] = np.count_nonzero(ladders.length, axis=1)
+def new_rows(move_lists: SortedMoves, k: int, seed: int) -> np.ndarray:
+    rows = np.zeros(len(move_lists.problems), state.ROW)
+    rows["random"] = [_seed_of(move_lists.problems, row, seed) for row in range(len(rows))]
+    rows["move_lists"] = np.count_nonzero(move_lists.length, axis=1)
     rows["k"], rows["best"] = min(k, state.MOST_GENES), np.inf
     return rows
 
 
-def new_block(ladders: Ladders, knots: Knots, k: int) -> Population:
-    count, width = len(ladders.problems), min(k, state.MOST_GENES)
+def new_block(move_lists: SortedMoves, knots: Knots, k: int) -> Population:
+    count, width = len(move_lists.problems), min(k, state.MOST_GENES)
     return Population(
-        ladders=_ladder_table(ladders, knots),
-        curves=np.zeros((*ladders.length.shape, state.MARKS), state.MARK),
+        move_lists=_move_list_table(move_lists, knots),
+        curves=np.zeros((*move_lists.length.shape, state.MARKS), state.MARK),
         plans=np.zeros((count, _PLACES), state.PLAN),
         genes=np.zeros((count, _PLACES, width), state.GENE),
         brackets=np.zeros((count, width), state.BRACKET),
@@ -60,46 +60,48 @@ def new_scratch(block: Population) -> Scratch:
     return Scratch(np.zeros(_PLACES, np.int64), np.empty(_PLACES), np.empty(block.curves[0].size, state.STEP))
 
 
-def new_litter(block: Population) -> Litter:
+def new_offspring(block: Population) -> Offspring:
     count, _, width = block.genes.shape
-    return Litter(np.empty(count * state.MOST_CHILDREN), np.empty((3, count * state.MOST_CHILDREN * width), np.int64))
+    return Offspring(
+        np.empty(count * state.MOST_CHILDREN), np.empty((3, count * state.MOST_CHILDREN * width), np.int64)
+    )
 
 
 def knots_of(action_set: ActionSet) -> Knots:
     return [_knots(action_set, f) for f in range(len(action_set.schema.features))]
 
 
-def prices_of(ladders: Ladders, knots: Knots) -> Prices:
-    features = ladders.problems.action_set.schema.features
+def new_cost_tables(move_lists: SortedMoves, knots: Knots) -> CostTables:
+    features = move_lists.problems.action_set.schema.features
     indices, positions = map(np.concatenate, zip(*knots, strict=True))
-    percentiles = np.zeros((len(features), len(_RANKS)))
+    percentiles = np.zeros((len(features), len(_QUANTILES)))
     for f, feature in enumerate(features):
         if isinstance(feature, Numeric):
             percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
-    return Prices(ladders.code_costs, indices, positions, percentiles, _RANKS)
+    return CostTables(move_lists.code_costs, indices, positions, percentiles, _QUANTILES)
 
 
-def _ladder_table(ladders: Ladders, knots: Knots) -> np.ndarray:
-    """Each row's ladders, those that have rungs first."""
-    problems = ladders.problems
-    rows, features = np.arange(len(problems)), np.arange(len(ladders.sign)) >> 1
+def _move_list_table(move_lists: SortedMoves, knots: Knots) -> np.ndarray:
+    """Return each row's move lists, with those that have moves first."""
+    problems = move_lists.problems
+    rows, features = np.arange(len(problems)), np.arange(len(move_lists.sign)) >> 1
     sizes = np.array([len(indices) for indices, _ in knots])
-    table = np.zeros(ladders.length.shape, state.LADDER)
+    table = np.zeros(move_lists.length.shape, state.MOVE_LIST)
     table["feature"], table["number"] = features, np.arange(len(features))
-    table["length"], table["start"], table["sign"] = ladders.length, ladders.start, ladders.sign
-    table["listed"], table["ordered"] = ~ladders.is_numeric, ladders.is_numeric & ~ladders.is_fill
-    table["flat"] = ladders.is_fill * problems.action_set.costs.weights[features]
+    table["length"], table["start"], table["sign"] = move_lists.length, move_lists.start, move_lists.sign
+    table["listed"], table["ordered"] = ~move_lists.is_numeric, move_lists.is_numeric & ~move_lists.is_fill
+    table["flat"] = move_lists.is_fill * problems.action_set.costs.weights[features]
     table["origin"] = problems.moves.own_position[:, features]
     table["knot"], table["knots"] = (np.cumsum(sizes) - sizes)[features], sizes[features]
     table["marks"] = 1
-    table["least"] = ladders.rung_costs(rows, np.zeros_like(ladders.length))
-    table["most"] = ladders.rung_costs(rows, np.maximum(ladders.length - 1, 0))
-    order = np.argsort(ladders.length == 0, axis=1, kind="stable")
+    table["least"] = move_lists.rank_costs(rows, np.zeros_like(move_lists.length))
+    table["most"] = move_lists.rank_costs(rows, np.maximum(move_lists.length - 1, 0))
+    order = np.argsort(move_lists.length == 0, axis=1, kind="stable")
     return np.take_along_axis(table, order, axis=1)
 
 
 def _knots(action_set: ActionSet, f: int) -> tuple[Floats, Floats]:
-    """Grid indices and their positions, between which and beyond which the position is linear."""
+    """Return grid indices and their positions, between which and beyond which the position is linear."""
     if f not in action_set.grids:
         return np.zeros(0), np.zeros(0)
     costs, step = action_set.costs, float(action_set.grids[f].step)
@@ -110,7 +112,7 @@ def _knots(action_set: ActionSet, f: int) -> tuple[Floats, Floats]:
 
 
 def _seed_of(problems: Problems, row: int, seed: int) -> int:
-    """From the row's content alone. The codes of unseen values depend on the batch, so they count as one."""
+    """Hash a seed from the row's content alone. Codes of unseen values depend on the batch, so they count as one."""
     moves = problems.moves
     own = moves.own[row]
     content = np.where(

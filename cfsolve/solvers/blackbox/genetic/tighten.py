@@ -1,63 +1,63 @@
-"""Lowers each gene of the best answer to the first rung that still works."""
+"""Lowers each gene of the incumbent to the first rank that still works."""
 
 from cfsolve.solvers.blackbox.genetic import state
-from cfsolve.solvers.blackbox.genetic.genes import copy_plan, rung_cost
-from cfsolve.solvers.blackbox.genetic.state import BEST, JOINT, NURSERY, Population, Prices
+from cfsolve.solvers.blackbox.genetic.genes import copy_plan, rank_cost
+from cfsolve.solvers.blackbox.genetic.state import BEST, FIRST_CHILD, JOINT, CostTables, Population
 from cfsolve.support.jit import Record, kernel
 
 
 @kernel
-def tighten(row: Record, own: Population, prices: Prices) -> None:
+def tighten(row: Record, own: Population, cost_tables: CostTables) -> None:
     """Breed children that each lower one gene within its bracket, and one that joins all that worked last time."""
     size, genes, brackets = own.plans[BEST].size, own.genes[BEST], own.brackets
     room = row.wanted // 2
     joined = False
     for g in range(size):
-        if brackets[g].works < genes[g].rung and room:
+        if brackets[g].works < genes[g].rank and room:
             if not joined:
                 joined = True
                 _copy_best(row, own, JOINT)
-            _lower(own, NURSERY, g, brackets[g].works, prices)
+            _lower(own, FIRST_CHILD, g, brackets[g].works, cost_tables)
     for g in range(size):
         bracket = brackets[g]
-        rungs = bracket.works - bracket.fails - 1
-        count = min(rungs, max(state.TIGHTENINGS // size, 1), room - row.born)
+        ranks = bracket.works - bracket.fails - 1
+        count = min(ranks, max(state.TIGHTENINGS // size, 1), room - row.children)
         for i in range(1, count + 1):
-            rung = bracket.fails + 1 + int(rungs * (i / (count + 1)))
-            _lower(own, _copy_best(row, own, g), g, rung, prices)
-        bracket.works = genes[g].rung
+            rank = bracket.fails + 1 + int(ranks * (i / (count + 1)))
+            _lower(own, _copy_best(row, own, g), g, rank, cost_tables)
+        bracket.works = genes[g].rank
 
 
 @kernel
 def _copy_best(row: Record, own: Population, lowered: int) -> int:
-    place = NURSERY + row.born
+    place = FIRST_CHILD + row.children
     copy_plan(own.plans, own.genes, BEST, place)
     own.plans[place].lowered = lowered
-    row.born += 1
+    row.children += 1
     return place
 
 
 @kernel
-def _lower(own: Population, place: int, g: int, rung: int, prices: Prices) -> None:
+def _lower(own: Population, place: int, g: int, rank: int, cost_tables: CostTables) -> None:
     gene = own.genes[place, g]
-    gene.rung, gene.cost = rung, rung_cost(prices, own.ladders[gene.ladder], rung)
+    gene.rank, gene.cost = rank, rank_cost(cost_tables, own.move_lists[gene.move_list], rank)
 
 
 @kernel
 def narrow_bracket(own: Population, place: int) -> None:
     """Learn from a scored child of `tighten`. Those of one gene come in rising order."""
     child = own.plans[place]
-    bracket, rung = own.brackets[child.lowered], own.genes[place, child.lowered].rung
-    if rung < bracket.works:
+    bracket, rank = own.brackets[child.lowered], own.genes[place, child.lowered].rank
+    if rank < bracket.works:
         if child.gain < 1:
-            bracket.fails = rung
+            bracket.fails = rank
         else:
-            bracket.works = rung
+            bracket.works = rank
 
 
 @kernel
 def open_brackets(own: Population) -> None:
-    """Start again, for a best answer that is no child of the last."""
+    """Start again, for an incumbent that is no child of the last."""
     for g in range(own.plans[BEST].size):
         gene, bracket = own.genes[BEST, g], own.brackets[g]
-        bracket.fails, bracket.works = -1 if own.ladders[gene.ladder].ordered else gene.rung - 1, gene.rung
+        bracket.fails, bracket.works = -1 if own.move_lists[gene.move_list].ordered else gene.rank - 1, gene.rank

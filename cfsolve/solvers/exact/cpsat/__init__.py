@@ -1,1 +1,1 @@
-"""The CP-SAT route, which takes every form, target and rule."""
+"""The second prover, which writes one row's problem for the CP-SAT solver of OR-Tools."""

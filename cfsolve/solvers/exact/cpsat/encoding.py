@@ -1,4 +1,8 @@
-"""One row's problem under a cost cap, as a CP-SAT model. Costs are rounded down and gains up, so it is a relaxation."""
+"""One row's problem under a cost cutoff, as a CP-SAT model.
+
+Costs are rounded down and gains up, so it is a relaxation. Trees have a literal for each leaf, tied to the features'
+thresholds, as in Kantchelian, Tygar and Joseph (2016).
+"""
 
 import math
 from collections import defaultdict
@@ -9,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
-from cfsolve.solvers.exact.cpsat.features import Chain, Choice
+from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
 from cfsolve.solvers.exact.goals import Goals
@@ -17,28 +21,32 @@ from cfsolve.solvers.exact.linear import segments as segmenting
 from cfsolve.solvers.exact.presolve import Reach, gather_one
 from cfsolve.solvers.exact.tables import Tables
 
-_CAP_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cap by less than this
+_CUTOFF_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cutoff by less than this
 
 
 class Encoding:
-    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> None:
+    """The program for one goal, and the way back from its solutions to grid indices."""
+
+    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cutoff: float) -> None:
         self.program = Program()
         self._problem = problem
         self._choices: dict[int, Choice] = {}
-        self._chains: dict[int, Chain] = {}
+        self._chains: dict[int, OrderEncoding] = {}
         self._leaves: list[int] = []
-        own = segmenting.own_terms(tables.lines, problem)
-        self._segments = segmenting.allocate(tables.lines, goals.width)
-        segmenting.list_segments(tables.lines, own, goals, goal, problem.moves, 0, cap * _CAP_SLACK, self._segments)
-        reach = _gather(tables, goals, goal, problem, cap * _CAP_SLACK)
-        self._add_features(reach, tables.form.has_terms)
+        own = segmenting.own_terms(tables.piecewise_linear, problem)
+        self._segments = segmenting.allocate(tables.piecewise_linear, goals.width)
+        segmenting.list_segments(
+            tables.piecewise_linear, own, goals, goal, problem.moves, 0, cutoff * _CUTOFF_SLACK, self._segments
+        )
+        reach = _gather(tables, goals, goal, problem, cutoff * _CUTOFF_SLACK)
+        self._add_features(reach, tables.is_stepwise)
         self._add_trees(reach)
         for i in range(goals.start[goal + 1] - goals.start[goal]):
             self._add_inequality(reach, i)
-        self._features: dict[int, Choice | Chain] = self._chains | self._choices
+        self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)
-        self.scale = self._add_objective(cap)
+        self.scale = self._add_objective(cutoff)
 
     def indices(self, values: Sequence[int]) -> NDArray[np.int64]:
         indices = np.full(self._problem.moves.own.shape[1], KEEP)
@@ -47,23 +55,26 @@ class Encoding:
         return indices
 
     def exclude(self, values: Sequence[int], whole_region: bool) -> None:
-        """Rule out a solution: all that reach the same leaves, or else that point alone."""
+        """Add a no-good cut against a solution: against all that reach the same leaves, or else that point alone."""
         if whole_region:
             self.program.clause(~leaf for leaf in self._leaves if values[leaf])
         else:
             self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
 
-    def _add_features(self, reach: Reach, has_terms: bool) -> None:
+    def _add_features(self, reach: Reach, is_stepwise: bool) -> None:
         in_rules = set(self._problem.ruled)
         for f, axis in enumerate(reach.axes):
-            if has_terms or f in in_rules or (axis["tested"] and not axis["ordered"]):
+            if not is_stepwise or f in in_rules or (axis["tested"] and not axis["ordered"]):
                 self._choices[f] = Choice(self.program, self._changes(f))
             if axis["tested"] and axis["ordered"]:
                 cells = reach.cells[axis["start"] : axis["stop"]]
                 home = int(axis["home"] - axis["start"])
-                chain = self._chains[f] = Chain(self.program, cells["cost"].tolist(), cells["index"].tolist(), home)
-                for cell, beyond in chain.beyond.items() if f in self._choices else ():
-                    self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
+                chain = self._chains[f] = OrderEncoding(
+                    self.program, cells["cost"].tolist(), cells["index"].tolist(), home
+                )
+                if f in self._choices:
+                    for cell, beyond in chain.beyond.items():
+                        self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
 
     def _changes(self, f: int) -> list[tuple[int, int, int]]:
         start, stop = self._segments.start[f : f + 2]
@@ -94,7 +105,7 @@ class Encoding:
                 program.at_most_one([*dependants, ~need])
 
     def _among(self, f: int, words: NDArray[np.int64], leaf: int) -> list[int]:
-        """The literals that a leaf needs for a feature to be in a set of levels; or a clause, if that is shorter."""
+        """Return the literals that a leaf needs for a feature to be in a set of levels, or add a shorter clause."""
         choice, bits = self._choices[f], int.from_bytes(words.astype("<i8").tobytes(), "little")
         levels = [(int(self._problem.moves.own[0, f]), choice.keep), *((run.first, run.taken) for run in choice.runs)]
         inside = [literal for level, literal in levels if bits >> level & 1]
@@ -106,47 +117,48 @@ class Encoding:
         return []
 
     def _add_inequality(self, reach: Reach, i: int) -> None:
-        deficit = float(self._segments.deficits[i])
+        required_gain = float(self._segments.required_gains[i])
         gains: dict[int, float] = {}
         for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
             if literal == self.program.true:
-                deficit -= gain
+                required_gain -= gain
             else:
                 gains[literal] = gain
         count = self._segments.start[-1]
         lines = self._segments.gains[:count, i].tolist(), self._segments.gain_slopes[:count, i].tolist()
         for choice in self._choices.values():
             gains.update(choice.line(*lines))
-        scale = self._scale(gains, deficit)
+        scale = self._scale(gains, required_gain)
         terms = {variable: math.ceil(gain * scale) for variable, gain in gains.items() if gain}
-        self.program.linear(terms, low=math.ceil(deficit * scale))
+        self.program.linear(terms, low=math.ceil(required_gain * scale))
 
-    def _add_objective(self, cap: float) -> float:
+    def _add_objective(self, cutoff: float) -> float:
         costs: dict[int, float] = {}
         segments = self._segments.segments[: self._segments.start[-1]]
         for feature in self._features.values():
-            if isinstance(feature, Chain):
+            if isinstance(feature, OrderEncoding):
                 costs.update(feature.costs)
             else:
                 costs.update(feature.line(segments["cost"].tolist(), segments["cost_slope"].tolist()))
         scale = self._scale(costs, 0.0)
         terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()}
-        if cap < np.inf:
-            self.program.linear(terms, high=math.floor(cap * scale))
+        if cutoff < np.inf:
+            self.program.linear(terms, high=math.floor(cutoff * scale))
         self.program.minimise(terms)
         return scale
 
     def _scale(self, terms: dict[int, float], constant: float) -> float:
-        """The power of two that brings the largest possible sum just under `LARGEST_SUM`."""
+        """Return the power of two that brings the largest possible sum just under `LARGEST_SUM`."""
         size = abs(constant) + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
 
 
-def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cap: float) -> Reach:
-    cap = min(cap, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
+def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cutoff: float) -> Reach:
+    """Presolve the row, in arrays that grow until its reach fits."""
+    cutoff = min(cutoff, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
     for reach, walk in tables.growing_reaches(goals.width):
         if not tables.form.has_trees:
             break
-        if gather_one(tables.ensemble, goals, goal, problem.moves, problem.k, cap, reach, walk):
+        if gather_one(tables.ensemble, goals, goal, problem.moves, problem.k, cutoff, reach, walk):
             break
     return reach

@@ -8,7 +8,7 @@ from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.cpsat.program import Program
 
 
-class Run(NamedTuple):
+class SegmentVariables(NamedTuple):
     """A segment's variables: whether it is taken, and how many steps past its first index."""
 
     segment: int
@@ -32,11 +32,11 @@ class Choice:
             taken, offset = program.variable(), program.variable(count - 1) if count > 1 else None
             if offset is not None:
                 program.linear({offset: 1, taken: 1 - count}, high=0)
-            self.runs.append(Run(segment, first, count, taken, offset))
+            self.runs.append(SegmentVariables(segment, first, count, taken, offset))
         program.exactly_one([self.keep, *(run.taken for run in self.runs)])
 
     def line(self, at_first: Sequence[float], slopes: Sequence[float]) -> Iterator[tuple[int, float]]:
-        """The coefficients of a quantity that is linear on each segment, and 0 for keeping the value."""
+        """Yield the coefficients of a quantity that is linear on each segment, and 0 for keeping the value."""
         for run in self.runs:
             yield run.taken, at_first[run.segment]
             if run.offset is not None:
@@ -60,7 +60,7 @@ class Choice:
         return KEEP
 
     def departures(self, values: Sequence[int]) -> list[int]:
-        """Literals of which one holds if the feature's move is any other than in `values`."""
+        """Return literals of which one holds if the feature's move is any other than in `values`."""
         run = next((run for run in self.runs if values[run.taken]), None)
         if run is None or run.offset is None:
             return [self.changed if run is None else ~run.taken]
@@ -70,8 +70,11 @@ class Choice:
         return [~run.taken, lower, higher]
 
 
-class Chain:
-    """A literal for each cell but the row's own: the feature moves at least that far. Trees need no more."""
+class OrderEncoding:
+    """Each cell but the row's own has a literal, which says that the feature moves at least that far.
+
+    Trees need no more than this order encoding (Tamura and others, 2009).
+    """
 
     def __init__(self, program: Program, costs: Sequence[float], indices: Sequence[int], home: int) -> None:
         self.home, self.indices = home, indices
@@ -88,7 +91,7 @@ class Chain:
         )
 
     def within(self, low: int, high: int) -> Iterator[int]:
-        """The literals that put the feature in the cells from `low` to `high`."""
+        """Yield the literals that put the feature in the cells from `low` to `high`."""
         if low > 0:
             yield self.beyond[low] if low > self.home else ~self.beyond[low - 1]
         if high < len(self.indices) - 1:

@@ -16,7 +16,7 @@ LARGEST_SUM = 2**52
 _UNBOUNDED = 2**62
 
 
-class Outcome(NamedTuple):
+class SolverResponse(NamedTuple):
     values: list[int] | None  # the best solution found
     bound: float  # on the objective; infinite if there is no solution
     finished: bool
@@ -58,7 +58,7 @@ class Program:
         self._proto.objective.vars.extend(list(objective))
         self._proto.objective.coeffs.extend(list(objective.values()))
 
-    def solve(self, clock: Clock, gap: float) -> Outcome:
+    def solve(self, clock: Clock, gap: float) -> SolverResponse:
         solver = cp_model.CpSolver()
         parameters = solver.parameters
         parameters.num_workers = 1
@@ -86,6 +86,6 @@ class Program:
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(f"cfsolve built an invalid CP-SAT model: {self._model.validate()}")
         if status == cp_model.INFEASIBLE:
-            return Outcome(None, float("inf"), True)
+            return SolverResponse(None, float("inf"), True)
         values = None if status == cp_model.UNKNOWN else list(solver.response_proto.solution)
-        return Outcome(values, max(solver.best_objective_bound, 0.0), status == cp_model.OPTIMAL)
+        return SolverResponse(values, max(solver.best_objective_bound, 0.0), status == cp_model.OPTIMAL)

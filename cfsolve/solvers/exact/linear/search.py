@@ -1,7 +1,9 @@
-"""Branch and bound for one linear inequality at a time.
+"""A branch and bound for one linear inequality at a time.
 
-A goal's other inequalities are ignored, so its cost is bounded below by the dearest of these optima, and that
-optimum is the goal's own if the model accepts it. A box is a range of *ranks* for each feature's moves.
+The problem is a multiple-choice knapsack (Sinha and Zoltners, 1979) in its covering form, with a cardinality
+constraint, and its bound is Lagrangian (Fisher, 1981). A goal's other inequalities are ignored, so its cost is bounded
+below by the dearest of these optima, and that optimum is the goal's own if the model accepts it. A box is a range of
+*ranks* for each feature's moves.
 """
 
 from typing import NamedTuple
@@ -9,25 +11,27 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.problem.moves import KEEP, Moves
-from cfsolve.solvers.exact.candidates import Found
+from cfsolve.solvers.exact.candidates import Candidates
 from cfsolve.solvers.exact.goals import Goals
-from cfsolve.solvers.exact.linear.segments import Lines, OwnTerms, Segments, list_segments
+from cfsolve.solvers.exact.linear.segments import OwnTerms, PiecewiseLinear, Segments, list_segments
 from cfsolve.support.jit import Array, entry_point, kernel, nth_largest, record
 
 GAP = 2e-7  # a fifth of the tolerance of `optimal`
 _DEPTH = 512
 _WORK_PER_INEQUALITY = 3_000_000  # segments looked at; past this, CP-SAT does better
-_PRICES = 40
+_MOST_PASSES = 40  # over one box
 
 RANKS = record(low=np.int64, high=np.int64)
 # One feature's move: `offset` steps into a segment.
 PICK = record(segment=np.int64, offset=np.int64, cost=np.float64, gain=np.float64)
 TOTAL = record(cost=np.float64, gain=np.float64)
-# The plans in hand: one short of the deficit, one that covers it, the latest, and the best that covers it.
+# The plans in hand: one short of the required gain, one that covers it, the latest, and the best that covers it.
 SHORT, COVERING, LATEST, BEST = range(4)
 
 
 class Plans(NamedTuple):
+    """The stack of boxes, the plans in hand, and scratch space."""
+
     boxes: Array
     picks: Array  # by plan and feature
     totals: Array
@@ -35,7 +39,7 @@ class Plans(NamedTuple):
     savings: Array
     scratch: Array
     goal_indices: Array
-    rejected: Array  # plans, as indices, that the model has turned down
+    excluded: Array  # plans, as indices, that are ruled out by no-good cuts
 
 
 def allocate(features: int) -> Plans:
@@ -53,7 +57,7 @@ def allocate(features: int) -> Plans:
 
 @entry_point
 def search_rows(
-    lines: Lines,
+    model: PiecewiseLinear,
     own: OwnTerms,
     goals: Goals,
     linear: Array,
@@ -63,55 +67,67 @@ def search_rows(
     work: int,
     segments: Segments,
     plans: Plans,
-    found: Found,
+    candidates: Candidates,
 ) -> int:
     """Search from `row` on, on the inequalities marked `linear`, for about `work` steps. Returns the next row."""
     while row < len(moves.own) and work > 0:
-        found.lower_bound[row] = np.inf
+        candidates.lower_bound[row] = np.inf
         for goal in range(len(goals.start) - 1):
-            list_segments(lines, own, goals, goal, moves, row, np.inf, segments)
-            cost = lower_bound = 0.0
-            for f in range(len(plans.goal_indices)):
-                plans.goal_indices[f] = KEEP
-            for i in range(goals.start[goal + 1] - goals.start[goal]):
-                if linear[goals.start[goal] + i] and lower_bound < np.inf:
-                    bound, spent = _search(segments, i, k, plans)
-                    lower_bound, work = max(lower_bound, bound), work - spent
-                    if plans.totals[BEST].cost > cost:
-                        cost = plans.totals[BEST].cost
-                        _write_best(segments, plans, cost)
-            found.lower_bound[row] = min(found.lower_bound[row], lower_bound)
-            if cost < found.cost[row]:
-                found.cost[row] = cost
+            list_segments(model, own, goals, goal, moves, row, np.inf, segments)
+            cost, lower_bound, spent = _search_goal(
+                segments, linear[goals.start[goal] : goals.start[goal + 1]], k, plans
+            )
+            work -= spent
+            candidates.lower_bound[row] = min(candidates.lower_bound[row], lower_bound)
+            if cost < candidates.cost[row]:
+                candidates.cost[row] = cost
                 for f in range(len(plans.goal_indices)):
-                    found.indices[row, f] = plans.goal_indices[f]
+                    candidates.indices[row, f] = plans.goal_indices[f]
         row += 1
     return row
 
 
 @kernel
-def _write_best(segments: Segments, plans: Plans, cost: float) -> None:
-    for f in range(len(plans.goal_indices) if cost < np.inf else 0):
-        pick = plans.picks[BEST, f]
-        plans.goal_indices[f] = segments.segments[pick.segment].first + pick.offset
+def _search_goal(segments: Segments, linear: Array, k: int, plans: Plans) -> tuple[float, float, int]:
+    """Leave the dearest optimum of the goal's inequalities in `plans`. Returns its cost, a bound and the work done."""
+    cost, lower_bound, work = -np.inf, 0.0, 0
+    for f in range(len(plans.goal_indices)):
+        plans.goal_indices[f] = KEEP
+    for i in range(len(linear)):
+        if linear[i] and lower_bound < np.inf:
+            bound, spent = _search(segments, i, k, plans)
+            lower_bound, work = max(lower_bound, bound), work + spent
+            if plans.totals[BEST].cost > cost:
+                cost = plans.totals[BEST].cost
+                _write_best(segments, plans)
+    return max(cost, 0.0), lower_bound, work
+
+
+@kernel
+def _write_best(segments: Segments, plans: Plans) -> None:
+    if plans.totals[BEST].cost < np.inf:
+        for f in range(len(plans.goal_indices)):
+            pick = plans.picks[BEST, f]
+            plans.goal_indices[f] = segments.segments[pick.segment].first + pick.offset
 
 
 @kernel
 def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, int]:
-    """Leaves the best plan found in `plans`. Returns a lower bound, and the work done."""
+    """Leave the best plan found in `plans`. Returns a lower bound, and the work done."""
     plans.totals[BEST].cost = np.inf
     for f in range(plans.boxes.shape[1]):
         last = segments.segments[segments.start[f + 1] - 1]
         plans.boxes[0, f].low, plans.boxes[0, f].high = 0, last.rank + last.count - 1
-    open_boxes, work, root_bound = 1, 0, -1.0
+    open_boxes, work, root_bound = 1, 0, 0.0
     while open_boxes > 0:
         if work > _WORK_PER_INEQUALITY or open_boxes == _DEPTH:
             return max(root_bound, 0.0), work
         open_boxes -= 1
         size = _size(segments, plans.boxes[open_boxes])
         bound, passes = _bound(segments, i, k, plans.boxes[open_boxes], plans)
+        if work == 0:
+            root_bound = bound
         work += passes * size
-        root_bound = bound if root_bound < 0 else root_bound
         if bound < _cutoff(plans):
             for f in range(plans.boxes.shape[1]):
                 plans.boxes[open_boxes + 1, f] = plans.boxes[open_boxes, f]
@@ -125,44 +141,64 @@ def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, in
 
 @kernel
 def _cutoff(plans: Plans) -> float:
+    """Return the cost that a plan must beat to be worth finding."""
     best = plans.totals[BEST].cost
     return min(best - GAP, best * (1 - GAP))
 
 
 @kernel
 def _bound(segments: Segments, i: int, k: int, box: Array, plans: Plans) -> tuple[float, int]:
-    """The Lagrangian bound, at the price where a short plan and a covering one are equally good."""
-    deficit = segments.deficits[i]
+    """Return a lower bound on the cost of covering the required gain within the box, and the passes over it."""
+    if not _best_plan(segments, i, k, box, 1.0, 0.0, plans):
+        return np.inf, 1
+    cheapest = plans.totals[LATEST].cost
+    if _covers(segments, i, plans) or cheapest >= _cutoff(plans):
+        return cheapest, 1
+    _keep_latest(plans, SHORT)
+    _best_plan(segments, i, k, box, 0.0, 1.0, plans)  # the plan with the most gain
+    if not _covers(segments, i, plans):
+        return np.inf, 2
+    _keep_latest(plans, COVERING)
+    return _lagrangian_bound(segments, i, k, box, cheapest, plans)
+
+
+@kernel
+def _lagrangian_bound(segments: Segments, i: int, k: int, box: Array, bound: float, plans: Plans) -> tuple[float, int]:
+    """Raise `bound` at the multiplier where the short plan and the covering one tie, until no plan beats them there.
+
+    This is Kelley's cutting-plane method (1960) on the dual, which has one variable.
+    """
+    required_gain = segments.required_gains[i]
     short, covering, latest = plans.totals[SHORT], plans.totals[COVERING], plans.totals[LATEST]
-    price = bound = 0.0
-    for passes in range(1, _PRICES):
-        # The cheapest plan comes first, then the one with the most gain.
-        if not _best_plan(segments, i, k, box, 0.0 if passes == 2 else 1.0, 1.0 if passes == 2 else price, plans):
-            return np.inf, passes
-        covers = latest.gain >= deficit
-        if covers and latest.cost < plans.totals[BEST].cost and not _is_rejected(segments, plans):
-            _keep_latest(plans, BEST)
-        if passes == 1 and covers:
-            return latest.cost, passes
-        if passes == 2 and not covers:
-            return np.inf, passes
-        if passes != 2:
-            value = latest.cost + price * (deficit - latest.gain)
-            bound = max(bound, value)
-            converged = passes > 2 and value >= (short.cost + price * (deficit - short.gain)) * (1 - 1e-12)
-            if bound >= _cutoff(plans):
-                return bound, passes
-            if converged:
-                _trim(segments, i, box, price, _cutoff(plans) - value, plans)
-                return bound, passes
+    for passes in range(3, _MOST_PASSES):
+        multiplier = max((covering.cost - short.cost) / (covering.gain - short.gain), 0.0)
+        tie = short.cost + multiplier * (required_gain - short.gain)
+        _best_plan(segments, i, k, box, 1.0, multiplier, plans)
+        value = latest.cost + multiplier * (required_gain - latest.gain)
+        bound = max(bound, value)
+        covers = _covers(segments, i, plans)
+        if bound >= _cutoff(plans):
+            return bound, passes
+        if value >= tie - 1e-12 * abs(tie):
+            _fix_by_reduced_cost(segments, i, box, multiplier, _cutoff(plans) - value, plans)
+            return bound, passes
         _keep_latest(plans, COVERING if covers else SHORT)
-        if passes > 1:
-            price = max((covering.cost - short.cost) / (covering.gain - short.gain), 0.0)
-    return bound, _PRICES
+    return bound, _MOST_PASSES
+
+
+@kernel
+def _covers(segments: Segments, i: int, plans: Plans) -> bool:
+    """Return whether the latest plan covers the required gain, and keep it if it is the best to do so."""
+    latest = plans.totals[LATEST]
+    covers = latest.gain >= segments.required_gains[i]
+    if covers and latest.cost < plans.totals[BEST].cost and not _is_excluded(segments, plans):
+        _keep_latest(plans, BEST)
+    return covers
 
 
 @kernel
 def _segment_at(segments: Segments, f: int, rank: int) -> int:
+    """Return the segment that holds a feature's move of this rank."""
     low, high = segments.start[f], segments.start[f + 1] - 1
     while low < high:
         middle = (low + high + 1) // 2
@@ -175,6 +211,7 @@ def _segment_at(segments: Segments, f: int, rank: int) -> int:
 
 @kernel
 def _size(segments: Segments, box: Array) -> int:
+    """Count the segments in a box."""
     size = 0
     for f in range(len(box)):
         size += _segment_at(segments, f, box[f].high) - _segment_at(segments, f, box[f].low) + 1
@@ -182,36 +219,36 @@ def _size(segments: Segments, box: Array) -> int:
 
 
 @kernel
-def _trim(segments: Segments, i: int, box: Array, price: float, room: float, plans: Plans) -> None:
-    """Drop the outer segments that alone would raise the bound at this price by more than `room`."""
+def _fix_by_reduced_cost(segments: Segments, i: int, box: Array, multiplier: float, room: float, plans: Plans) -> None:
+    """Drop the outer segments that alone would raise the bound at this multiplier by more than `room`."""
     for f in range(len(box)):
         short, covering = plans.picks[SHORT, f].segment, plans.picks[COVERING, f].segment
         first, last = _segment_at(segments, f, box[f].low), _segment_at(segments, f, box[f].high)
         least = plans.savings[f] if plans.keeps[f] < 0 else max(plans.savings[f], 0.0)
-        while first < min(short, covering) and _saving(segments, i, first, price) < least - room:
+        while first < min(short, covering) and _saving(segments, i, first, multiplier) < least - room:
             first += 1
             box[f].low = segments.segments[first].rank
-        while last > max(short, covering) and _saving(segments, i, last, price) < least - room:
+        while last > max(short, covering) and _saving(segments, i, last, multiplier) < least - room:
             box[f].high = segments.segments[last].rank - 1
             last -= 1
 
 
 @kernel
-def _saving(segments: Segments, i: int, s: int, price: float) -> float:
-    """The most that a move in the segment saves. Keeping frees a change, whose worth is not known here."""
+def _saving(segments: Segments, i: int, s: int, multiplier: float) -> float:
+    """Return the most that a move in the segment saves. Keeping frees a change, whose worth is not known here."""
     segment = segments.segments[s]
     if segment.first == KEEP:
         return np.inf
-    rise = price * segments.gain_slopes[s, i] - segment.cost_slope
-    return price * segments.gains[s, i] - segment.cost + max(rise * (segment.count - 1), 0.0)
+    rise = multiplier * segments.gain_slopes[s, i] - segment.cost_slope
+    return multiplier * segments.gains[s, i] - segment.cost + max(rise * (segment.count - 1), 0.0)
 
 
 @kernel
-def _is_rejected(segments: Segments, plans: Plans) -> bool:
-    for rejected in plans.rejected:
-        for f in range(len(rejected)):
+def _is_excluded(segments: Segments, plans: Plans) -> bool:
+    for excluded in plans.excluded:
+        for f in range(len(excluded)):
             pick = plans.picks[LATEST, f]
-            if segments.segments[pick.segment].first + pick.offset != rejected[f]:
+            if segments.segments[pick.segment].first + pick.offset != excluded[f]:
                 break
         else:
             return True
@@ -227,7 +264,7 @@ def _keep_latest(plans: Plans, plan: int) -> None:
 
 @kernel
 def _best_plan(segments: Segments, i: int, k: int, box: Array, per_cost: float, per_gain: float, plans: Plans) -> bool:
-    """Minimise `per_cost * cost - per_gain * gain` within the box and `k`. Returns False if nothing is."""
+    """Minimise `per_cost * cost - per_gain * gain` within the box and `k`. Returns False if they allow no plan."""
     picks, total = plans.picks[LATEST], plans.totals[LATEST]
     changes_left, candidates = k, 0
     for f in range(len(box)):
@@ -268,7 +305,7 @@ def _best_change(
             plans.keeps[f] = s
             continue
         offset = high if per_gain * segments.gain_slopes[s, i] > per_cost * segment.cost_slope else low
-        cost = max(segment.cost + segment.cost_slope * offset, 0.0)
+        cost = segment.cost + segment.cost_slope * offset
         gain = segments.gains[s, i] + segments.gain_slopes[s, i] * offset
         if per_gain * gain - per_cost * cost > saving:
             saving = per_gain * gain - per_cost * cost
@@ -286,7 +323,9 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
     short, covering = plans.picks[SHORT, chosen], plans.picks[COVERING, chosen]
     if short.segment == covering.segment:
         rising = covering.offset > short.offset
-        steps = np.ceil((segments.deficits[i] - plans.totals[SHORT].gain) / abs(segments.gain_slopes[short.segment, i]))
+        steps = np.ceil(
+            (segments.required_gains[i] - plans.totals[SHORT].gain) / abs(segments.gain_slopes[short.segment, i])
+        )
         needed = max(int(min(steps, abs(covering.offset - short.offset))), 1)
         upper = segments.segments[short.segment].rank + short.offset + (needed if rising else 1 - needed)
     else:
@@ -298,7 +337,7 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
 
 @kernel
 def _split_off_latest(segments: Segments, top: int, plans: Plans) -> bool:
-    """Part a rejected plan from some of its box, which goes on top. Returns False if it is the box's only plan."""
+    """Part an excluded plan from some of its box, which goes on top. Returns False if it is the box's only plan."""
     for f in range(plans.boxes.shape[1]):
         inner, outer = plans.boxes[top, f], plans.boxes[top + 1, f]
         rank = segments.segments[plans.picks[LATEST, f].segment].rank + plans.picks[LATEST, f].offset

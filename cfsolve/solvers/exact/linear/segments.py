@@ -1,4 +1,7 @@
-"""A row's moves as *segments*: runs of grid indices, or single categories, on which cost and gain are linear."""
+"""A row's moves as *segments*: runs of grid indices, or single categories, on which cost and gain are linear.
+
+Segments are a relaxation: no move costs less, or gains more, than its segment says.
+"""
 
 from typing import NamedTuple
 
@@ -15,23 +18,27 @@ from cfsolve.support.jit import Array, Record, entry_point, kernel, record
 SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64)
 
 
-class Lines(NamedTuple):
+class PiecewiseLinear(NamedTuple):
+    """A form's terms, with the pieces of the grids on which they and the costs are linear."""
+
     terms: Terms
     pieces: Pieces
     fill_costs: Array
 
 
 class OwnTerms(NamedTuple):
+    """The terms of the rows as they are."""
+
     values: Array  # by row, feature and score
     errors: Array
     indices: Array  # by row and feature: the value's grid index, or KEEP if it is off the grid
 
 
-def own_terms(lines: Lines, problems: Problems) -> OwnTerms:
+def own_terms(model: PiecewiseLinear, problems: Problems) -> OwnTerms:
     own, action_set = problems.moves.own, problems.action_set
     nearest = action_set.nearest_indices(own)
     on_grid = (action_set.values(nearest) == own) & (np.abs(nearest) <= LARGEST_INDEX)
-    return OwnTerms(*lines.terms.at(own), np.where(on_grid, nearest, KEEP).astype(np.int64))
+    return OwnTerms(*model.terms.at(own), np.where(on_grid, nearest, KEEP).astype(np.int64))
 
 
 class Segments(NamedTuple):
@@ -41,49 +48,50 @@ class Segments(NamedTuple):
     start: Array  # by feature; then their number
     gains: Array  # at the first index
     gain_slopes: Array
-    deficits: Array  # by inequality, what the gains and the leaves must add up to
+    required_gains: Array  # by inequality, what the gains and the leaves must add up to
 
 
-def allocate(lines: Lines, inequalities: int) -> Segments:
-    features = len(lines.fill_costs)
-    most = len(lines.pieces.pieces) + len(lines.terms.cells.upper) + 2 * features
+def allocate(model: PiecewiseLinear, inequalities: int) -> Segments:
+    features = len(model.fill_costs)
+    most = len(model.pieces.pieces) + len(model.terms.cells.upper) + 2 * features
     gains, slopes = np.empty((2, most, inequalities))
     return Segments(np.empty(most, SEGMENT), np.zeros(features + 1, np.int64), gains, slopes, np.empty(inequalities))
 
 
 @entry_point
 def list_segments(
-    lines: Lines, own: OwnTerms, goals: Goals, goal: int, moves: Moves, row: int, cap: float, out: Segments
+    model: PiecewiseLinear, own: OwnTerms, goals: Goals, goal: int, moves: Moves, row: int, cutoff: float, out: Segments
 ) -> None:
-    """Every segment that costs at most `cap`, and perhaps a step more."""
+    """List every segment that costs at most `cutoff`, and perhaps a step more."""
     weights = goals.weights[goals.start[goal] : goals.start[goal + 1]]
     for i in range(len(weights)):
-        out.deficits[i] = goals.need[goals.start[goal] + i]
-    for f in range(len(lines.fill_costs)):
+        out.required_gains[i] = goals.need[goals.start[goal] + i]
+    for f in range(len(model.fill_costs)):
         out.start[f + 1] = out.start[f]
-        if lines.terms.cells.axes[f].numeric:
-            _add_numeric(lines, weights, moves, row, f, own.indices[row, f], cap, out)
+        if model.terms.cells.axes[f].numeric:
+            _add_numeric(model, weights, moves, row, f, own.indices[row, f], cutoff, out)
         else:
-            _add_levels(lines.terms, weights, moves, row, f, cap, out)
+            _add_levels(model.terms, weights, moves, row, f, cutoff, out)
         for i in range(len(weights)):
             kept = 0.0
             for score in range(weights.shape[1]):
                 kept += (
                     weights[i, score] * own.values[row, f, score] + abs(weights[i, score]) * own.errors[row, f, score]
                 )
-            out.deficits[i] -= kept
+            out.required_gains[i] -= kept
             for s in range(out.start[f], out.start[f + 1]):
                 out.gains[s, i] = 0.0 if out.segments[s].first == KEEP else out.gains[s, i] - kept
 
 
 @kernel
-def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cap: float, out: Segments) -> None:
+def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cutoff: float, out: Segments) -> None:
+    """Add a segment for each category that the row may take."""
     own = int(moves.own[row, f])
     for level in range(moves.categories[f]):
         cell, cost = terms.cells.axes[f].start + level, moves.level_costs[moves.level_start[row, f] + level]
         if level == own:
             _add_keep(f, out)
-        elif cost <= cap and cost < np.inf and terms.cells.usable[cell]:
+        elif cost <= cutoff and cost < np.inf and terms.cells.usable[cell]:
             _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, out), out)
     if own >= moves.categories[f]:
         _add_keep(f, out)
@@ -91,33 +99,43 @@ def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, ca
 
 @kernel
 def _add_numeric(
-    lines: Lines, weights: Array, moves: Moves, row: int, f: int, home: int, cap: float, out: Segments
+    model: PiecewiseLinear, weights: Array, moves: Moves, row: int, f: int, home: int, cutoff: float, out: Segments
 ) -> None:
+    """Add the segments below the row's value, then keeping it, and then those above."""
     is_fill, own = np.isnan(moves.own[row, f]), moves.own_position[row, f]
     for direction in range(-1, 2, 2):
-        for p in range(lines.pieces.start[f], lines.pieces.start[f + 1]):
-            piece = lines.pieces.pieces[p]
+        for p in range(model.pieces.start[f], model.pieces.start[f + 1]):
+            piece = model.pieces.pieces[p]
             first, last = max(piece.first, moves.first[row, f]), min(piece.last, moves.last[row, f])
-            if is_fill:
-                cost, cost_slope = lines.fill_costs[f], 0.0
-                last = last if direction > 0 and cost <= cap else first - 1
-            else:
+            if not is_fill:
                 near = _index_at(piece, own) if home == KEEP else home + (direction > 0)
-                far = _index_at(piece, own + direction * cap)
+                most_drift = 2 * piece.drift * max(-piece.first, piece.last)
+                far = _index_at(piece, own + direction * (cutoff + most_drift))
                 first = max(first, near if direction > 0 else far - 1)
                 last = min(last, far if direction > 0 else near - 1)
-                cost_slope = direction * piece.position_slope
-                cost = direction * (piece.first_position - own) + cost_slope * (first - piece.first)
+                cost, cost_slope = _cost_line(piece, own, direction, first)
+            elif direction > 0 and model.fill_costs[f] <= cutoff:
+                cost, cost_slope = model.fill_costs[f], 0.0
+            else:
+                continue
             if first <= last:
                 s = _add(f, first, last - first + 1, cost, cost_slope, out)
-                _set_gains(lines.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
+                _set_gains(model.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
         if direction < 0:
             _add_keep(f, out)
 
 
 @kernel
+def _cost_line(piece: Record, own: float, direction: int, first: int) -> tuple[float, float]:
+    """Return the cost at the index `first` and its slope, lowered by all that casting could take off a true cost."""
+    slope = direction * piece.position_slope
+    cost = direction * (piece.first_position - own) + slope * (first - piece.first)
+    return cost - piece.drift * (abs(first) + abs(piece.first)), slope - (piece.drift if first >= 0 else -piece.drift)
+
+
+@kernel
 def _index_at(piece: Record, position: float) -> int:
-    """The piece's first index whose position is at least this one, or the index past its end."""
+    """Return the piece's first index whose position is at least this one, or the index past its end."""
     if position <= piece.first_position:
         return piece.first
     steps = np.ceil((position - piece.first_position) / piece.position_slope)
@@ -133,6 +151,7 @@ def _add_keep(f: int, out: Segments) -> None:
 
 @kernel
 def _add(f: int, first: int, count: int, cost: float, cost_slope: float, out: Segments) -> int:
+    """Append a segment to the feature's, and return its number."""
     s = out.start[f + 1]
     out.start[f + 1] += 1
     segment = out.segments[s]
@@ -145,7 +164,7 @@ def _add(f: int, first: int, count: int, cost: float, cost_slope: float, out: Se
 def _set_gains(
     terms: Terms, weights: Array, cell: int, value: float, step: float, cast: float, s: int, out: Segments
 ) -> None:
-    """From a cell's lines, for values of one sign from `value` on, which casting moves by at most the share `cast`."""
+    """Set a segment's gains from its cell's lines. Its values have one sign, and casting moves them by `cast`."""
     for i in range(len(weights)):
         constant = per_unit = 0.0
         for score in range(weights.shape[1]):

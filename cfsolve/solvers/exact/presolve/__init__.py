@@ -1,6 +1,6 @@
-"""A row's *reach*: the leaves that it can get to within `k` changes and a cost cap, over cells of its own.
+"""The presolve finds a row's *reach*: the leaves that it can get to within `k` changes and a cost cutoff.
 
-Both provers start from this. It describes the model correctly for every point within `k` and the cap; outside,
+Both provers start from this. It describes the model correctly for every point within `k` and the cutoff; outside,
 leaves may be absent or overlap, because a condition that only such points could break is left out.
 """
 

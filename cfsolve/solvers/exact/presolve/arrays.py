@@ -14,11 +14,11 @@ AXIS = record(
     is_fill=np.bool_,  # the row's value is missing, so every change costs `fill_cost`
     paid=np.bool_,  # it counts as changed already, so moving it uses none of `k`
     tested=np.bool_,  # some leaf in reach has a condition on it
-    frozen=np.bool_,  # within the cap
+    frozen=np.bool_,  # within the cutoff
     own=np.int32,  # the model's cell, or the level
     first=np.int32,  # the filled cells that a change may go to
     last=np.int32,
-    root_low=np.int32,  # the cells within the cap
+    root_low=np.int32,  # the cells within the cutoff
     root_high=np.int32,
     low=np.int32,  # the region on the path being walked; for a set, `low` is where its words start
     high=np.int32,
@@ -58,6 +58,8 @@ SIZES = record(
 
 
 class Ensemble(NamedTuple):
+    """A form's trees and cells, with where the cells lie on the grids and on the cost scale."""
+
     trees: Trees
     cells: Cells
     spans: Array
@@ -65,6 +67,8 @@ class Ensemble(NamedTuple):
 
 
 class Reach(NamedTuple):
+    """The leaves that one row can get to, over cells of its own."""
+
     sizes: Array  # one record: how much of each array is in use
     axes: Array
     cells: Array
@@ -84,7 +88,7 @@ class Walk(NamedTuple):
 
 
 def allocate(model: Cells, inequalities: int, room: int) -> tuple[Reach, Walk]:
-    """Arrays for about `room` leaves. Pages that are never written cost no memory."""
+    """Return arrays for about `room` leaves. Pages that are never written cost no memory."""
     features, model_cells = len(model.axes), len(model.upper)
     reach = Reach(
         np.zeros(1, dtype=SIZES),

@@ -11,7 +11,7 @@ from cfsolve.support.jit import Array, Record, kernel
 
 @kernel
 def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
-    """Fill in what the axes need to know of a row, whatever the cap."""
+    """Fill in what the axes need to know of a row, whatever the cutoff."""
     for f in range(len(axes)):
         axis, block = axes[f], model.cells.axes[f]
         axis.ordered = block.numeric
@@ -36,6 +36,7 @@ def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
 
 @kernel
 def _place_range(spans: Array, block: Record, axis: Record) -> None:
+    """Find the first and last cell that a numeric feature may change to, and its dearest change."""
     axis.first, axis.last = block.stop, block.start
     if axis.first_index <= axis.last_index:
         axis.first = spans[_cell_with(spans, block, axis.first_index)].next_filled
@@ -46,6 +47,7 @@ def _place_range(spans: Array, block: Record, axis: Record) -> None:
 
 @kernel
 def _cell_with(spans: Array, block: Record, index: int) -> int:
+    """Return the cell that holds a grid index."""
     low, high = block.start + 1, block.stop - 1
     while low < high:
         middle = (low + high) // 2
@@ -58,7 +60,7 @@ def _cell_with(spans: Array, block: Record, index: int) -> int:
 
 @kernel
 def entry_cost(spans: Array, axis: Record, cell: int) -> float:
-    """The cheapest way into a filled cell other than the row's own."""
+    """Return the cost of the cheapest way into a filled cell other than the row's own."""
     if axis.is_fill:
         return axis.fill_cost
     if cell > axis.own:
@@ -67,12 +69,13 @@ def entry_cost(spans: Array, axis: Record, cell: int) -> float:
 
 
 @kernel
-def open_axis(model: Ensemble, moves: Moves, f: int, cap: float, reach: Reach) -> None:
+def open_axis(model: Ensemble, moves: Moves, f: int, cutoff: float, reach: Reach) -> None:
+    """Set a feature's region to all the cells that one change within the cutoff can enter."""
     axis, sizes = reach.axes[f], reach.sizes[0]
     axis.cost, axis.depth, axis.tested = 0.0, 0, False
     if axis.ordered:
-        axis.low = _last_within(model.spans, axis, min(axis.own - 1, axis.last), axis.first - 1, -1, cap)
-        axis.high = _last_within(model.spans, axis, max(axis.own + 1, axis.first), axis.last + 1, 1, cap)
+        axis.low = _last_within(model.spans, axis, min(axis.own - 1, axis.last), axis.first - 1, -1, cutoff)
+        axis.high = _last_within(model.spans, axis, max(axis.own + 1, axis.first), axis.last + 1, 1, cutoff)
         axis.frozen = axis.low == axis.high
     else:
         axis.low = sizes.words
@@ -82,7 +85,7 @@ def open_axis(model: Ensemble, moves: Moves, f: int, cap: float, reach: Reach) -
         axis.frozen = True
         for level in range(moves.categories[f]):
             usable = model.cells.usable[model.cells.axes[f].start + level]
-            if usable and level != axis.own and moves.level_costs[axis.level_start + level] <= cap:
+            if usable and level != axis.own and moves.level_costs[axis.level_start + level] <= cutoff:
                 reach.words[axis.low + (level >> 6)] |= 1 << (level & 63)
                 axis.frozen = False
         reach.words[axis.low + (axis.own >> 6)] |= 1 << (axis.own & 63)
@@ -90,12 +93,12 @@ def open_axis(model: Ensemble, moves: Moves, f: int, cap: float, reach: Reach) -
 
 
 @kernel
-def _last_within(spans: Array, axis: Record, start: int, stop: int, direction: int, cap: float) -> int:
-    """The farthest cell from `start` towards `stop` that might be entered within the cap; else the row's own."""
+def _last_within(spans: Array, axis: Record, start: int, stop: int, direction: int, cutoff: float) -> int:
+    """Return the farthest cell from `start` towards `stop` that the cutoff may pay for, or else the row's own."""
     inside, outside = start - direction, stop
     while (outside - inside) * direction > 1:
         middle = (inside + outside) // 2
-        if entry_cost(spans, axis, middle) <= cap:
+        if entry_cost(spans, axis, middle) <= cutoff:
             inside = middle
         else:
             outside = middle

@@ -29,7 +29,7 @@ def number_cells(model: Ensemble, moves: Moves, reach: Reach, walk: Walk) -> Non
             for level in range(model.cells.axes[f].stop - model.cells.axes[f].start):
                 cell = reach.cells[sizes.cells]
                 allowed = level != axis.own and has_bit(reach.words, axis.root_low, level)
-                cell.cost, cell.index = (moves.level_costs[axis.level_start + level] if allowed else np.inf, level)
+                cell.cost, cell.index = moves.level_costs[axis.level_start + level] if allowed else np.inf, level
                 sizes.cells += 1
         else:
             sizes.cells += 1
@@ -46,6 +46,7 @@ def number_cells(model: Ensemble, moves: Moves, reach: Reach, walk: Walk) -> Non
 
 @kernel
 def _add_side(spans: Array, axis: Record, end: int, direction: int, reach: Reach, walk: Walk) -> None:
+    """Going outwards from the row's value, add a cell wherever some leaf's region begins."""
     sizes = reach.sizes[0]
     offset, pending = 0, False
     for cell in range(axis.own + direction, end + direction, direction):

@@ -13,16 +13,16 @@ from cfsolve.support.jit import Array, Record, entry_point, kernel, lowest_bit
 
 @kernel
 def gather(
-    model: Ensemble, goals: Goals, goal: int, moves: Moves, k: int, cap: float, reach: Reach, walk: Walk
+    model: Ensemble, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float, reach: Reach, walk: Walk
 ) -> bool:
     """Build the reach of the row that was last placed. Returns False if the arrays are too small."""
     sizes = reach.sizes[0]
     sizes.leaves = sizes.conditions = sizes.words = sizes.trail = sizes.branches = 0
     for f in range(len(reach.axes)):
-        open_axis(model, moves, f, cap if k > 0 or reach.axes[f].paid else -1.0, reach)
+        open_axis(model, moves, f, cutoff if k > 0 or reach.axes[f].paid else -1.0, reach)
     for tree in range(len(model.trees.trees)):
         if _matters(goals, goal, model.trees.trees[tree]) and not _walk_tree(
-            model, goals, goal, moves.level_costs, tree, k, cap, reach, walk
+            model, goals, goal, moves.level_costs, tree, k, cutoff, reach, walk
         ):
             return False
     number_cells(model, moves, reach, walk)
@@ -31,15 +31,16 @@ def gather(
 
 @entry_point
 def gather_one(
-    model: Ensemble, goals: Goals, goal: int, moves: Moves, k: int, cap: float, reach: Reach, walk: Walk
+    model: Ensemble, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float, reach: Reach, walk: Walk
 ) -> bool:
-    """`gather` for the first row of `moves`."""
+    """Place the first row of `moves`, and build its reach as `gather` does."""
     place_row(model, moves, 0, reach.axes)
-    return gather(model, goals, goal, moves, k, cap, reach, walk)
+    return gather(model, goals, goal, moves, k, cutoff, reach, walk)
 
 
 @kernel
 def _matters(goals: Goals, goal: int, tree: Record) -> bool:
+    """Return whether the tree adds to a score that the goal reads."""
     for inequality in range(goals.start[goal], goals.start[goal + 1]):
         for score in range(tree.first_score, tree.first_score + tree.scores):
             if goals.weights[inequality, score] != 0:
@@ -55,11 +56,11 @@ def _walk_tree(
     level_costs: Array,
     tree: int,
     k: int,
-    cap: float,
+    cutoff: float,
     reach: Reach,
     walk: Walk,
 ) -> bool:
-    """Depth first. Each node's cheaper side is followed at once; the other waits, if it is affordable."""
+    """Walk depth first. Each node's cheaper side is followed at once; the other waits, if it is affordable."""
     sizes = reach.sizes[0]
     position, total, changes = model.trees.trees[tree].root, 0.0, 0
     while True:
@@ -80,7 +81,7 @@ def _walk_tree(
                 position, low, high = _fork_set(model, level_costs, node, axis, far, reach)
             far.total = total - axis.cost + far.cost
             far.changes = changes + (not axis.paid and _holds_own(axis, reach.words))
-            if far.total <= cap and far.changes <= k:
+            if far.total <= cutoff and far.changes <= k:
                 sizes.branches += 1
                 sizes.words += 0 if axis.ordered else 2 * axis.words
                 _narrow(node.feature, low, high, axis.cost, reach, walk)
@@ -126,7 +127,7 @@ def _fork_range(spans: Array, node: Record, axis: Record, far: Record) -> tuple[
 def _fork_set(
     model: Ensemble, level_costs: Array, node: Record, axis: Record, far: Record, reach: Reach
 ) -> tuple[int, int, int]:
-    """As `_fork_range`. Both sides' words go just past those in use."""
+    """Do as `_fork_range` does, for a set. Both sides' words go just past those in use."""
     mask = mask_of(model.trees, model.cells, node.feature, node.test)
     if axis.frozen:
         far.cost = np.inf
@@ -160,6 +161,7 @@ def _cheapest_level(level_costs: Array, axis: Record, words: Array, start: int) 
 
 @kernel
 def _narrow(f: int, low: int, high: int, cost: float, reach: Reach, walk: Walk) -> None:
+    """Narrow a feature's region, and note the old one on the trail."""
     axis, sizes = reach.axes[f], reach.sizes[0]
     before = walk.trail[sizes.trail]
     sizes.trail += 1
@@ -172,6 +174,7 @@ def _narrow(f: int, low: int, high: int, cost: float, reach: Reach, walk: Walk) 
 
 @kernel
 def _undo(length: int, reach: Reach, walk: Walk) -> None:
+    """Restore the regions until the trail has this length."""
     sizes = reach.sizes[0]
     while sizes.trail > length:
         sizes.trail -= 1
@@ -183,6 +186,7 @@ def _undo(length: int, reach: Reach, walk: Walk) -> None:
 
 @kernel
 def _add_leaf(trees: Trees, goals: Goals, goal: int, tree: int, leaf: int, reach: Reach, walk: Walk) -> None:
+    """Add a leaf to the reach, with the current regions as its conditions, and its gain on each inequality."""
     sizes = reach.sizes[0]
     added = reach.leaves[sizes.leaves]
     added.tree, added.start = tree, sizes.conditions
@@ -201,10 +205,8 @@ def _add_leaf(trees: Trees, goals: Goals, goal: int, tree: int, leaf: int, reach
     for inequality in range(goals.start[goal], goals.start[goal + 1]):
         gain, inexact = 0.0, False
         for score in range(trees.trees[tree].scores):
-            weight, value = (
-                goals.weights[inequality, trees.trees[tree].first_score + score],
-                trees.values[leaf, score],
-            )
+            weight = goals.weights[inequality, trees.trees[tree].first_score + score]
+            value = trees.values[leaf, score]
             gain += weight * value
             inexact |= weight != 0 and value * EXACT_FRACTION != np.floor(value * EXACT_FRACTION)
         reach.gains[sizes.leaves, inequality - goals.start[goal]] = gain + goals.bonus[inequality] * inexact

@@ -1,7 +1,7 @@
 """Proves from a model's form how far a box of points extends along one axis with every point meeting the target.
 
 Branch and bound. A box is safe if its worst leaves and terms are. A small one is scored at a few *samples* of each
-axis, between which no tree changes its leaf and every term is linear. The model decides the close calls.
+axis, between which no tree changes its leaf and every term is linear. The model decides the near-ties.
 """
 
 import math
@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.form import Form
@@ -17,9 +16,8 @@ from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.regions.leaf_boxes import LeafBoxes
-from cfsolve.support.arrays import Floats, Integers
+from cfsolve.support.arrays import Flags, Floats, Integers
 
-Mask = NDArray[np.bool_]
 _MOST_PRODUCTS = 20_000_000  # of samples, leaves and inequalities, in one box
 _MOST_SAMPLES = 20_000
 _LINE_SAMPLES = 128  # along the scanned axis, where terms can cross the limit between two cuts
@@ -27,7 +25,11 @@ _QUESTIONS_PER_CALL = 4096
 
 
 class FormScanner:
-    def __init__(self, form: Form, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Mask]) -> None:
+    """Scans boxes against the goals of one target."""
+
+    def __init__(
+        self, form: Form, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
+    ) -> None:
         """Every box that is scanned must lie in `outer`. `accepts` is the model's verdict on points."""
         self._form, self._goals, self._varied, self._accepts = form, goals, varied, accepts
         self._goal_slices = [slice(*ends) for ends in pairwise(goals.start.tolist())]
@@ -42,14 +44,14 @@ class FormScanner:
         for axis, cuts in self._cuts.items():
             start = form.cells.of(varied.features[axis]).start
             self._ends[axis] = cuts[boxes.leaves.low[:, axis] - start - 1] + 1, cuts[boxes.leaves.high[:, axis] - start]
-        self._fixed, self._doubt = -goals.need, goals.doubt
+        self._fixed, self._error_bound = -goals.need, goals.error_bound
         if form.has_terms:
             terms, errors = (np.delete(each[0], varied.features, axis=0) for each in form.terms.at(varied.point[None]))
             self._fixed = self._fixed + goals.weights @ terms.sum(axis=0)
-            self._doubt = self._doubt + np.abs(goals.weights) @ errors.sum(axis=0)
+            self._error_bound = self._error_bound + np.abs(goals.weights) @ errors.sum(axis=0)
 
     def _last_indices(self, cells: Cells) -> dict[int, Integers]:
-        """For each numeric axis, the last grid index of each of its cells."""
+        """Return, for each numeric axis, the last grid index of each of its cells."""
         features = self._varied.features
         return {axis: grid.floor(cells.upper[cells.of(features[axis])]) for axis, grid in self._varied.grids.items()}
 
@@ -74,7 +76,7 @@ class FormScanner:
         return Scan(failing, proved=True)
 
     def _usable(self, axis: int, line: Sequence[int]) -> int:
-        """How many entries come before the first on which the pipeline would raise."""
+        """Count the entries that come before the first on which the pipeline would raise."""
         count = len(line)
         for cells, cuts in ((self._form.cells, self._cuts), (self._form.terms.cells, self._term_cuts)):
             usable = cells.usable[cells.of(self._varied.features[axis])]
@@ -86,9 +88,9 @@ class FormScanner:
         return count
 
     def _first_failure(self, whole: Box, axis: int, clock: Clock) -> int | None:
-        """The first sampled place on the axis at which a point fails, or its length; None if the time ran out."""
+        """Return the first sampled place on the axis at which a point fails, or its length, or None out of time."""
         failing = len(whole[axis])
-        close_calls: list[tuple[Integers, Integers]] = []
+        near_ties: list[tuple[Integers, Integers]] = []
         stack = [(whole, 0, np.arange(len(self._tree)), self._fixed)]
         while stack:
             box, offset, live, constant = stack.pop()
@@ -99,8 +101,8 @@ class FormScanner:
             box = box.along(axis, box[axis][: failing - offset])
             live, constant = self._narrow(box, live, constant)
             places = [self._samples(each, line, live, scanned=each == axis) for each, line in enumerate(box)]
-            terms, doubt = self._terms(box, places)
-            if self._some_goal(self._worst(live, constant, terms) > doubt):
+            terms, error_bound = self._terms(box, places)
+            if self._some_goal(self._worst(live, constant, terms) > error_bound):
                 continue
             if self._form.has_terms and not self._every_step:
                 self._drop_dominated(box, axis, live, places, terms)
@@ -114,20 +116,21 @@ class FormScanner:
                 continue
             if self._every_step:
                 places = [np.arange(size) for size in sizes]
-                terms, doubt = self._terms(box, places)
+                terms, error_bound = self._terms(box, places)
             entries = [_entries(line, each) for line, each in zip(box, places, strict=True)]
-            spare = self._score(entries, live, constant, terms)
-            fails, sure = ~self._some_goal(spare >= -doubt), self._some_goal(spare > doubt)
+            slack = self._score(entries, live, constant, terms)
+            fails, sure = ~self._some_goal(slack >= -error_bound), self._some_goal(slack > error_bound)
             failing = int((offset + places[axis][np.nonzero(fails)[axis]]).min(initial=failing))
             close = np.nonzero(~fails & ~sure)
             indices = np.column_stack([each[which] for each, which in zip(entries, close, strict=True)])
-            close_calls.append((offset + places[axis][close[axis]], indices))
-        return self._ask(close_calls, failing, clock)
+            near_ties.append((offset + places[axis][close[axis]], indices))
+        return self._ask(near_ties, failing, clock)
 
-    def _ask(self, close_calls: list[tuple[Integers, Integers]], failing: int, clock: Clock) -> int | None:
-        if not close_calls:
+    def _ask(self, near_ties: list[tuple[Integers, Integers]], failing: int, clock: Clock) -> int | None:
+        """Have the model judge the near-ties before `failing`, and return the first place at which a point fails."""
+        if not near_ties:
             return failing
-        places, indices = map(np.concatenate, zip(*close_calls, strict=True))
+        places, indices = map(np.concatenate, zip(*near_ties, strict=True))
         order = np.argsort(places, kind="stable")[: np.count_nonzero(places < failing)]
         # A linear model may round a row differently in a batch.
         batch = _QUESTIONS_PER_CALL if self._form.has_trees else 1
@@ -141,7 +144,7 @@ class FormScanner:
         return failing
 
     def _narrow(self, box: Box, live: Integers, constant: Floats) -> tuple[Integers, Floats]:
-        """The leaves that meet the box. One that covers it goes into the constant."""
+        """Keep the leaves that meet the box. One that covers it goes into the constant."""
         meets, covers = np.ones((2, len(live)), dtype=np.bool_)
         for axis, line in enumerate(box):
             if axis in self._levels:
@@ -155,7 +158,7 @@ class FormScanner:
         return live[meets & ~covers], constant + self._gains[live[covers]].sum(axis=0)
 
     def _samples(self, axis: int, line: Sequence[int], live: Integers, scanned: bool) -> Integers:
-        """Places on the line, in rising order."""
+        """Return the places to sample on a line, in rising order."""
         if not isinstance(line, range):
             return np.arange(len(line))
         low, high = self._ends[axis]
@@ -168,20 +171,21 @@ class FormScanner:
         return places
 
     def _terms(self, box: Box, places: list[Integers]) -> tuple[list[Floats], Floats]:
-        """For each axis, its term by sample and inequality; and how little to spare is a close call."""
+        """Return each axis's term by sample and inequality, and the slack below which a point is a near-tie."""
         if not self._form.has_terms:
-            return [], self._doubt
-        weights, gains, doubt = self._goals.weights.T, [], self._doubt
+            return [], self._error_bound
+        weights, gains, error_bound = self._goals.weights.T, [], self._error_bound
         for axis, f in enumerate(self._varied.features):
             points = np.tile(self._varied.point, (len(places[axis]), 1))
             points[:, f] = self._varied.values(axis, _entries(box[axis], places[axis]))
             terms, errors = self._form.terms.at(points)
             gains.append(terms[:, f] @ weights)
             # Twice, since casting moves a value off the line by less than the model's own rounding.
-            doubt = doubt + 2 * errors[:, f].max(axis=0) @ np.abs(weights)
-        return gains, doubt
+            error_bound = error_bound + 2 * errors[:, f].max(axis=0) @ np.abs(weights)
+        return gains, error_bound
 
     def _worst(self, live: Integers, constant: Floats, terms: list[Floats]) -> Floats:
+        """Return a lower bound on each inequality's slack in the box."""
         starts = np.flatnonzero(np.diff(self._tree[live], prepend=-1))
         leaves = np.minimum.reduceat(self._gains[live], starts).sum(axis=0)
         return constant + leaves + sum(each.min(axis=0) for each in terms)
@@ -195,31 +199,31 @@ class FormScanner:
                 worst = np.unique(terms[axis].argmin(axis=0))
                 places[axis], terms[axis] = places[axis][worst], terms[axis][worst]
 
-    def _members(self, axis: int, entries: Integers, live: Integers) -> Mask:
-        """By leaf and entry."""
+    def _members(self, axis: int, entries: Integers, live: Integers) -> Flags:
+        """Return, by leaf and entry, whether the entry leads to the leaf."""
         if axis in self._levels:
             return self._levels[axis][np.ix_(live, entries)]
         low, high = self._ends[axis]
         return (low[live, None] <= entries) & (entries <= high[live, None])
 
     def _score(self, entries: list[Integers], live: Integers, constant: Floats, terms: list[Floats]) -> Floats:
-        """What each combination of the entries has to spare, with the inequalities on the last axis."""
+        """Return the slack of each combination of the entries, with the inequalities on the last axis."""
         shape = [len(each) for each in entries]
         members = [self._members(axis, each, live) for axis, each in enumerate(entries)]
         half = min(range(len(shape) + 1), key=lambda at: math.prod(shape[:at]) + math.prod(shape[at:]))
         first, second = (_combined(part, len(live)) for part in (members[:half], members[half:]))
         sums = [(first * gains[:, None]).T @ second for gains in self._gains[live].T]
-        spare = np.stack(sums, axis=-1).reshape(*shape, -1) + constant
+        slack = np.stack(sums, axis=-1).reshape(*shape, -1) + constant
         for axis, each in enumerate(terms):
-            spare += each.reshape(len(each), *[1] * (len(shape) - axis - 1), -1)
-        return spare
+            slack += each.reshape(len(each), *[1] * (len(shape) - axis - 1), -1)
+        return slack
 
-    def _some_goal(self, holds: Mask) -> Mask:
+    def _some_goal(self, holds: Flags) -> Flags:
         return np.logical_or.reduce([holds[..., goal].all(axis=-1) for goal in self._goal_slices])
 
 
 def _places(line: range, cuts: Integers, both_ends: bool) -> Integers:
-    """Where on the line each run begins, and perhaps ends, given the last grid index of each run."""
+    """Return where on the line each run begins, and perhaps ends, given the last grid index of each run."""
     begins = cuts + 1 - line.start if line.step > 0 else line.start - cuts
     places = np.concatenate([[0, len(line) - 1], begins, begins - 1] if both_ends else [[0], begins])
     return np.unique(places[(places >= 0) & (places < len(line))])
@@ -229,8 +233,8 @@ def _entries(line: Sequence[int], places: Integers) -> Integers:
     return line.start + line.step * places if isinstance(line, range) else as_array(line)[places]
 
 
-def _combined(members: list[Mask], leaves: int) -> Floats:
-    """By leaf and combination of the axes' entries."""
+def _combined(members: list[Flags], leaves: int) -> Floats:
+    """Return, by leaf and combination of the axes' entries, 1 where the combination leads to the leaf."""
     combined = np.ones((leaves, 1), dtype=np.bool_)
     for each in members:
         combined = (combined[:, :, None] & each[:, None, :]).reshape(leaves, combined.shape[1] * each.shape[1])

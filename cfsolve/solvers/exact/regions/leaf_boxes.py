@@ -14,7 +14,7 @@ from cfsolve.support.arrays import Floats, Integers
 
 
 class Paths(NamedTuple):
-    """Arrays by path. An *axis* is one of the features that vary."""
+    """Paths down the trees, as arrays by path. An *axis* is one of the features that vary."""
 
     tree: Integers
     node: Integers  # `~leaf` once the path has ended
@@ -87,7 +87,7 @@ class LeafBoxes:
         return (words >> (level & 63)) & 1 != 0
 
     def gains(self, goals: Goals) -> Floats:
-        """By leaf and inequality."""
+        """Return what each leaf adds to each inequality."""
         trees, values = self._trees.trees[self.leaves.tree], self._trees.values[~self.leaves.node]
         gains = np.zeros((len(trees), len(goals.need)))
         inexact = np.zeros(gains.shape, dtype=np.bool_)

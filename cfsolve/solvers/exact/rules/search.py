@@ -1,7 +1,9 @@
-"""Rules for the tree search: wherever its optimum breaks one, search narrower domains, cheapest first."""
+"""Rules for the tree search, by best-first branching on domains.
+
+Wherever the optimum without rules breaks one, narrower domains are searched, cheapest bound first.
+"""
 
 import heapq
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,10 +11,10 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.solvers.backend import Clock
-from cfsolve.solvers.exact.candidates import Found, Offer
+from cfsolve.solvers.exact.open_row import OpenRow
 from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
-from cfsolve.solvers.exact.tables import Tables
-from cfsolve.solvers.exact.trees.run import Task
+from cfsolve.solvers.exact.searches import search_trees
+from cfsolve.solvers.exact.trees.run import SearchLimits
 
 _GROWTH = 1.3  # a branch is searched only this far beyond the best bound, since most never matter
 _MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-SAT's linear relaxation does better
@@ -26,15 +28,9 @@ class _Branch:
     indices: NDArray[np.int64] | None = field(compare=False, default=None)
 
 
-def search_with_rules(
-    tables: Tables,
-    problem: Problems,
-    bound: float,
-    search: Callable[[Problems, Task], Found],
-    offer: Offer,
-    clock: Clock,
-) -> float:
-    """Offers the cheapest point that obeys the rules, if it gets that far. Returns a lower bound."""
+def search_with_rules(row: OpenRow, clock: Clock) -> float:
+    """Offer the cheapest point that obeys the rules, if the search gets that far. Returns a lower bound."""
+    tables, problem, bound = row.tables, row.problem, row.incumbent.lower_bound[0]
     cells = tables.form.cells
     cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
     if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.action_set.grids):
@@ -45,12 +41,12 @@ def search_with_rules(
             break
         branch = heapq.heappop(branches)
         if branch.indices is None:
-            children = [_searched(branch, problem, tables.first_cap, search)]
+            children = [_searched(row, branch, clock)]
         else:
             new = problem.layout.values_by_column(problem.points(branch.indices[None])[0])
             broken = next((rule for rule in problem.action_set.schema.rules if not rule.allows(cuts.own, new)), None)
             if broken is None:
-                offer(branch.indices)
+                row.offer(branch.indices)
                 return branch.bound
             children = [_Branch(branch.bound, True, way) for way in cuts.around(broken, new, branch.domains)]
         for child in children:
@@ -59,15 +55,16 @@ def search_with_rules(
     return branches[0].bound if branches else np.inf
 
 
-def _searched(
-    branch: _Branch, problem: Problems, first_cap: float, search: Callable[[Problems, Task], Found]
-) -> _Branch:
+def _searched(row: OpenRow, branch: _Branch, clock: Clock) -> _Branch:
+    """Search a branch a little beyond its bound, and return it with its optimum or with a higher bound."""
+    problem, first_cutoff = row.problem, row.tables.first_cutoff
     narrowed, start, spent = _narrowed(problem, branch.domains)
     paid = start != KEEP
-    k, cap = problem.k - int(paid.sum()), max(branch.bound, first_cap) * _GROWTH - spent
-    if k < 0 or cap <= 0:
+    k, cutoff = problem.k - int(paid.sum()), max(branch.bound, first_cutoff) * _GROWTH - spent
+    if k < 0 or cutoff <= 0:
         return replace(branch, bound=np.inf if k < 0 else spent)
-    found = search(narrowed, Task(k, cap, cap, paid, careful=False))
+    limits = SearchLimits(k, cutoff, cutoff, paid, careful=False)
+    found = search_trees(row.tables, row.goals, narrowed, row.target, np.array([clock.left]), clock.watch, limits)
     bound = max(branch.bound, spent + found.lower_bound[0])
     if found.cost[0] > found.lower_bound[0] or bound == np.inf:
         return replace(branch, bound=bound)
@@ -75,7 +72,7 @@ def _searched(
 
 
 def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np.int64], float]:
-    """The problem as seen from the domains' nearest point, with that point's indices and cost."""
+    """Return the problem as seen from the domains' nearest point, with that point's indices and cost."""
     moves, action_set = problem.moves, problem.action_set
     ends = np.array([moves.first, moves.last])
     start = np.full(moves.own.shape, KEEP)

@@ -1,1 +1,1 @@
-"""Branch and bound over boxes of cells, for tree ensembles."""
+"""A branch and bound over boxes of cells (Land and Doig, 1960), for forms that hold only trees."""

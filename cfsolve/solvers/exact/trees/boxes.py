@@ -1,4 +1,4 @@
-"""A box holds a range or a set of cells for each feature. Here it is read, clipped and matched with its leaves."""
+"""A box holds a range or a set of cells for each feature. Here it is read, narrowed and matched with its leaves."""
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def open_root(reach: Reach, stack: Stack, sides: Array) -> None:
 
 @kernel
 def holds(side: Record, box: Array, cell: int) -> bool:
-    """Whether a cell between the side's ends is in the box."""
+    """Return whether a cell between the side's ends is in the box."""
     return side.ordered or has_bit(box, side.slot, cell - side.start)
 
 
@@ -64,7 +64,7 @@ def find_anchor(reach: Reach, box: Array, sides: Array) -> tuple[float, int]:
 
 @kernel
 def _cheapest_in(reach: Reach, side: Record, box: Array, words: Array, start: int) -> int:
-    """The cheapest cell that is both in the box and among the given words' bits; -1 if there is none."""
+    """Return the cheapest cell that is both in the box and among the given words' bits, or -1 if there is none."""
     cheapest, cost = -1, np.inf
     for word in range(side.words):
         bits = box[side.slot + word] & words[start + word]
@@ -77,7 +77,7 @@ def _cheapest_in(reach: Reach, side: Record, box: Array, words: Array, start: in
 
 
 @kernel
-def clip(reach: Reach, box: Array, sides: Array, budget: float, changes_left: int) -> None:
+def propagate_bounds(reach: Reach, box: Array, sides: Array, budget: float, changes_left: int) -> None:
     """Drop the cells that a move of one feature cannot afford."""
     for f in range(len(sides)):
         side = sides[f]
@@ -130,7 +130,7 @@ def filter_leaves(
                 stack.leaves[start + kept] = leaf
                 kept, shifts = kept + 1, stop
         tree.stop = kept
-        assert tree.anchor >= 0, "a point within the cap has no leaf"
+        assert tree.anchor >= 0, "a point within the cutoff has no leaf"
         if tree.stop - tree.start == 1:
             kept -= 1
             for inequality in range(inequalities):
@@ -166,7 +166,7 @@ def _find_shifts(
         if cell < side.low or cell > side.high:
             return -1
         shift = visit.shifts[stop]
-        shift.feature, shift.cell, shift.low, shift.high = (condition.feature, cell, condition.low, condition.high)
+        shift.feature, shift.cell, shift.low, shift.high = condition.feature, cell, condition.low, condition.high
         shift.extra = reach.cells[cell].cost - side.anchor_cost
         budget -= shift.extra
         changes_left -= side.unchanged
@@ -176,6 +176,7 @@ def _find_shifts(
 
 @kernel
 def _add_scores(reach: Reach, visit: Visit, tree: Record, inequalities: int) -> None:
+    """Add an open tree's leaf at the anchor, and its best live leaf, to each inequality's sums."""
     for inequality in range(inequalities):
         best = -np.inf
         for live in range(tree.start, tree.stop):

@@ -1,110 +1,123 @@
 """Visits the box on top of the stack: closes it, narrows it or splits it."""
 
 from cfsolve.forms.ir.trees import has_bit
-from cfsolve.solvers.exact.candidates import Found
+from cfsolve.solvers.exact.candidates import Candidates
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Reach
 from cfsolve.solvers.exact.trees.bound import (
+    best_multiplier,
     best_single_move,
     bound_at,
+    fix_by_reduced_cost,
     list_options,
     tally_gains,
-    tightest_price,
-    trim,
 )
-from cfsolve.solvers.exact.trees.boxes import clip, filter_leaves, find_anchor, holds, remove
-from cfsolve.solvers.exact.trees.state import ACCEPTED, UNASKED, Bound, Search, Stack, Visit
+from cfsolve.solvers.exact.trees.boxes import filter_leaves, find_anchor, holds, propagate_bounds, remove
+from cfsolve.solvers.exact.trees.state import ACCEPTED, UNASKED, Bound, Stack, TreeSearch, Visit
 from cfsolve.support.jit import Array, Record, kernel
 
-GAP = 1e-9  # a new answer must be cheaper than the last by this share
+GAP = 1e-9  # a new incumbent must be cheaper than the last by this share
 ROUNDING = 1e-12  # more than the share by which two ways to add up a cost differ
+# With few changes left, a new change is scarce, so its feature takes more of a leaf's gain. Any value is sound.
+_CHANGE_PENALTY = 0.3  # as a share of the budget
+_FEW_CHANGES = 4
 
 
 @kernel
-def visit_box(reach: Reach, goals: Goals, k: int, search: Search, found: Found) -> bool:
-    """Returns False, with the box still open, if the model must first be asked about `search.candidate`."""
+def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates: Candidates) -> bool:
+    """Process the top box. Returns False, with the box still open, if the model must first judge `search.candidate`."""
     progress, stack, visit = search.progress[0], search.stack, search.visit
     top, row = progress.open_boxes - 1, progress.row
     box = stack.boxes[top]
     first, stop = progress.first_inequality, progress.first_inequality + progress.inequalities
-    need, doubt = goals.need[first:stop], goals.doubt[first:stop]
+    need, error_bound = goals.need[first:stop], goals.error_bound[first:stop]
     progress.open_boxes = top
     progress.boxes += 1
 
-    limit = min(progress.cap, found.cost[row] * (1 - GAP))
+    limit = min(progress.cutoff, candidates.cost[row] * (1 - GAP))
     cost, changes = find_anchor(reach, box, visit.sides)
     if cost > limit or changes > k:
         return True
     budget, changes_left = limit * (1 + ROUNDING) - cost, k - changes
-    clip(reach, box, visit.sides, budget, changes_left)
+    propagate_bounds(reach, box, visit.sides, budget, changes_left)
     open_trees = filter_leaves(reach, stack, top, visit, len(need), budget, changes_left)
-    hopeless, doubtful, focus = _assess(visit.scores, need, doubt)
+    hopeless, near_tie, focus = _assess(visit.scores, need, error_bound)
     if hopeless:
         return True
 
     if focus < 0:
-        if doubtful and progress.careful and progress.verdict == UNASKED:
+        if near_tie and progress.careful and progress.verdict == UNASKED:
             _write_anchor(reach, visit.sides, search.candidate)
             progress.open_boxes = top + 1
             return False
         accepted = progress.verdict in (UNASKED, ACCEPTED)
         progress.verdict = UNASKED
         if accepted:
-            _write_anchor(reach, visit.sides, found.indices[row])
-            found.cost[row] = cost
+            _write_anchor(reach, visit.sides, candidates.indices[row])
+            candidates.cost[row] = cost
         elif open_trees > 0:
             progress.open_boxes = _split_off_a_leaf(reach, stack, top, visit)
         return True
 
-    toll = 0.3 * budget if changes_left < 4 else 0.0
-    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), toll)
-    f, cell, extra = best_single_move(reach, box, visit, search.bound, need, doubt, progress.careful)
+    change_penalty = _CHANGE_PENALTY * budget if changes_left < _FEW_CHANGES else 0.0
+    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), change_penalty)
+    f, cell, extra = best_single_move(reach, box, visit, search.bound, need, error_bound, progress.careful)
     if cost + extra <= limit:
-        _write_anchor(reach, visit.sides, found.indices[row])
-        found.indices[row, f], found.cost[row] = reach.cells[cell].index, cost + extra
-        budget = found.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
+        _write_anchor(reach, visit.sides, candidates.indices[row])
+        candidates.indices[row, f], candidates.cost[row] = reach.cells[cell].index, cost + extra
+        budget = candidates.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
     if budget >= 0:
-        deficit = need[focus] - visit.scores[focus].anchor
-        progress.open_boxes = _bound_and_split(reach, stack, top, visit, search.bound, budget, changes_left, deficit)
+        required_gain = need[focus] - visit.scores[focus].anchor
+        progress.open_boxes = _bound_and_split(
+            reach, stack, top, visit, search.bound, budget, changes_left, required_gain
+        )
     return True
 
 
 @kernel
-def _assess(scores: Array, need: Array, doubt: Array) -> tuple[bool, bool, int]:
-    """Whether the best leaves fall short, whether the anchor is a close call, and its hardest unmet inequality."""
-    doubtful, focus, hardest = False, -1, 0.0
+def _assess(scores: Array, need: Array, error_bound: Array) -> tuple[bool, bool, int]:
+    """Return whether the best leaves fall short, whether the anchor is a near-tie, and its hardest unmet inequality."""
+    near_tie, focus, hardest = False, -1, 0.0
     for inequality in range(len(need)):
         score = scores[inequality]
         if score.best < need[inequality]:
             return True, False, -1
-        deficit = need[inequality] - score.anchor
-        doubtful |= deficit > -doubt[inequality]
-        if deficit > 0 and deficit / (score.best - score.anchor) >= hardest:
-            focus, hardest = inequality, deficit / (score.best - score.anchor)
-    return False, doubtful, focus
+        required_gain = need[inequality] - score.anchor
+        near_tie |= required_gain > -error_bound[inequality]
+        if required_gain > 0 and required_gain / (score.best - score.anchor) >= hardest:
+            focus, hardest = inequality, required_gain / (score.best - score.anchor)
+    return False, near_tie, focus
 
 
 @kernel
 def _write_anchor(reach: Reach, sides: Array, indices: Array) -> None:
+    """Write the anchor as grid indices."""
     for f in range(len(sides)):
         indices[f] = reach.cells[sides[f].anchor].index
 
 
 @kernel
 def _bound_and_split(
-    reach: Reach, stack: Stack, top: int, visit: Visit, bound: Bound, budget: float, changes_left: int, deficit: float
+    reach: Reach,
+    stack: Stack,
+    top: int,
+    visit: Visit,
+    bound: Bound,
+    budget: float,
+    changes_left: int,
+    required_gain: float,
 ) -> int:
-    """Returns the new number of open boxes."""
+    """Close the box if its bound falls short, else narrow and split it. Returns the new number of open boxes."""
     box, sides = stack.boxes[top], visit.sides
     list_options(reach, box, sides, bound, budget)
-    price = tightest_price(sides, bound, max(budget, 1e-300), changes_left, deficit)
-    value, _, entry = bound_at(sides, bound, price, budget, changes_left)
-    if value < deficit:
+    multiplier = best_multiplier(sides, bound, max(budget, 1e-300), changes_left, required_gain)
+    value, _, entry = bound_at(sides, bound, multiplier, budget, changes_left)
+    if value < required_gain:
         return top
     anchor_stays, chosen, most = True, -1, 0.0
     for f in range(len(sides)):
         if sides[f].low < sides[f].high:
-            anchor_stays &= trim(reach, box, sides[f], bound, price, value - deficit, entry)
+            anchor_stays &= fix_by_reduced_cost(reach, box, sides[f], bound, multiplier, value - required_gain, entry)
             if sides[f].counted:
                 # Midway between a feature's gain and its term did best on real models.
                 merit = sides[f].term + bound.options[sides[f].best].gain
@@ -138,7 +151,7 @@ def _split_at_gain(stack: Stack, top: int, side: Record, bound: Bound) -> bool:
 
 @kernel
 def _is_stale(reach: Reach, box: Array, visit: Visit) -> bool:
-    """Whether trimming took away the cell that `_split_off_a_leaf` would use."""
+    """Return whether reduced-cost fixing took away the cell that `_split_off_a_leaf` would use."""
     shift = visit.shifts[0]
     side = visit.sides[shift.feature]
     return not (side.low <= shift.cell <= side.high and holds(side, box, shift.cell))
@@ -160,6 +173,7 @@ def _split_off_a_leaf(reach: Reach, stack: Stack, top: int, visit: Visit) -> int
 
 @kernel
 def _copy_box(stack: Stack, top: int) -> None:
+    """Push a copy of the top box."""
     stack.frames[top + 1].start, stack.frames[top + 1].stop = stack.frames[top].start, stack.frames[top].stop
     for slot in range(stack.boxes.shape[1]):
         stack.boxes[top + 1, slot] = stack.boxes[top, slot]

@@ -41,23 +41,25 @@ SCORE = record(anchor=np.float64, best=np.float64)  # by inequality
 PROGRESS = record(
     row=np.int64,
     started=np.bool_,
-    careful=np.bool_,  # ask the model about doubtful anchors
+    careful=np.bool_,  # ask the model about nearly tied anchors
     verdict=np.int8,
-    goal=np.int64,  # the next one to search under this cap
+    goal=np.int64,  # the next one to search under this cutoff
     first_inequality=np.int64,  # of the goal being searched
     inequalities=np.int64,
     open_boxes=np.int64,
     row_work=np.int64,  # the work counter when the row was started
-    boxes=np.int64,  # visited under this cap
-    scout_until=np.int64,  # while scouting, the work counter at which to give up; else 0
-    cap=np.float64,
-    next_cap=np.float64,  # the one to go back to after scouting
-    widest=np.float64,  # a cap that leaves nothing out
+    boxes=np.int64,  # visited under this cutoff
+    dive_until=np.int64,  # while diving, the work counter at which to give up; else 0
+    cutoff=np.float64,
+    next_cutoff=np.float64,  # the one to go back to after diving
+    widest=np.float64,  # a cutoff that leaves nothing out
 )
 UNASKED, ACCEPTED, REJECTED = range(3)
 
 
 class Stack(NamedTuple):
+    """The open boxes of the depth-first search."""
+
     frames: Array
     boxes: Array
     constants: Array  # by box and inequality: the sum of the trees that have one leaf left
@@ -84,7 +86,9 @@ class Bound(NamedTuple):
     terms: Array
 
 
-class Search(NamedTuple):
+class TreeSearch(NamedTuple):
+    """The whole state of a search, from which it can resume."""
+
     progress: Array  # one record
     stack: Stack
     visit: Visit
@@ -92,7 +96,8 @@ class Search(NamedTuple):
     candidate: Array  # the anchor that the model is asked about
 
 
-def allocate(model: Cells, inequalities: int, room: int) -> Search:
+def allocate(model: Cells, inequalities: int, room: int) -> TreeSearch:
+    """Return the arrays for a search over at most `room` leaves."""
     features, axes = len(model.axes), model.axes
     depth, cells = room // 64, len(model.upper) + features
     slots = np.where(axes["numeric"], 2, (axes["stop"] - axes["start"]) // 64 + 2).sum()
@@ -116,4 +121,4 @@ def allocate(model: Cells, inequalities: int, room: int) -> Search:
         np.empty(features, dtype=np.int32),
         np.empty(features),
     )
-    return Search(np.zeros(1, dtype=PROGRESS), stack, visit, bound, np.empty(features, dtype=np.int64))
+    return TreeSearch(np.zeros(1, dtype=PROGRESS), stack, visit, bound, np.empty(features, dtype=np.int64))
