@@ -1,1 +1,1 @@
-"""The `Explainer`, and the tools that turn a row's cheapest plan into advice."""
+"""The explainer and its tools answer questions about single rows."""

@@ -1,4 +1,4 @@
-"""The cheapest plans that really differ: none changes all the features of an earlier one.
+"""Finds the cheapest plans that really differ: none changes all the features of an earlier one.
 
 Such a plan leaves alone one feature of each earlier plan. So the plans that remain are covered by a few *branches*,
 each the ordinary problem with some features frozen, which any backend can solve.
@@ -26,17 +26,37 @@ Features = frozenset[int]
 
 
 class Alternatives(Results):
-    """Plans in the order in which they were found. Its frames are indexed by plan, from 1."""
+    """Plans that really differ, as `Explainer.alternatives` returns them.
+
+    It is a `Results`, in the order in which the plans were found. Its frames are indexed by plan, from 1.
+
+    Attributes
+    ----------
+    exhausted : bool
+        Whether it is proved that there is no further plan.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> plans = explainer.alternatives(row, "approved", n=5)
+    >>> [list(plan.changes) for plan in plans], plans.exhausted
+    ([['income'], ['debt_payments', 'savings'], ['savings']], True)
+    """
 
     counted = "plan"
 
     def __init__(self, plans: Sequence[Result], asked: int, exhausted: bool) -> None:
         super().__init__(plans, pd.RangeIndex(1, len(plans) + 1, name="plan"))
         self._asked = asked
-        self.exhausted = exhausted  # proved that there is no further plan
+        self.exhausted = exhausted
 
     @property
     def remarks(self) -> list[str]:
+        """The sentences below the printed plans, which say why there are no more."""
         further = "further " if len(self) else ""
         if self.exhausted:
             return [f"Proved: there is no {further}plan."]
@@ -44,11 +64,14 @@ class Alternatives(Results):
 
 
 class _Branch(NamedTuple):
+    """A branch holds the plans that leave some set of features alone."""
+
     lower_bound: float
-    result: Result | None = None  # until it is solved
+    result: Result | None = None  # This is None until the branch is solved.
 
 
 def alternatives(job: Job, row: Rows, n: int) -> Alternatives:
+    """Return up to `n` plans for the row, cheapest first."""
     branches = {Features(): _Branch(0.0)}
     plans: list[Result] = []
     while len(plans) < n and (best := _cheapest(job, Budget(row), branches, plans)) is not None:
@@ -94,7 +117,7 @@ def _freezing(schema: Schema, fixed: Features) -> Schema:
 
 
 def _apart_from(question: Question, plans: list[Result]) -> Question:
-    """The question with a rule against each earlier plan, so that a saved result can be checked on its own."""
+    """Return the question with a rule against each earlier plan, so that a saved result can be checked on its own."""
     schema = question.schema
     rules = [_not_all([schema.features[f] for f in plan.changed_positions]) for plan in plans]
     return replace(question, schema=replace(schema, rules=(*schema.rules, *rules)), earlier_plans=len(plans))

@@ -1,4 +1,4 @@
-"""One time limit, spread over several solves."""
+"""Spreads one time limit over several solves."""
 
 from cfsolve.explain.job import Job
 from cfsolve.problem.rows import Rows

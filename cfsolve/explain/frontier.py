@@ -1,4 +1,4 @@
-"""The cheapest plan under each cap on changes."""
+"""Finds the cheapest plan under each cap on changes."""
 
 from dataclasses import replace
 from itertools import accumulate
@@ -22,12 +22,49 @@ _MARKS = {
 
 
 class Frontier(Results):
-    """The results for k = 1, 2, ..., so the first is at position 0. Its frames are indexed by k."""
+    """The results for k = 1, 2 and so on, as `Explainer.frontier` returns them.
+
+    It is a `Results`, with k = 1 at position 0. Its frames are indexed by k.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> explainer.frontier(row, "approved", max_k=2).to_frame()[["status", "n_changes"]]
+        status  n_changes
+    k
+    1  optimal          1
+    2  optimal          1
+    """
 
     counted = "cap"
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw cost against k with matplotlib, and return the axes. A k with no plan is marked along the top."""
+        """Draw cost against k with matplotlib. A k with no plan is marked along the top.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.frontier(row, "approved").plot().get_ylabel()
+        'cost (range)'
+        """
         ax = axes_or_new(ax)
         from matplotlib import ticker
 
@@ -52,7 +89,7 @@ class Frontier(Results):
 
 
 def frontier(job: Job, row: Rows) -> Frontier:
-    """Solves from the job's k downwards, since a proof also settles every smaller cap that its plan fits."""
+    """Solve from the job's k downwards, since a proof also settles every smaller cap that its plan fits."""
     most = job.question.k
     assert most is not None
     solved: list[Result] = []

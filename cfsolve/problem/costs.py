@@ -1,20 +1,21 @@
-"""What a change costs. Every backend takes its costs from here."""
+"""Says what a change costs. Every backend, comparison and audit takes its costs from here."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.problem.layout import Points
+from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 
-COSTS = ("range", "mad", "percentile", "certifai")
+CostName = Literal["range", "mad", "percentile", "certifai"]
+COSTS = get_args(CostName)
 
 
 def tolerance(cost: Any) -> Any:
-    """How much cheaper than an `optimal` answer another row may be."""
+    """Return how much cheaper than an `optimal` answer another row may be."""
     return 1e-6 * np.maximum(1.0, cost)
 
 
@@ -43,7 +44,7 @@ class Costs:
                 ranks = np.bincount(tie, np.linspace(0, 1, len(tie))) / np.bincount(tie)
                 self.knots[f] = values, feature.weight * ranks
         spans = [self.slopes[f] * feature.span for f, feature in numeric.items()]
-        self.unit = float(np.median(spans or self.weights))  # about what crossing one feature's range costs
+        self.unit = float(np.median(spans or self.weights))  # Crossing a feature's range costs about this.
 
     def _per_unit(self, feature: Numeric) -> float:
         if self.name == "certifai":
@@ -51,6 +52,7 @@ class Costs:
         return 1 / (feature.mad if self.name == "mad" and feature.mad else feature.span)
 
     def position(self, f: int, values: ArrayLike) -> NDArray[np.float64]:
+        """Return the positions of some values of one numeric feature."""
         values = np.asarray(values, dtype=np.float64)
         if f not in self.knots:
             return (values - self.origins[f]) * self.slopes[f]
@@ -59,21 +61,47 @@ class Costs:
         return np.interp(values, knots, ranks) + beyond * self.slopes[f]
 
     def positions(self, points: Points) -> NDArray[np.float64]:
-        """`position` for every entry of the points; 0 for the features that are not numeric."""
+        """Return the position of every entry of the points, which is 0 for the features that are not numeric."""
         positions = (points - self.origins) * self.slopes
         for f in self.knots:
             positions[..., f] = self.position(f, points[..., f])
         return positions
 
+    def numeric_costs(self, own_positions: NDArray[np.float64], points: Points) -> NDArray[np.float64]:
+        """Return the cost of changing each number to the point's. A value with no position is filled, at its weight."""
+        return np.where(np.isnan(own_positions), self.weights, np.abs(self.positions(points) - own_positions))
+
+    def level_positions(self, f: int) -> NDArray[np.float64] | None:
+        """Return the positions of a feature's levels, or None if every change to it costs the same."""
+        feature = self.features[f]
+        if not isinstance(feature, Ordinal) or self.name == "certifai":
+            return None
+        return feature.weight * np.arange(len(feature.categories)) / max(len(feature.categories) - 1, 1)
+
+    def mismatch(self, f: int) -> float:
+        """Return the cost of a change between two values that do not both have a position."""
+        is_shared = self.name == "certifai" and not isinstance(self.features[f], Numeric)
+        return self.features[f].weight * (1 - self._numeric_share if is_shared else 1)
+
     def level_costs(self, f: int, own: Any) -> NDArray[np.float64]:
-        """The cost of changing a feature that is not numeric from the value `own` to each of its categories."""
+        """Return the cost of changing a feature that is not numeric from the value `own` to each of its categories."""
         feature = self.features[f]
         assert isinstance(feature, Categorical)
-        count = len(feature.categories)
         if feature.is_missing(own):
-            return np.full(count, feature.weight)
-        if self.name == "certifai":
-            return np.full(count, feature.weight * (1 - self._numeric_share))
-        if isinstance(feature, Ordinal) and own in feature.codes:
-            return feature.weight * np.abs(np.arange(count) - feature.codes[own]) / max(count - 1, 1)
-        return np.full(count, feature.weight)
+            return np.full(len(feature.categories), feature.weight)
+        positions = self.level_positions(f)
+        if positions is None or own not in feature.codes:
+            return np.full(len(feature.categories), self.mismatch(f))
+        return positions[np.abs(np.arange(len(positions)) - feature.codes[own])]
+
+    def of_changes(self, layout: Layout, own: Points, points: Points) -> NDArray[np.float64]:
+        """Return what each feature's change costs, allowed or not. A move to a missing or unseen value is NaN."""
+        changed = differs(points, own)
+        spent = self.numeric_costs(self.positions(own), points)
+        spent[np.isnan(self.positions(points))] = np.nan
+        for f, levels in layout.levels.items():
+            for code in np.unique(own[changed[:, f], f]):
+                movers = changed[:, f] & (own[:, f] == code)
+                prices = np.append(self.level_costs(f, levels[int(code)]), np.nan)
+                spent[movers, f] = prices.take(points[movers, f].astype(np.intp), mode="clip")
+        return np.where(changed, spent, 0.0)

@@ -1,4 +1,4 @@
-"""The question that a backend answers for a batch of rows: the allowed moves, their costs and the cap on changes."""
+"""States the question that a backend answers for a batch: the allowed moves, their costs and the cap on changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,30 +13,31 @@ from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Numeric
 
-KEEP = np.iinfo(np.int64).min  # in place of a grid index or a code: the row's own value
+KEEP = np.iinfo(np.int64).min  # In place of a grid index or a code, this stands for the row's own value.
 _MOST_CACHED_COSTS = 4_000_000
+_ANY_VALUE = ...  # This keys the costs that are the same from every value. No category is an ellipsis.
 
 
 class Moves(NamedTuple):
-    """What each row (first axis) may do with each feature (second axis)."""
+    """These arrays say what each row (first axis) may do with each feature (second axis)."""
 
     own: Points
     own_position: NDArray[np.float64]
-    first: NDArray[np.int64]  # the grid indices that a numeric feature may change to; none if first > last
+    first: NDArray[np.int64]  # A number may change to the grid indices from first to last, if there are any.
     last: NDArray[np.int64]
     first_position: NDArray[np.float64]
     last_position: NDArray[np.float64]
-    level_start: NDArray[np.int64]  # where another feature's costs start in `level_costs`
-    level_costs: NDArray[np.float64]  # by category, infinite if not allowed; keeping is free, whatever stands here
-    categories: NDArray[np.int64]  # by feature, how many it has
+    level_start: NDArray[np.int64]  # This is where another feature's costs start in `level_costs`.
+    level_costs: NDArray[np.float64]  # A category that is not allowed costs infinity. Keeping is always free.
+    categories: NDArray[np.int64]  # This counts each feature's categories.
 
     def category_costs(self, row: int, f: int) -> NDArray[np.float64]:
-        """One row's part of `level_costs` for a feature that is not numeric."""
+        """Return one row's part of `level_costs` for a feature that is not numeric."""
         return self.level_costs[self.level_start[row, f] :][: self.categories[f]]
 
 
 class ActionSet:
-    """A schema and a cost, arranged for work on whole batches."""
+    """The action set is a schema and a cost, arranged for work on whole batches."""
 
     def __init__(self, schema: Schema, costs: Costs) -> None:
         self.schema = schema
@@ -62,16 +63,18 @@ class ActionSet:
         self._cached_costs = 0
 
     def values(self, indices: NDArray[Any]) -> Points:
-        """The points with these grid indices and codes."""
+        """Return the points with these grid indices and codes."""
         points = indices * self._numerators / self._denominators
         for f in self._narrow:
             points[..., f] = self.grids[f].values(indices[..., f])
         return points
 
     def nearest_indices(self, points: Points) -> NDArray[np.float64]:
+        """Return the grid index nearest to each entry of the points, as a float."""
         return np.rint(points * self._denominators / self._numerators)
 
     def moves(self, own: Points, layout: Layout) -> Moves:
+        """Return what these rows may do."""
         first, last = ends = np.empty((2, *own.shape), dtype=np.int64)
         first[:], last[:] = self._first, self._last
         for f, feature in self._row_dependent:
@@ -84,7 +87,7 @@ class ActionSet:
     def _level_moves(self, own: Points, layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         level_start = np.zeros(own.shape, dtype=np.int64)
         vectors = [np.zeros(1)]
-        starts: dict[int, int] = {}  # rows share a vector wherever they can
+        starts: dict[int, int] = {}  # Rows share a vector wherever they can.
         size = 1
         for f, levels in layout.levels.items():
             codes = own[:, f].tolist()
@@ -102,8 +105,8 @@ class ActionSet:
     def _costs_from(self, f: int, own: Any) -> NDArray[np.float64]:
         feature = self.schema.features[f]
         assert isinstance(feature, Categorical)
-        plain = feature.is_uniform and own not in feature.transitions and not feature.is_missing(own)
-        key = (f, ... if plain or not feature.mutable else own)
+        is_uniform = feature.is_uniform and own not in feature.transitions and not feature.is_missing(own)
+        key = (f, _ANY_VALUE if is_uniform or not feature.mutable else own)
         vector = self._level_costs.get(key)
         if vector is None:
             vector = np.where(feature.allowed_moves(own), self.costs.level_costs(f, own), np.inf)
@@ -115,33 +118,33 @@ class ActionSet:
 
 @dataclass(frozen=True)
 class Problems:
-    """One problem a row. Methods that take `rows` pair `points[i]` with the row `rows[i]`."""
+    """There is one problem for each row. Methods that take `rows` pair `points[i]` with the row `rows[i]`."""
 
     action_set: ActionSet
     layout: Layout
     moves: Moves
-    k: int  # the number of features when there is no cap
+    k: int  # Where there is no cap, this is the number of features.
     fewest_changes: bool = False
 
     def __len__(self) -> int:
         return len(self.moves.own)
 
     def take(self, rows: Sequence[int] | NDArray[np.intp]) -> "Problems":
+        """Return the problems of these rows."""
         *by_row, level_costs, categories = self.moves
         return replace(self, moves=Moves._make([*(array[rows] for array in by_row), level_costs, categories]))
 
     def points(self, indices: NDArray[np.int64], rows: Any = slice(None)) -> Points:
-        """The points that grid indices, codes and `KEEP` stand for."""
+        """Return the points that grid indices, codes and `KEEP` stand for."""
         kept = indices == KEEP
         own, values = self.moves.own[rows], self.action_set.values(np.where(kept, 0, indices))
-        return np.where(kept | (values == own), own, values)  # -0.0 equals 0.0, and must stay as it is
+        return np.where(kept | (values == own), own, values)  # -0.0 equals 0.0, and must stay as it is.
 
     def change_costs(self, points: Points, rows: Any = slice(None)) -> NDArray[np.float64]:
-        """What each feature of each point costs; infinite for a category that is not allowed."""
+        """Return what each feature of each point costs, which is infinite for a category that is not allowed."""
         moves, costs = self.moves, self.action_set.costs
-        own = moves.own[rows]
-        changed = differs(points, own)
-        spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - moves.own_position[rows]))
+        changed = differs(points, moves.own[rows])
+        spent = costs.numeric_costs(moves.own_position[rows], points)
         if self.layout.levels:
             discrete = list(self.layout.levels)
             codes = np.where(changed[:, discrete], points[:, discrete], 0).astype(np.intp)
@@ -149,13 +152,12 @@ class Problems:
         return np.where(changed, spent, 0.0)
 
     def dearest_plan(self, row: int) -> float:
-        """No allowed point costs the row more."""
+        """Return a cost that no allowed plan of this row exceeds."""
         moves = self.moves
         own = moves.own_position[row]
         dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
-        dearest = np.where(np.isnan(own), self.action_set.costs.weights, dearest) * (
-            moves.first[row] <= moves.last[row]
-        )
+        dearest = np.where(np.isnan(own), self.action_set.costs.weights, dearest)
+        dearest[moves.first[row] > moves.last[row]] = 0.0
         for f in self.layout.levels:
             costs = moves.category_costs(row, f)
             dearest[f] = costs.max(initial=0.0, where=costs < np.inf)
@@ -163,12 +165,13 @@ class Problems:
 
     @cached_property
     def ruled(self) -> list[int]:
-        """The features that some rule reads."""
+        """Return the features that some rule reads."""
         return sorted(
             {self.layout.feature_of[column] for rule in self.action_set.schema.rules for column in rule.columns}
         )
 
     def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
+        """Return whether each point obeys every rule."""
         rules = self.action_set.schema.rules
         obeyed = np.ones(len(points), dtype=np.bool_)
         if rules:

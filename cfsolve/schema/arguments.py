@@ -3,8 +3,10 @@
 import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from decimal import Decimal, InvalidOperation
+from functools import wraps
+from inspect import signature
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.dtypes import plain
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 LARGEST_EXPONENT = 300  # This keeps every amount, and exact arithmetic on it, within the range of a float.
 
 
@@ -103,3 +106,21 @@ def speller(known: Iterable[Any]) -> Callable[[Any], Any]:
         return matches[0] if len(matches) == 1 else value
 
     return spell
+
+
+def refusing_other_keywords(advice: str) -> Callable[[Method], Method]:
+    """Make a method refuse an unknown keyword with a suggestion. `advice` has a place for the keyword."""
+
+    def decorate(method: Method) -> Method:
+        known = [name for name in signature(method).parameters if name != "self"]
+
+        @wraps(method)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            for keyword in keywords:
+                if keyword not in known:
+                    raise CfsolveError(f"{advice.format(repr(keyword))} {suggestion(keyword, known)}")
+            return method(*arguments, **keywords)
+
+        return cast(Method, checked)
+
+    return decorate

@@ -102,6 +102,10 @@ class Feature:
         """Return whether `old` may be changed to a different value `new`."""
         raise NotImplementedError
 
+    def is_missing(self, value: Any) -> bool:
+        """Return whether the value stands for no value, so that leaving it is a fill."""
+        return bool(pd.isna(value))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Numeric(Feature):
@@ -216,9 +220,6 @@ class Categorical(Feature):
     def is_uniform(self) -> bool:
         """Return whether moves and their costs are the same from every value, transitions and fills aside."""
         return True
-
-    def is_missing(self, value: Any) -> bool:
-        return bool(pd.isna(value))
 
 
 @dataclass(frozen=True, kw_only=True)

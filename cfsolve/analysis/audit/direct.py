@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
-from typing import Any
 
-from cfsolve.schema import Categorical, Direction, Feature, Group, Numeric, Ordinal, Schema
+from cfsolve.explain.diagnosis.lifting import unrestricted
+from cfsolve.schema import Feature, Numeric, Schema
 
 
 def only_sensitive(schema: Schema, names: Collection[Hashable]) -> Schema:
@@ -14,15 +14,6 @@ def only_sensitive(schema: Schema, names: Collection[Hashable]) -> Schema:
 
 
 def _freed(feature: Feature) -> Feature:
-    if feature.locked:
-        return feature
-    lifted: dict[str, Any] = {"mutable": True, "fillable": True}
-    if isinstance(feature, Numeric | Ordinal):
-        lifted |= {"direction": Direction.ANY, "max_change": None}
-    if isinstance(feature, Numeric):
-        lifted["bounds"] = feature.percentiles[0], feature.percentiles[-1]
-    if isinstance(feature, Categorical):
-        lifted |= {"choices": None, "transitions": {}}
-    if isinstance(feature, Group):
-        lifted["members"] = tuple(map(_freed, feature.members))
-    return replace(feature, **lifted)
+    free = unrestricted(feature)
+    # Bounds that the user widened would let in values that nobody has.
+    return replace(free, bounds=(free.percentiles[0], free.percentiles[-1])) if isinstance(free, Numeric) else free

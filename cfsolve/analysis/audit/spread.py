@@ -15,25 +15,24 @@ def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: 
     members = [np.flatnonzero(classes == label) for label in np.flatnonzero(sizes > 1)]
     total = 0.0
     for f in range(len(costs.features)):
-        positions, codes, mismatch = _placed(table, f, costs)
+        positions, codes = _placed(table, f, costs)
         for rows in members:
-            total += _sum_over_pairs(positions[rows], codes[rows], mismatch) * 2 / (len(rows) - 1)
+            total += _sum_over_pairs(positions[rows], codes[rows], costs.mismatch(f)) * 2 / (len(rows) - 1)
     return total / sizes[sizes > 1].sum() if members else np.nan
 
 
-def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float64], NDArray[np.intp], float]:
-    """Each value's place on the feature's scale; for those with none, a code; and what a mismatch costs."""
-    feature = costs.features[f]
+def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Return each value's position on the feature's cost scale, and a code that tells apart those with none."""
+    feature, codes = costs.features[f], np.zeros(len(table), dtype=np.intp)
     if isinstance(feature, Numeric):
-        return costs.position(f, as_numbers(table[feature.name])), np.zeros(len(table), np.intp), feature.weight
-    codes = np.zeros(len(table), dtype=np.intp)
+        return costs.position(f, as_numbers(table[feature.name])), codes
     for column in feature.columns:
         codes = pd.factorize(codes * len(table) + value_codes(table[column]))[0]
-    if isinstance(feature, Ordinal) and costs.name != "certifai" and feature.categories:
-        places = dict(zip(feature.categories, costs.level_costs(f, feature.categories[0]), strict=True))
-        return table[feature.name].astype(object).map(places).to_numpy(dtype=np.float64), codes, feature.weight
-    numeric_share = np.mean([isinstance(each, Numeric) for each in costs.features])
-    return np.full(len(table), np.nan), codes, feature.weight * float(1 - numeric_share * (costs.name == "certifai"))
+    if (positions := costs.level_positions(f)) is None:
+        return np.full(len(table), np.nan), codes
+    assert isinstance(feature, Ordinal)
+    position_of = dict(zip(feature.categories, positions, strict=True))
+    return table[feature.name].astype(object).map(position_of).to_numpy(dtype=np.float64), codes
 
 
 def _sum_over_pairs(positions: NDArray[np.float64], codes: NDArray[np.intp], mismatch: float) -> float:

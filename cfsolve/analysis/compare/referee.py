@@ -66,13 +66,5 @@ class Referee:
         return ""
 
     def cost(self, points: Points, lines: Lines) -> NDArray[np.float64]:
-        """The price of any change, allowed or not; NaN for one to a missing value or an unseen category."""
-        costs, own = self.action_set.costs, self.own[lines]
-        changed = differs(points, own)
-        spent = np.where(np.isnan(own), costs.weights, np.abs(costs.positions(points) - costs.positions(own)))
-        for f, levels in self.layout.levels.items():
-            for code in np.unique(own[changed[:, f], f]):
-                movers = changed[:, f] & (own[:, f] == code)
-                prices = np.append(costs.level_costs(f, levels[int(code)]), np.nan)
-                spent[movers, f] = prices.take(points[movers, f].astype(np.intp), mode="clip")
-        return np.where(changed, spent, 0.0).sum(axis=1)
+        """Return the price of any plan, allowed or not. It is NaN for a move to a missing or unseen value."""
+        return self.action_set.costs.of_changes(self.layout, self.own[lines], points).sum(axis=1)

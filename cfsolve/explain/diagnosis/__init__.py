@@ -1,1 +1,1 @@
-"""Why a row has no plan."""
+"""A diagnosis says why a row has no plan."""

@@ -1,4 +1,7 @@
-"""A minimal set of restrictions whose lifting gives a row a plan: lift them all, then put them back one by one."""
+"""Finds a minimal correction set: restrictions whose lifting gives a row a plan, of which none can be spared.
+
+It works by deletion. All restrictions are lifted, and then put back one by one while a plan remains.
+"""
 
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -11,13 +14,15 @@ from cfsolve.results.result import Result
 
 
 class Blocking(NamedTuple):
+    """These restrictions block a row, and this is its plan once they are lifted."""
+
     restrictions: tuple[Restriction, ...]
     plan: Result | None
-    proved: bool  # that each restriction must be lifted; with no plan, that lifting all of them gives none
+    proved: bool  # Each restriction is proved needed. If there is no plan, lifting them all is proved useless.
 
 
 def find_blocking(job: Job, row: Rows, implausible: Callable[[], Job] | None) -> Blocking:
-    """For a row with no plan. `implausible` gives the job without its plausibility model, if it has one."""
+    """Search for a row that has no plan. `implausible` gives the job without its plausibility model, if it has one."""
     budget, schema = Budget(row), job.question.schema
     reads = restrictions_on(schema, row.layout, row.points[0])
     if implausible is not None:
@@ -48,5 +53,5 @@ def find_blocking(job: Job, row: Rows, implausible: Callable[[], Job] | None) ->
             proved &= trial.is_proved
         else:
             plan, lifted = trial, touched_by(trial, lifted)
-    final = solve(needed, 1)  # under just these, so that its schema says what was lifted
+    final = solve(needed, 1)  # The plan's schema then says exactly what was lifted.
     return Blocking(tuple(needed), plan if final.point is None else final, proved)

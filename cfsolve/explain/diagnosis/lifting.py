@@ -1,4 +1,4 @@
-"""The restrictions that a schema puts on a row, one by one, and the schema without some of them."""
+"""Lists the restrictions that a schema puts on a row, and lifts them."""
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
@@ -12,9 +12,20 @@ from cfsolve.support.text import show
 
 
 class Restriction(NamedTuple):
-    """One thing that limits plans, under the keyword that sets it.
+    """One thing that limits plans, as `Diagnosis.blocking` lists it. It prints as a phrase.
 
-    `fillable` stands for a missing value that may not be filled. A rule's name is its text, and plausibility has none.
+    Attributes
+    ----------
+    keyword : str
+        The keyword of `Schema.infer` that sets it, or "plausibility". "fillable" stands for a missing value or a
+        special code that may not be filled.
+    name : hashable
+        The feature or column that it is on, or the text of a rule. The plausibility model has None.
+
+    Examples
+    --------
+    >>> print(cfsolve.Restriction("immutable", "age"))
+    age is immutable
     """
 
     keyword: str
@@ -40,13 +51,11 @@ _WORDING = {
 
 
 def restrictions_on(schema: Schema, layout: Layout, own: Points) -> dict[Restriction, frozenset[int]]:
-    """Each restriction that could be lifted, with the features of which a plan must change one to break it."""
+    """Return each restriction that could be lifted, with the features of which a plan must change one to break it."""
     found = {}
     for f, feature in enumerate(schema.features):
-        value = layout.value(f, own[f])
-        is_missing = feature.is_missing(value) if isinstance(feature, Categorical) else value != value
-        for restriction, _, _ in [] if feature.locked else _liftings(feature):
-            if is_missing or restriction.keyword != "fillable":
+        for restriction in _restrictions_of(feature):
+            if restriction.keyword != "fillable" or feature.is_missing(layout.value(f, own[f])):
                 found[restriction] = frozenset([f])
     for rule in schema.rules:
         found[Restriction("rules", rule.text)] = frozenset(layout.feature_of[column] for column in rule.columns)
@@ -54,12 +63,13 @@ def restrictions_on(schema: Schema, layout: Layout, own: Points) -> dict[Restric
 
 
 def without(schema: Schema, lifted: Collection[Restriction]) -> Schema:
+    """Return the schema with these restrictions lifted."""
     rules = tuple(rule for rule in schema.rules if Restriction("rules", rule.text) not in lifted)
     return replace(schema, features=tuple(_without(feature, lifted) for feature in schema), rules=rules)
 
 
 def with_data_bounds(feature: Feature) -> Feature:
-    """The feature with bounds that take in all of the data, as lifting them does."""
+    """Return the feature with bounds that take in all of the data, as lifting them does."""
     if not isinstance(feature, Numeric):
         return feature
     bounds = min(feature.bounds[0], feature.percentiles[0]), max(feature.bounds[1], feature.percentiles[-1])
@@ -67,24 +77,33 @@ def with_data_bounds(feature: Feature) -> Feature:
     return replace(feature, bounds=bounds) if is_wider else feature
 
 
+def unrestricted(feature: Feature) -> Feature:
+    """Return the feature with every restriction lifted. A locked feature stays as it is."""
+    return _without(feature, _restrictions_of(feature))
+
+
 def _without(feature: Feature, lifted: Collection[Restriction]) -> Feature:
-    for restriction, member, fields in _liftings(feature):
-        if restriction in lifted and member is None:
-            feature = replace(feature, **fields)
-        elif restriction in lifted and isinstance(feature, Group):
-            members = (replace(each, **fields) if i == member else each for i, each in enumerate(feature.members))
-            feature = replace(feature, members=tuple(members))
-    return feature
+    fields: dict[str, Any] = {}
+    for keyword, lifting in _fields_to_lift(feature):
+        if Restriction(keyword, feature.name) in lifted:
+            fields |= lifting
+    if isinstance(feature, Group):
+        members = tuple(_without(member, lifted) for member in feature.members)
+        if members != feature.members:
+            fields["members"] = members
+    return replace(feature, **fields) if fields else feature
 
 
-def _liftings(feature: Feature) -> Iterator[tuple[Restriction, int | None, dict[str, Any]]]:
-    """Each restriction, the group's column that it is on if any, and the fields that lift it."""
-    for member, part in [(None, feature), *enumerate(feature.members if isinstance(feature, Group) else ())]:
-        for keyword, fields in _fields_to_lift(part):
-            yield Restriction(keyword, part.name), member, fields
+def _restrictions_of(feature: Feature) -> list[Restriction]:
+    """Return the restrictions on the feature and, if it is a group, on its columns."""
+    parts = [feature, *feature.members] if isinstance(feature, Group) else [feature]
+    return [Restriction(keyword, part.name) for part in parts for keyword, _ in _fields_to_lift(part)]
 
 
 def _fields_to_lift(feature: Feature) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each restriction's keyword, with the fields that lift it. A new kind of restriction is added here."""
+    if feature.locked:
+        return
     if not feature.mutable:
         yield "immutable", {"mutable": True}
     if not feature.fillable:

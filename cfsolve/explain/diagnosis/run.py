@@ -1,4 +1,4 @@
-"""Why a row has no plan: too few changes, which restrictions, and how near it gets."""
+"""Says why a row has no plan: too few changes, which restrictions, and how near it gets."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -19,28 +19,86 @@ from cfsolve.support.text import show
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
-    """Where a limit cut a proof short, a part holds the best that was found, and its flag is False."""
+    """Why a row has no plan, as `Explainer.diagnose` returns it.
 
-    result: Result  # of the question as it was asked
-    smallest_k: int | None  # the fewest changes that work under the restrictions; None if no number does
+    Where a limit cut a proof short, a part holds the best that was found, and its flag is False.
+
+    Attributes
+    ----------
+    result : Result
+        The answer to the question as it was asked.
+    smallest_k : int or None
+        The fewest changes that work under the restrictions, or None if no number of them does.
+    smallest_k_proved : bool
+        Whether `smallest_k` is proved.
+    blocking : tuple of Restriction
+        Lifting all of these gives a plan within `k`, and lifting only some of them does not.
+    blocking_proved : bool
+        Whether each of them is proved needed. If there are none, whether lifting everything is proved useless.
+    lifted : Result or None
+        The plan once those restrictions are lifted.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> diagnosis = explainer.restrict(mutable=[]).diagnose(row, "approved")
+    >>> [str(restriction) for restriction in diagnosis.blocking]
+    ['income is immutable']
+    """
+
+    result: Result
+    smallest_k: int | None
     smallest_k_proved: bool
-    blocking: tuple[Restriction, ...]  # lifting all of these gives a plan within k, and lifting fewer does not
+    blocking: tuple[Restriction, ...]
     blocking_proved: bool
-    lifted: Result | None  # that plan
+    lifted: Result | None
     _find_closest: Callable[[], Closest | None] = field(kw_only=True)
 
     @cached_property
     def closest(self) -> Closest | None:
-        """The best score within k and the restrictions, found on first use. None if the model has no score."""
+        """The best score within `k` and the restrictions, which is found on first use.
+
+        Returns
+        -------
+        Closest or None
+            None if the model gives no score.
+        """
         return self._find_closest()
 
     @property
     def locked(self) -> tuple[Hashable, ...]:
-        """The columns that inference locked. No part of the diagnosis considers a change to them."""
+        """The columns that inference locked. No part of the diagnosis considers a change to them.
+
+        Returns
+        -------
+        tuple
+            Their names.
+        """
         return tuple(feature.name for feature in self.result.question.schema if feature.locked)
 
     def to_frame(self) -> pd.DataFrame:
-        """One line, under the row's label. Only a row without a plan gets its closest score."""
+        """Put the diagnosis in a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line, under the row's label. Only a row without a plan gets its closest score.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.diagnose(row, "approved").to_frame()[["status", "smallest_k"]]
+            status smallest_k
+        3  optimal          1
+        """
         closest = self.closest if self.result.point is None else None
         line = {
             "status": str(self.result.status),
@@ -56,7 +114,7 @@ class Diagnosis:
         return pd.DataFrame([line], index=self.result.rows.index, dtype=object)
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the model."""
+        """Pickle the closest score itself, and not the model that would find it."""
         return vars(self) | {"closest": self.closest, "_find_closest": None}
 
     def __repr__(self) -> str:
@@ -100,9 +158,10 @@ class Diagnosis:
 def diagnose(
     job: Job, row: Rows, implausible: Callable[[], Job] | None, scale_of: Callable[[Result], Scale | None]
 ) -> Diagnosis:
+    """Diagnose one row. `implausible` gives the job without its plausibility model, if it has one."""
     result = job.solve(row)[0]
     blocking = Blocking((), None, True) if result.point is not None else find_blocking(job, row, implausible)
-    if blocking.plan is not None and not blocking.restrictions:  # a limit had hidden this plan
+    if blocking.plan is not None and not blocking.restrictions:  # A limit had hidden this plan.
         result, blocking = blocking.plan, Blocking((), None, True)
 
     def closest() -> Closest | None:
@@ -116,6 +175,7 @@ def diagnose(
 
 
 def _smallest_k(job: Job, row: Rows, asked: Result) -> tuple[int | None, bool]:
+    """Return the fewest changes that work, if any number does, and whether that is proved."""
     if asked.point is None and asked.is_proved and job.question.k is None:
         return None, True
     fewest = job.asking(k=None if asked.point is None else asked.n_changes, minimize="changes").solve(row)[0]

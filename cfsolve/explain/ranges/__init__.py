@@ -1,1 +1,1 @@
-"""Safe ranges: the leeway around a plan's new values."""
+"""Safe ranges say how much leeway a plan has."""

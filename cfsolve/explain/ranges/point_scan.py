@@ -15,6 +15,8 @@ _LARGEST_BATCH = 16_384
 
 
 class PointScanner:
+    """This scores a box's points in growing batches, within one budget of evaluations for all its scans."""
+
     def __init__(self, varied: Varied, accepts: Callable[[Points], NDArray[np.bool_]], evaluations: int) -> None:
         self._varied, self._accepts, self._left = varied, accepts, evaluations
 

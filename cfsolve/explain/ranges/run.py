@@ -1,4 +1,4 @@
-"""Ranges around a plan's new values in which every combination is allowed and meets the target.
+"""Finds ranges around a plan's new values in which every combination is allowed and meets the target.
 
 Each end in turn moves out as far as it can. The box only grows, so an end that was stopped stays stopped.
 """
@@ -22,15 +22,35 @@ from cfsolve.solvers.boxes import Box, Scan, Scanner, Varied
 from cfsolve.solvers.check import is_allowed
 
 Accepts = Callable[[Points], NDArray[np.bool_]]
-ScannerFor = Callable[[Layout, int, Varied, Box, Accepts], Scanner]  # the number is the class to avoid
-_EVALUATIONS = 1_000_000  # for a black box, unless the caller says otherwise
+ScannerFor = Callable[[Layout, int, Varied, Box, Accepts], Scanner]  # The number is the class to avoid.
+_EVALUATIONS = 1_000_000  # A black box scores this many points, unless the caller says otherwise.
 _CORNERS_CONFIRMED = 32
 
 
 class SafeRanges(dict[Hashable, Any]):
-    """`{feature: (low, high)}`, or a list of categories. Every combination is proved to work."""
+    """The leeway around a plan, as `Explainer.safe_ranges` returns it.
 
-    widest = True  # also proved: no end can move out a step, and no category can be added
+    It is a dict that gives `(low, high)` for each changed number, and a list of categories for any other changed
+    feature. Every combination of their values, on the features' steps, is proved to work.
+
+    Attributes
+    ----------
+    widest : bool
+        Whether it is also proved that no end can move out a step and no category can be added.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> ranges = explainer.safe_ranges(explainer.explain(row, "approved"))
+    >>> ranges, ranges.widest
+    ({'income': (3436, 8000)}, True)
+    """
+
+    widest = True
 
     def __repr__(self) -> str:
         remark = "" if self.widest else " (safe, but a limit cut the search short, so there may be wider ranges)"
@@ -38,6 +58,7 @@ class SafeRanges(dict[Hashable, Any]):
 
 
 def check_plan(plan: Any, layout: Layout) -> None:
+    """Refuse anything but a result with a plan for these features."""
     if not isinstance(plan, Result):
         raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
     if plan.point is None:
@@ -57,7 +78,9 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
     if not features:
         return SafeRanges()
     layout, own, schema = row.layout, row.points[0], plan.question.schema
-    limits = [each.problems(row) for each in [job] + [job.asking(schema=schema)] * (schema is not job.question.schema)]
+    limits = [job.problems(row)]
+    if schema is not job.question.schema:
+        limits.append(job.asking(schema=schema).problems(row))
     if not all(_allows(problems, plan.point) for problems in limits):
         raise CfsolveError("This explainer does not allow the result's plan. Use the explainer that gave it.")
     avoided = int(judge.avoided(judge.read(layout, row.points))[0]) if judge.target is None else 0
@@ -66,7 +89,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
     grids = job.action_set.grids
-    point = plan.point.copy()  # numba would compile afresh for a read-only array
+    point = plan.point.copy()  # numba would compile afresh for a read-only array.
     varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
     start = [int(grids[f].floor(plan.point[f]) if f in grids else plan.point[f]) for f in features]
     outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
@@ -93,7 +116,7 @@ def _allows(problems: Problems, point: Points) -> bool:
 
 
 def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
-    """A feature's allowed changes. A range stays on the plan's side of the old value, since no change is needless."""
+    """Return a feature's allowed changes. They stay on the plan's side of the old value, so that none is needless."""
     all_moves = [problems.moves for problems in limits]
     own, grid = all_moves[0].own[0, f], limits[0].action_set.grids.get(f)
     if grid is None:
@@ -108,6 +131,7 @@ def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
 
 
 def _grow(start: list[int], outer: Box, scanners: list[Scanner], clock: Clock) -> tuple[Box, bool]:
+    """Return the box grown from the plan within `outer`, and whether it is proved that it cannot grow further."""
     box = Box(
         range(entry, entry + 1) if isinstance(line, range) else [entry]
         for entry, line in zip(start, outer, strict=True)
