@@ -10,6 +10,8 @@ from .datasets import make_loans as make_loans
 from .errors import CfsolveError as CfsolveError
 from .errors import UnsupportedModelError as UnsupportedModelError
 from .explain.alternatives import Alternatives as Alternatives
+from .explain.diagnosis.closest import Closest as Closest
+from .explain.diagnosis.lifting import Restriction as Restriction
 from .explain.diagnosis.run import Diagnosis as Diagnosis
 from .explain.explainer import Explainer as Explainer
 from .explain.frontier import Frontier as Frontier
