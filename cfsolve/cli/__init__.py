@@ -1,4 +1,4 @@
-"""The command line. Command modules import pandas and the solvers only once they run, so help is quick."""
+"""Defines the command line. Command modules import pandas and the solvers only once they run, so help is quick."""
 
 import gc
 

@@ -19,7 +19,7 @@ from cfsolve.errors import CfsolveError
 
 
 class Exit(IntEnum):
-    """Exit codes besides 0. The parser also ends with 2, and Ctrl-C with 130."""
+    """These are the exit codes besides 0. The parser also ends with 2, and Ctrl-C with 130."""
 
     CHECK_FAILED = 1
     REFUSED = 2
@@ -56,7 +56,7 @@ def _cfsolve(
 
 
 def _command(function: Callable[..., None]) -> Callable[..., None]:
-    """The function as typer needs it: a parameter that is a dataclass stands for one option a field."""
+    """Wrap the function for typer. A parameter that is a dataclass stands for one option for each field."""
     parameters = inspect.signature(function).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)}
 
@@ -84,7 +84,7 @@ def _reported() -> Iterator[None]:
     from cfsolve.cli.output import note
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a user's characters
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's characters.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"Warning: {message}")

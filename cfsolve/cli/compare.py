@@ -1,4 +1,4 @@
-"""`cfsolve compare`."""
+"""Defines `cfsolve compare`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,7 @@ def compare(
     goal: Goal,
     k: K = None,
     candidates: Annotated[
-        Path | None, file_option(help="Another tool's answers as whole rows, matched by --id or line by line.")
+        Path | None, file_option(help="Another tool's changed rows, matched by --id or line by line.")
     ] = None,
     output: Output = None,
     plot: Annotated[Path | None, file_option(help="Draw the gaps to a .png, .svg or .pdf file.")] = None,
@@ -50,7 +50,7 @@ def compare(
         job.rows,
         job.target,
         k,
-        candidates=None if candidates is None else job.read_answers(candidates),
+        candidates=None if candidates is None else job.read_candidates(candidates),
         time_limit=time_limit,
         seed=seed,
         max_evaluations=max_evaluations,

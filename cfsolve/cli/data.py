@@ -1,4 +1,4 @@
-"""From a file of training data, and any models of it, to a schema."""
+"""Infers a schema from a file of training data, and from any models of it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict
@@ -10,10 +10,10 @@ from cfsolve.cli.files.expectations import Expectations, Expected, Holds
 from cfsolve.cli.files.model_inputs import expected_by, named_inputs
 from cfsolve.cli.files.readers import read_table
 from cfsolve.cli.files.spelling import fold, tidy
-from cfsolve.cli.files.table import Table
+from cfsolve.cli.files.table import FileTable
 from cfsolve.cli.files.values import read_columns
 from cfsolve.cli.keywords import declared_codes, infer_schema, split_list
-from cfsolve.cli.options import Reading, Restrictions
+from cfsolve.cli.options import FileOptions, Restrictions
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.models.adapters import as_estimator
@@ -22,26 +22,29 @@ from cfsolve.schema.infer import require_narrow
 
 
 def schema_from_data(
-    path: Path, models: Sequence[Any], restrictions: Restrictions, reading: Reading, key: str | None = None
+    path: Path, models: Sequence[Any], restrictions: Restrictions, file_options: FileOptions, key: str | None = None
 ) -> Schema:
     wanted = [name for model in models for name in named_inputs(model) or ()]
-    left_out = sum(len(split_list(text)) for text in reading.drop or ()) + 2  # with a key and pandas' index
+    left_out = (
+        sum(len(split_list(text)) for text in file_options.drop or ()) + 2
+    )  # The two are a key and pandas' index.
     most_columns = MAX_TABLE_COLUMNS if wanted else min(MAX_FEATURES + left_out, MAX_TABLE_COLUMNS)
-    table = read_table(path, wanted, reading.encoding, reading.sheet, most_columns)
+    table = read_table(path, wanted, file_options.encoding, file_options.sheet, most_columns)
     if not len(table.cells):
         raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
-    ignored = {table.named_column(name, "--drop") for name in _dropped(table, reading)}
+    ignored = {table.named_column(name, "--drop") for name in _dropped(table, file_options)}
     ignored.update(table.locate([key] if key else []).values())
     positions = _feature_columns(table, models, ignored, restrictions)
     expected = expected_by(models, list(positions), partial(_distinct_cells, table, positions))
-    data = read_columns(table, positions, with_declared(expected, positions, restrictions), reading.decimal)
+    _require_order(table, positions, expected, restrictions)
+    data = read_columns(table, positions, with_declared(expected, positions, restrictions), file_options.decimal)
     return infer_schema(data, restrictions)
 
 
 def _feature_columns(
-    table: Table, models: Sequence[Any], ignored: set[int], restrictions: Restrictions
+    table: FileTable, models: Sequence[Any], ignored: set[int], restrictions: Restrictions
 ) -> dict[Hashable, int]:
-    """In the models' order where they have one, so that the file's cannot decide between equally cheap answers."""
+    """Locate the features, in any order that the models have, so that the file's cannot decide between equal plans."""
     spaced = _with_spaces(table, models)
     wanted = [spaced.get(name, name) for model in models for name in named_inputs(model) or ()]
     positions = table.locate(wanted)
@@ -67,7 +70,7 @@ def with_declared(expected: Expectations, columns: Iterable[Hashable], restricti
     return {**expected, **{name: expected.get(name, Expected()).as_declared() for name in unknown}}
 
 
-def _with_spaces(table: Table, models: Sequence[Any]) -> dict[Hashable, Hashable]:
+def _with_spaces(table: FileTable, models: Sequence[Any]) -> dict[Hashable, Hashable]:
     """LightGBM stores `loan amount` as `loan_amount`. Another model's names, or else the header, show the spaces."""
     stored: list[Hashable] = []
     exact: list[Hashable] = []
@@ -81,16 +84,16 @@ def _with_spaces(table: Table, models: Sequence[Any]) -> dict[Hashable, Hashable
     return spaced | {str(name).replace(" ", "_"): name for name in exact if str(name).replace(" ", "_") in stored}
 
 
-def _distinct_cells(table: Table, positions: dict[Hashable, int], name: Hashable) -> list[Any]:
+def _distinct_cells(table: FileTable, positions: dict[Hashable, int], name: Hashable) -> list[Any]:
     return table.cells[positions[name]].dropna().unique().tolist() if name in positions else []
 
 
-def _dropped(table: Table, reading: Reading) -> list[str]:
-    return [name for text in reading.drop or () for name in ([text] if table.locate([text]) else split_list(text))]
+def _dropped(table: FileTable, file_options: FileOptions) -> list[str]:
+    return [name for text in file_options.drop or () for name in ([text] if table.locate([text]) else split_list(text))]
 
 
-def _spare_columns(table: Table, taken: set[int]) -> list[str]:
-    """The other columns that have names. One without a name is the index that pandas writes."""
+def _spare_columns(table: FileTable, taken: set[int]) -> list[str]:
+    """Return the other columns that have names. One without a name is the index that pandas writes."""
     return [tidy(written) for position, written in enumerate(table.header) if position not in taken and tidy(written)]
 
 
@@ -100,7 +103,22 @@ def _mentioned(spare: list[str], restrictions: Restrictions) -> list[str]:
     return [name for name in spare if fold(name) in typed]
 
 
-def _require_width(table: Table, columns: list[Hashable], unnamed_models: Iterable[Any]) -> None:
+def _require_order(
+    table: FileTable, positions: dict[Hashable, int], expected: Expectations, restrictions: Restrictions
+) -> None:
+    """Before version 3.1, XGBoost knows a category only by its place in the dtype, so a guess could misread all."""
+    declared = declared_codes(positions, Restrictions(categorical=restrictions.categorical))
+    for name, position in positions.items():
+        is_ordered = name in declared or table.cells[position].dtype == "category"
+        if name in expected and expected[name].coded_by_position and not is_ordered:
+            raise CfsolveError(
+                f"The model goes by the order of the categories of {name!r}, and has not kept it. Give the training "
+                "data as Parquet, with its category dtypes. If they were sorted, as astype('category') leaves them, "
+                "and all occur in this file, name the column under --categorical instead."
+            )
+
+
+def _require_width(table: FileTable, columns: list[Hashable], unnamed_models: Iterable[Any]) -> None:
     for model in unnamed_models:
         width = getattr(as_estimator(model), "n_features_in_", len(columns))
         if width != len(columns):

@@ -1,4 +1,4 @@
-"""`cfsolve demo`."""
+"""Defines `cfsolve demo`."""
 
 
 def demo() -> None:

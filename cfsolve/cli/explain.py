@@ -1,4 +1,4 @@
-"""`cfsolve explain`."""
+"""Defines `cfsolve explain`."""
 
 from pathlib import Path
 from typing import Annotated

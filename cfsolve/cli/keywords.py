@@ -1,4 +1,4 @@
-"""Restriction options, as typed, turned into the schema's keywords."""
+"""Turns the restriction options, as typed, into the schema's keywords."""
 
 import csv
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
@@ -43,7 +43,7 @@ def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
 
 
 def categories_of(schema: Schema, name: Hashable) -> Collection[Any]:
-    """The values that a feature, or a column of a group, is listed with."""
+    """Return the values that a feature, or a column of a group, is listed with."""
     if name not in schema:
         return ()
     feature = schema[name]
@@ -53,19 +53,19 @@ def categories_of(schema: Schema, name: Hashable) -> Collection[Any]:
 
 
 def declared_codes(columns: Iterable[Hashable], options: Restrictions) -> list[Hashable]:
-    """The columns that the options call categorical or ordinal."""
+    """Return the columns that the options call categorical or ordinal."""
     declared = Restrictions(categorical=options.categorical, ordinal=options.ordinal)
     return [name for names in _Parser(columns, lambda _: ()).keywords(declared).values() for name in names]
 
 
 def split_list(text: str) -> list[str]:
-    """The items between commas. Double quotes keep a comma inside an item."""
+    """Return the items between commas. Double quotes keep a comma inside an item."""
     items = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     return [item.strip() for item in items if item.strip()]
 
 
 class _Parser:
-    """What it does not recognise it passes on as typed, for the schema to refuse with a suggestion."""
+    """Parses the options. What it does not recognise it passes on, for the schema to refuse with a suggestion."""
 
     def __init__(self, names: Iterable[Hashable], values_of: Callable[[Hashable], Iterable[Any]]) -> None:
         self._names = Spellings(names)
@@ -121,7 +121,7 @@ def _items(text: str, known: Spellings) -> list[Any]:
 
 
 def _split(text: str, mark: str, known: Spellings) -> tuple[Any, str] | None:
-    """The two sides of a mark. Names such as `>=200` hold marks too, so a known left side decides."""
+    """Return the two sides of a mark. Names such as `>=200` hold marks too, so a known left side decides."""
     cuts = [i for i, char in enumerate(text) if char == mark]
     if not cuts:
         return None

@@ -1,4 +1,4 @@
-"""From a command's options to an explainer, its rows and its target."""
+"""Turns a command's options into an explainer, its rows and its target."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,38 +27,40 @@ from cfsolve.schema import Schema
 
 @dataclass(frozen=True)
 class Job:
+    """What a command was asked, with its files read."""
+
     explainer: Explainer
-    rows: pd.DataFrame  # indexed by the --id column, or else by "row", from 0
+    rows: pd.DataFrame  # The index is the --id column, or else "row", which counts from 0.
     target: Target
-    sensitive: list[Hashable]  # columns of `rows`, or groups of them
+    sensitive: list[Hashable]  # These are columns of `rows`, or groups of them.
     inputs: Inputs
     expected: Expectations
 
-    def read_answers(self, path: Path) -> pd.DataFrame:
-        """A file of changed rows, each under the key of the row that it answers."""
-        answers = _read_rows(path, self.inputs, list(self.explainer.schema.dtypes), self.expected)
-        if self.inputs.id is None and len(answers) != len(self.rows):
+    def read_candidates(self, path: Path) -> pd.DataFrame:
+        """Read a file of another tool's changed rows, each under the key of the row that it is for."""
+        candidates = _read_rows(path, self.inputs, list(self.explainer.schema.dtypes), self.expected)
+        if self.inputs.id is None and len(candidates) != len(self.rows):
             raise CfsolveError(
-                f"There are {len(self.rows)} rows, but {len(answers)} answers in {str(path)!r}, so they cannot be "
-                "matched line by line. Give both files a key column, and name it with --id."
+                f"There are {len(self.rows)} rows, but {len(candidates)} candidates in {str(path)!r}, so they cannot "
+                "be matched line by line. Give both files a key column, and name it with --id."
             )
         keys = Spellings(self.rows.index)
-        return answers.rename(index=lambda key: keys.get(key, key))
+        return candidates.rename(index=lambda key: keys.get(key, key))
 
 
 def load(inputs: Inputs, goal: Goal, restrictions: Restrictions, sensitive: Iterable[str] = ()) -> Job:
-    """The rows hold the schema's columns, and also the `sensitive` ones, which the model need not use."""
+    """Read the files. The rows get the schema's columns and the `sensitive` ones, which the model need not use."""
     if (inputs.data is None) == (inputs.schema is None):
         raise CfsolveError("Give one of --data, with the training data, and --schema, with a schema file.")
     models = load_models(inputs.models, inputs.allow_pickle)
-    detectors = load_models(filter(None, [inputs.plausibility]), inputs.allow_pickle)
+    detectors = load_models([inputs.plausibility] if inputs.plausibility else [], inputs.allow_pickle)
     target = _target(goal, getattr(as_estimator(models[0]), "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
     by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
     schema = with_model_categories(schema, by_models)
     expected = from_schema(schema, by_models)
     model = models if len(models) > 1 else models[0]
-    explainer = Explainer(model, schema, inputs.cost, plausibility=next(iter(detectors), None))
+    explainer = Explainer(model, schema, inputs.cost, plausibility=detectors[0] if detectors else None)
     groups = [feature.name for feature in explainer.schema if feature.name not in schema.dtypes]
     known = Spellings([*schema.dtypes, *groups])
     names = [known.get(name, tidy(name)) for name in sensitive]

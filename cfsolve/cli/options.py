@@ -1,4 +1,4 @@
-"""The options that commands share. A command takes a whole group by naming its class as a parameter's type."""
+"""Defines the options that commands share. A command takes a group by naming its class as a parameter's type."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -32,8 +32,8 @@ AllowPickle = Annotated[bool, Option("--allow-pickle", help="Load pickle and job
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read files."""
+class FileOptions:
+    """These options say how to read files."""
 
     drop: Annotated[Texts, _names(help="Columns of the data that are not features, such as the label.")] = None
     decimal: Annotated[
@@ -45,8 +45,8 @@ class Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inputs(Reading):
-    """The model, its features and the rows to ask about."""
+class Inputs(FileOptions):
+    """These options name the model, its features and the rows to ask about."""
 
     models: Annotated[
         list[Path],
@@ -72,7 +72,7 @@ class Inputs(Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The wanted outcome."""
+    """These options state the wanted outcome."""
 
     target: Annotated[
         str | None, Option(metavar="LABEL", help="The wanted class. By default, any other than the row's own.")
@@ -90,7 +90,7 @@ class Goal:
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """The keywords that `Explainer.explain` shares with the recourse tools."""
+    """These are the keywords that `Explainer.explain` shares with the recourse tools."""
 
     backend: Annotated[
         Literal["auto", "exact", "cpsat", "genetic"], Option(help="auto is exact if the model can be read.")
@@ -106,7 +106,7 @@ class Search:
 
 @dataclass(frozen=True, kw_only=True)
 class Restrictions:
-    """The keywords of `Schema.infer`, as typed. Each option can be repeated."""
+    """These are the keywords of `Schema.infer`, as typed. Each option can be repeated."""
 
     immutable: Annotated[Texts, _names(help="Features that may not change.")] = None
     mutable: Annotated[Texts, _names(help="The only features that may change.")] = None

@@ -1,4 +1,4 @@
-"""What commands print and write. Users' text is never markup, and never reaches a terminal as control codes."""
+"""Prints and writes for the commands. Users' text is never markup, and never reaches a terminal as control codes."""
 
 import math
 import os
@@ -11,14 +11,14 @@ from cfsolve.cli.files.export import write_table, writer_for
 from cfsolve.errors import CfsolveError
 from cfsolve.support.atomic import replacing
 from cfsolve.support.plotting import require_matplotlib
-from cfsolve.support.text import printable, show
+from cfsolve.support.text import printable, show, text_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cfsolve.results.result import Result, Results
 
-Paths = Sequence[Path | None]  # None stands for an option that was not given
+Paths = Sequence[Path | None]  # None stands for an option that was not given.
 
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
 # The library's advice names Python keywords.
@@ -59,7 +59,7 @@ def show_results(results: "Results") -> None:
 
 
 def answer_text(result: "Result") -> str:
-    """The headline, the changes and the model's outputs, without the remarks that every result repeats."""
+    """Return the headline, the changes and the model's outputs, without the remarks that every result repeats."""
     return "\n".join(repr(result).split("\n")[: result.n_changes + 2])
 
 
@@ -72,7 +72,10 @@ def note_remarks(results: "Results") -> None:
 
 def show_table(frame: "pd.DataFrame") -> None:
     """Print every row and column, with the index."""
-    say(frame.map(_cell).rename(index=show, columns=show).to_string(max_colwidth=None))
+    header = [show(name) for name in (frame.index.name or "", *frame.columns)]
+    rows = ([show(label), *map(_cell, cells)] for label, *cells in frame.itertuples())
+    numeric = [position for position, dtype in enumerate(frame.dtypes, 1) if dtype.kind in "iuf"]
+    say("\n".join(text_table([header, *rows], right=numeric, indent=0)))
 
 
 def _cell(value: Any) -> str:
@@ -97,7 +100,7 @@ def check_outputs(inputs: Paths, *, tables: Paths = (), plots: Paths = (), other
 
 
 def _check_writable(path: Path, inputs: Sequence[Path]) -> None:
-    target = Path(os.path.expanduser(path))  # as it will be written
+    target = Path(os.path.expanduser(path))  # It will be written here.
     if os.path.isdir(target) or not (os.path.isdir(target.parent) and os.access(target.parent, os.W_OK)):
         raise CfsolveError(f"Cannot write {str(path)!r}. Name a file in a folder that exists and can be written to.")
     existing = [each for given in inputs for each in (given, os.path.expanduser(given)) if os.path.exists(each)]
@@ -117,7 +120,7 @@ def write_frame(frame: Callable[[], "pd.DataFrame"], path: Path | None) -> None:
 
 
 def write_plot(draw: Callable[[Any], object], path: Path | None) -> None:
-    """`draw` takes matplotlib's axes."""
+    """Save what `draw` puts on matplotlib's axes, if a file was asked for."""
 
     def save(path: Path) -> None:
         from matplotlib.figure import Figure

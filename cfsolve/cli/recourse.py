@@ -1,4 +1,4 @@
-"""`cfsolve frontier`, `alternatives`, `diagnose`, `safe-ranges` and `advise`. Each prints, or writes one table."""
+"""Defines `frontier`, `alternatives`, `diagnose`, `safe-ranges` and `advise`. Each prints, or writes one table."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,11 +1,11 @@
-"""`cfsolve schema`."""
+"""Defines `cfsolve schema`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from cfsolve.cli.options import Reading, Restrictions, file_option
+from cfsolve.cli.options import FileOptions, Restrictions, file_option
 from cfsolve.errors import CfsolveError
 
 
@@ -21,7 +21,7 @@ def schema(
         Option("--model", metavar="MODEL", help="Keep this model's columns, and read them as it needs them."),
     ] = None,
     restrictions: Restrictions,
-    reading: Reading,
+    file_options: FileOptions,
 ) -> None:
     """Describe what may change, as an editable file."""
     from cfsolve.cli.data import schema_from_data
@@ -32,6 +32,6 @@ def schema(
     if source is None or (file and data):
         raise CfsolveError("Name one file of training data, as in: cfsolve schema train.csv")
     check_outputs([source, *(model or ())], others=[output])
-    inferred = schema_from_data(source, load_models(model or (), reading.allow_pickle), restrictions, reading)
+    inferred = schema_from_data(source, load_models(model or (), file_options.allow_pickle), restrictions, file_options)
     say(inferred)
     write(inferred.save, output)

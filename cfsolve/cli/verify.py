@@ -1,4 +1,4 @@
-"""`cfsolve verify`."""
+"""Defines `cfsolve verify`."""
 
 from pathlib import Path
 from typing import Annotated

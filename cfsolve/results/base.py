@@ -1,8 +1,9 @@
-"""A question and what was found for one row. `Result` adds the ways to show and save it."""
+"""Holds a question and its result for one row. `Result` adds the ways to show and save it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,32 @@ from cfsolve.schema import Schema
 
 
 class Status(StrEnum):
-    OPTIMAL = "optimal"  # valid, and proved cheapest
-    FEASIBLE = "feasible"  # valid
-    INFEASIBLE = "infeasible"  # proved to have no answer
-    UNKNOWN = "unknown"  # nothing found, nothing proved
+    """What was found and what was proved for a row. Each status is also a string.
+
+    Attributes
+    ----------
+    OPTIMAL
+        The model accepts the plan, and no allowed plan is cheaper.
+    FEASIBLE
+        The model accepts the plan, but a limit cut in before it was proved cheapest.
+    INFEASIBLE
+        It is proved that no allowed plan gets the target.
+    UNKNOWN
+        No plan was found within the limits, and there may be one.
+
+    Examples
+    --------
+    >>> cfsolve.Status.OPTIMAL == "optimal"
+    True
+    """
+
+    OPTIMAL = "optimal"
+    FEASIBLE = "feasible"
+    INFEASIBLE = "infeasible"
+    UNKNOWN = "unknown"
 
 
-# By whether a plan was found, and whether the bounds meet.
+# The keys say whether a plan was found, and whether the bounds meet.
 STATUS = {
     (True, True): Status.OPTIMAL,
     (True, False): Status.FEASIBLE,
@@ -34,8 +54,25 @@ STATUS = {
 class Outcome(NamedTuple):
     """What the model says of a row.
 
-    The score is the probability of the target's class (with no target, of the row's own class), or its decision
-    value if the model has no probabilities, or the predicted number. It is NaN if the model gives only labels.
+    Attributes
+    ----------
+    prediction : label or float
+        The predicted class, or a regressor's number.
+    score : float
+        The probability of the target's class or, with no target, of the row's own class. A model without
+        probabilities gives its decision value, a regressor its prediction, and one with only labels NaN. On the exact
+        routes it may differ from the model's own output in the last digits.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+    >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
+    >>> result.before.prediction, result.after.prediction
+    ('declined', 'approved')
     """
 
     prediction: Any
@@ -43,7 +80,7 @@ class Outcome(NamedTuple):
 
 
 class Origin:
-    """The models that gave a result, for their hash in a saved record. It pickles as empty."""
+    """Points to the models that gave a result, so that a record can hold their hash. It pickles as empty."""
 
     def __init__(self, model_set: ModelSet | None = None) -> None:
         self.model_set = model_set
@@ -54,7 +91,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Question:
-    """What was asked of a row."""
+    """A question is what was asked of a row."""
 
     schema: Schema
     target: Target
@@ -62,20 +99,22 @@ class Question:
     cost: str
     minimize: str
     model_columns: tuple[Hashable, ...]
-    fallback: str | None = None  # why `backend="auto"` could not use the exact backend
+    fallback: str | None = None  # This says why `backend="auto"` could not use the exact backend.
     origin: Origin = field(default_factory=Origin, compare=False, repr=False)
-    earlier_plans: int = field(default=0, compare=False)  # of `alternatives`; the schema has a rule against each
+    earlier_plans: int = field(default=0, compare=False)  # `alternatives` adds a rule against each of them.
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Solution:
+class ResultBase:
+    """Holds the fields of a `Result`, which documents them, for the modules that show and save one."""
+
     status: Status
     cost: float
     lower_bound: float
     before: Outcome
     after: Outcome | None
     solved_by: str
-    evaluations: int  # rows that a black-box search had the model score
+    evaluations: int
     question: Question
     # The row is one of a batch, so that no frame is built until someone asks for it.
     rows: Rows
@@ -89,19 +128,19 @@ class Solution:
 
     @property
     def is_proved(self) -> bool:
-        """Optimal or infeasible."""
+        """Whether the status is `optimal` or `infeasible`."""
         return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     @property
     def changed_positions(self) -> list[int]:
-        """Where the changed features stand among the schema's."""
+        """The positions of the changed features among the schema's."""
         if self.point is None:
             return []
         return np.flatnonzero(differs(self.rows.points[self.position], self.point)).tolist()
 
     @property
     def changes(self) -> dict[Hashable, tuple[Any, Any]]:
-        """`{feature: (old, new)}`; a group's values are tuples."""
+        """The plan, as `{feature: (old, new)}`. A group's values are tuples."""
         if self.point is None:
             return {}
         own, layout = self.rows.points[self.position], self.rows.layout
@@ -112,16 +151,17 @@ class Solution:
 
     @property
     def n_changes(self) -> int:
+        """The number of features that the plan changes."""
         return len(self.changed_positions)
 
     @property
     def row(self) -> pd.DataFrame:
-        """The row that was explained."""
+        """The row that was explained, as a frame of one row."""
         return self._frame(self.rows.points[self.position])
 
     @property
     def counterfactual(self) -> pd.DataFrame | None:
-        """The changed row, as the model takes it."""
+        """The changed row as a frame that the model takes, or None if there is no plan."""
         return None if self.point is None else self._frame(self.point)
 
     def _frame(self, point: Points) -> pd.DataFrame:
@@ -130,13 +170,13 @@ class Solution:
         return frame if frame.columns.tolist() == columns else frame[columns]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Solution) and self._content() == other._content()
+        return isinstance(other, ResultBase) and self._content() == other._content()
 
     def __hash__(self) -> int:
         return hash(self._content())
 
     def _content(self) -> tuple[Any, ...]:
-        # As text, so that NaN equals NaN.
+        # The values are compared as text, so that NaN equals NaN.
         return (
             self.status,
             self.cost,
@@ -144,3 +184,10 @@ class Solution:
             self.solved_by,
             repr((self.changes, self.before, self.after)),
         )
+
+
+def batches_of(results: Iterable[ResultBase]) -> Iterator[tuple[list[ResultBase], Rows]]:
+    """Yield each run of results that were solved together, with their rows."""
+    for _, run in groupby(results, lambda result: id(result.rows)):
+        batch = list(run)
+        yield batch, batch[0].rows.take([result.position for result in batch])

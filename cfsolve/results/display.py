@@ -1,17 +1,17 @@
-"""Results as text and as HTML. Users' names and values are never anything but text."""
+"""Shows results as text and as HTML. Users' names and values are never anything but text."""
 
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from html import escape
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from cfsolve.problem.target import describe
-from cfsolve.results.base import Outcome, Solution
+from cfsolve.results.base import Outcome, ResultBase
 from cfsolve.schema.display import locked_notes
-from cfsolve.support.text import show
+from cfsolve.support.templates import notebook_view
+from cfsolve.support.text import count, show, text_table
 
 _ROWS_SHOWN = 10
 
@@ -20,39 +20,30 @@ def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
     return "; ".join(f"{show(name)}: {show(old)} -> {show(new)}" for name, (old, new) in changes.items())
 
 
-def result_text(result: Solution) -> str:
+def result_text(result: ResultBase) -> str:
     changes = _change_cells(result)
-    widths = [max((len(cells[i]) for cells in changes), default=0) for i in range(2)]
-    lines = [f"  {name:<{widths[0]}}  {old:>{widths[1]}} -> {new}" for name, old, new in changes]
+    starts = text_table([(name, f"{old} ->") for name, old, _ in changes], right=[1])
+    lines = [f"{start} {new}" for start, (_, _, new) in zip(starts, changes, strict=True)]
     return "\n".join([headline(result), *lines, *_notes(result)])
 
 
-def result_html(result: Solution) -> str:
-    changes = _change_cells(result)
-    table = _table(("feature", "from", "to"), changes) if changes else ""
-    return lines_html(_notes(result), above=_heading(headline(result)) + table)
+def result_html(result: ResultBase) -> str:
+    return notebook_view(headline(result), ("feature", "from", "to"), _change_cells(result), _notes(result))
 
 
 class Summary(NamedTuple):
-    """The first few of many results."""
+    """A summary shows the first few of many results."""
 
-    results: Sequence[Solution]
+    results: Sequence[ResultBase]
     labels: pd.Index
-    counted: str  # what each result stands for
+    counted: str  # This noun says what each result stands for.
     remarks: list[str]
 
     def text(self) -> str:
-        cells = self._cells()
-        widths = [max((len(line[i]) for line in cells), default=0) for i in range(3)]
-        lines = [
-            f"  {row:>{widths[0]}}  {status:<{widths[1]}}  {cost:>{widths[2]}}  {changes}".rstrip()
-            for row, status, cost, changes in cells
-        ]
-        return "\n".join([self._tally(), *lines, *self._rest()])
+        return "\n".join([self._tally(), *text_table(self._cells(), right=[0, 2]), *self._rest()])
 
     def html(self) -> str:
-        table = _table((self.counted, "status", "cost", "changes"), self._cells())
-        return lines_html(self._rest(), above=_heading(self._tally()) + table)
+        return notebook_view(self._tally(), (self.counted, "status", "cost", "changes"), self._cells(), self._rest())
 
     def _cells(self) -> list[tuple[str, ...]]:
         return [
@@ -71,13 +62,7 @@ class Summary(NamedTuple):
         return more + self.remarks + (locked_notes(self.results[0].question.schema) if self.results else [])
 
 
-def lines_html(lines: list[str], above: str = "") -> str:
-    """The lines as paragraphs, below some markup."""
-    paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
-    return f'<div class="tex2jax_ignore mathjax_ignore">{above}{paragraphs}</div>'
-
-
-def headline(result: Solution) -> str:
+def headline(result: ResultBase) -> str:
     target, k = describe(result.question.target), result.question.k
     changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
     bound = f"no answer costs less than {result.lower_bound:.4g}"
@@ -94,7 +79,7 @@ def headline(result: Solution) -> str:
     return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
 
 
-def _notes(result: Solution) -> list[str]:
+def _notes(result: ResultBase) -> list[str]:
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
     notes = [f"Model: {_outcome(result.before)}{after}"]
     if result.question.earlier_plans:
@@ -113,20 +98,9 @@ def _outcome(outcome: Outcome) -> str:
     return show(outcome.prediction) + ("" if math.isnan(outcome.score) else f" (score {outcome.score:.4g})")
 
 
-def _change_cells(result: Solution) -> list[tuple[str, ...]]:
+def _change_cells(result: ResultBase) -> list[tuple[str, ...]]:
     return [(show(name), show(old), show(new)) for name, (old, new) in result.changes.items()]
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _heading(text: str) -> str:
-    return f"<p><b>{escape(text)}</b></p>"
-
-
-def _table(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> str:
-    def line(tag: str, cells: tuple[str, ...]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-
-    return f"<table>{line('th', header)}{''.join(line('td', cells) for cells in lines)}</table>"
+def lines_html(lines: list[str]) -> str:
+    return notebook_view(notes=lines)

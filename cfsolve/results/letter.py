@@ -1,52 +1,45 @@
-"""A result in plain sentences, for the person whose row it is. It says only what was proved or confirmed."""
+"""Gives the letter's template what it says about a result, which is only what was proved or confirmed."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
-from cfsolve.results.base import Solution
-from cfsolve.results.display import count
+from cfsolve.results.base import ResultBase
 from cfsolve.schema.features import Feature, Group, Numeric, Ordinal
+from cfsolve.support.templates import render
 from cfsolve.support.text import printable, show
 
-_SMALLEST_GROUPED = 10_000  # of numbers without a unit, so that a year has no comma
+_SMALLEST_GROUPED = 10_000  # A smaller number without a unit gets no comma, since it may be a year.
 _OLD_DIGITS = 6
 
 
-def letter(result: Solution, ranges: Mapping[Hashable, Any] | None) -> str:
-    changes, schema = result.changes, result.question.schema
-    if result.point is None:
-        return "\n".join([_no_plan(result), *_not_considered(schema)])
-    if not changes:
-        return "No change is needed: your details already get the outcome that you want."
-    if ranges is not None:
+class WordedChange(NamedTuple):
+    """One change, with its values as text. The last four fields describe its safe range, if it has one."""
+
+    kind: Literal["fill", "increase", "decrease", "level", "category"]
+    name: str
+    old: str
+    new: str
+    options: tuple[str, ...] = ()
+    low: str = ""
+    high: str = ""
+    step: str = ""
+
+
+def letter(result: ResultBase, ranges: Mapping[Hashable, Any] | None) -> str:
+    changes, features = result.changes, {feature.name: feature for feature in result.question.schema}
+    if changes and ranges is not None:
         _check_ranges(changes, ranges)
-    which = "this change" if len(changes) == 1 else "all of these changes"
-    lines = [f"You would get the outcome that you want with {which}, if your other details stay the same:"]
-    features = {feature.name: feature for feature in schema}
+    worded = []
     for name, (old, new) in changes.items():
-        leeway = _leeway(features[name], ranges[name]) if ranges else ""
-        lines.append(f"- {_change(features[name], old, new)}{leeway}")
-    if result.status == "feasible":
-        lines.append("There may be an easier way that we did not find.")
-    return "\n".join(lines + _not_considered(schema))
-
-
-def _not_considered(features: Iterable[Feature]) -> list[str]:
-    """Name the locked columns, since nobody decided that they cannot change."""
-    names = [_name(feature) for feature in features if feature.locked]
-    return [f"We did not consider changes to: {', '.join(names)}."] if names else []
-
-
-def _no_plan(result: Solution) -> str:
-    k = result.question.k
-    cap = "" if k is None else f" to at most {count(k, 'detail')}"
-    if result.status == "infeasible":
-        return f"Of the changes that we can consider, no change{cap} would get the outcome that you want."
-    return f"We did not find a change{cap} that gets the outcome that you want, but there may be one."
+        change = _worded(features[name], old, new)
+        worded.append(_with_range(change, features[name], ranges[name]) if ranges else change)
+    # The locked columns are named, since nobody decided that they cannot change.
+    locked = [_name(feature) for feature in features.values() if feature.locked]
+    return render("letter.txt", status=str(result.status), k=result.question.k, changes=worded, locked=locked).strip()
 
 
 def _check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[Hashable, Any]) -> None:
@@ -57,32 +50,32 @@ def _check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[H
         raise CfsolveError("These ranges belong to another plan. Pass explainer.safe_ranges(result) of this result.")
 
 
-def _change(feature: Feature, old: Any, new: Any) -> str:
+def _worded(feature: Feature, old: Any, new: Any) -> WordedChange:
     name, wanted = _name(feature), _value(feature, new)
     if any(map(pd.isna, old if isinstance(feature, Group) else [old])):
-        return f"Provide {name}, which is missing, with a value of {wanted}."
+        return WordedChange("fill", name, "", wanted)
     if isinstance(feature, Numeric):
-        return f"{'Raise' if new > old else 'Lower'} {name} from {_value(feature, _shortened(old, new))} to {wanted}."
+        return WordedChange(
+            "increase" if new > old else "decrease", name, _value(feature, _shortened(old, new)), wanted
+        )
     is_ranked = isinstance(feature, Ordinal) and old in feature.codes
-    verb = "Move" if is_ranked else "Change"
-    return f"{verb} {name} from {_value(feature, old)} to {wanted}."
+    return WordedChange("level" if is_ranked else "category", name, _value(feature, old), wanted)
 
 
 def _shortened(old: Any, new: Any) -> Any:
-    """An old value such as 33.05993364 without its last digits, if it still lies on its side of the new one."""
+    """Drop the last digits of an old value such as 33.05993364, if it still lies on its side of the new one."""
     short = round(float(old), max(2, _OLD_DIGITS - len(str(int(abs(old))))))
     return short if isinstance(old, float) and (short - new) * (old - new) > 0 else old
 
 
-def _leeway(feature: Feature, span: Any) -> str:
+def _with_range(change: WordedChange, feature: Feature, span: Any) -> WordedChange:
     if not isinstance(feature, Numeric):
-        options = " or ".join(_value(feature, category) for category in span)
-        return f" Any of these works: {options}." if len(span) > 1 else ""
+        return change._replace(options=tuple(_value(feature, each) for each in span)) if len(span) > 1 else change
     low, high = span
     if low == high:
-        return ""
-    step = "1" if feature.grid.step == 1 else _value(feature, float(feature.grid.step))  # not "1 months"
-    return f" Any value from {_value(feature, low)} to {_value(feature, high)} works, in steps of {step}."
+        return change
+    step = "1" if feature.grid.step == 1 else _value(feature, float(feature.grid.step))  # This avoids "1 months".
+    return change._replace(low=_value(feature, low), high=_value(feature, high), step=step)
 
 
 def _name(feature: Feature) -> str:

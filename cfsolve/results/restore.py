@@ -1,4 +1,4 @@
-"""A record's findings as results again."""
+"""Turns a record's arrays into results again."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from cfsolve.results.result import Result, Results
 
 
 def all_results(record: Record) -> Results:
-    """One for each row: the answer to the main question, or to the only other one put about it."""
+    """Return each row's result for the main question, or for the only other one that was put about it."""
     results: dict[int, Result] = {}
     left = np.ones(len(record.table), dtype=np.bool_)
     for name, result_arrays in record.result_arrays.items():
@@ -22,7 +22,7 @@ def all_results(record: Record) -> Results:
 
 
 def results_at(record: Record, name: str, positions: NDArray[np.intp]) -> list[Result]:
-    """These rows' answers to the question of this name."""
+    """Return these rows' results for the question of this name."""
     question, result_arrays = record.header.questions[name], record.result_arrays[name]
     batches = record.batches(positions)
     return [result for part, rows in batches for result in _results(result_arrays.take(part), question, rows)]
@@ -33,11 +33,8 @@ def _results(result_arrays: ResultArrays, question: Question, rows: Rows) -> lis
     points = result_arrays.points(rows.points)
     points.flags.writeable = rows.points.flags.writeable = False
     statuses = np.where(result_arrays.asked, result_arrays.status, UNKNOWN).tolist()
-    costs, bounds, evaluations = (
-        result_arrays.cost.tolist(),
-        result_arrays.lower_bound.tolist(),
-        result_arrays.evaluations.tolist(),
-    )
+    costs, bounds = result_arrays.cost.tolist(), result_arrays.lower_bound.tolist()
+    evaluations = result_arrays.evaluations.tolist()
     predictions, scores = result_arrays.predictions.tolist(), result_arrays.scores.tolist()
     return [
         Result(

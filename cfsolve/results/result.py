@@ -1,6 +1,9 @@
-"""What an explanation returns."""
+"""Defines what an explanation returns."""
 
+import datetime
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from os import PathLike
 from typing import Any, overload
 
@@ -9,7 +12,7 @@ import pandas as pd
 
 from cfsolve.models.judge import Readings
 from cfsolve.problem.rows import Rows
-from cfsolve.results.base import STATUS, Outcome, Question, Solution
+from cfsolve.results.base import STATUS, Outcome, Question, ResultBase, batches_of
 from cfsolve.results.display import Summary, changes_text, result_html, result_text
 from cfsolve.results.letter import letter
 from cfsolve.results.records.results import save_results
@@ -17,17 +20,126 @@ from cfsolve.solvers.backend import Incumbents
 from cfsolve.support.compat import TEXT
 
 
-class Result(Solution):
-    """What `explain` returns for a row."""
+class Result(ResultBase):
+    """The cheapest plan for one row, or the proof that there is none. `Explainer.explain` returns it.
+
+    It cannot be changed. In `row` and `counterfactual`, a column keeps its dtype unless the row holds a value that
+    the dtype cannot, such as NaN among integers. It then becomes float64.
+
+    Attributes
+    ----------
+    status : Status
+        One of "optimal", "feasible", "infeasible" and "unknown".
+    is_proved : bool
+        Whether the status is "optimal" or "infeasible".
+    cost : float
+        The plan's cost, which is infinite if there is no plan.
+    lower_bound : float
+        A proved bound, below which no allowed plan gets the target.
+    changes : dict
+        The plan, as `{feature: (old, new)}`. A group's values are tuples.
+    n_changes : int
+        The number of features that the plan changes.
+    counterfactual : pandas.DataFrame or None
+        The changed row, as the model takes it. It is None if there is no plan.
+    row : pandas.DataFrame
+        The row that was explained.
+    index : hashable
+        The row's label in the input.
+    before : Outcome
+        What the model says of the row.
+    after : Outcome or None
+        What the model says of the counterfactual, if there is one.
+    solved_by : str
+        One of "search", "cpsat", "genetic" and "enumeration".
+    evaluations : int
+        The number of rows that a black-box search had the model score.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+    >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
+    >>> print(result.status, result.changes)
+    optimal {'income': (2000, 2436), 'debt_payments': (700, 615)}
+    """
 
     __slots__ = ()
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as plain values, which `json.dumps(..., allow_nan=False)` takes.
+
+        Returns
+        -------
+        dict
+            The keys are the attributes' names. A frame becomes `{column: value}`, an outcome becomes
+            `{"prediction": ..., "score": ...}` and a tuple becomes a list. A missing value or an infinite cost is
+            None, and a date is text in the ISO format.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+        >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
+        >>> result.to_dict()["counterfactual"]
+        {'income': 2436, 'debt_payments': 615, 'savings': 0}
+        """
+        return {name: _as_json(getattr(self, name)) for name in _ATTRIBUTES}
+
     def to_text(self, ranges: Mapping[Hashable, Any] | None = None) -> str:
-        """The plan in plain sentences, with the schema's labels and units, and the leeway from `safe_ranges`."""
+        """Word the plan for the person whose row it is, with the schema's labels and units.
+
+        Parameters
+        ----------
+        ranges : SafeRanges, optional
+            What `Explainer.safe_ranges` gave for this result. The text then says which other values work.
+
+        Returns
+        -------
+        str
+            Plain sentences, which say only what was proved or confirmed.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+        >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
+        >>> print(result.to_text())
+        You would get the outcome that you want with all of these changes, if your other details stay the same:
+        - Raise income from 2000 to 2436.
+        - Lower debt_payments from 700 to 615.
+        """
         return letter(self, ranges)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
+        """Write a record, which `load_record` opens and `verify` rechecks. A failed save leaves the old file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The JSON Lines file to write.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+        >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
+        >>> result.save("result.jsonl")
+        >>> cfsolve.verify("result.jsonl", model).ok
+        True
+        """
         save_results([self], path)
 
     def __repr__(self) -> str:
@@ -38,9 +150,25 @@ class Result(Solution):
 
 
 class Results(Sequence[Result]):
-    """One result a row, in the order of the input."""
+    """A sequence of one `Result` for each row, in the order of the input. `Explainer.explain_many` returns it.
 
-    counted = "row"  # what each result stands for
+    A position gives a `Result`, and a slice gives `Results`.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> declined = X[model.predict(X) == "declined"]
+    >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+    >>> results
+    2 rows: 2 optimal
+      3  optimal  0.1774  income: 2230 -> 3436
+      4  optimal  0.0117  savings: 8200 -> 8551
+    """
+
+    counted = "row"  # This noun says what each result stands for.
 
     def __init__(self, results: Sequence[Result], index: pd.Index) -> None:
         self._results = tuple(results)
@@ -48,7 +176,7 @@ class Results(Sequence[Result]):
 
     @property
     def remarks(self) -> list[str]:
-        """What a print-out says below the results."""
+        """The sentences that a print-out has below the results."""
         return []
 
     def __len__(self) -> int:
@@ -70,31 +198,104 @@ class Results(Sequence[Result]):
         return isinstance(other, Results) and self._results == other._results
 
     def to_frame(self) -> pd.DataFrame:
-        """One line a row, under the input's index."""
-        lines = [
-            (
-                str(result.status),
-                result.cost,
-                result.lower_bound,
-                len(changes),
-                changes_text(changes),
-                *result.before,
-                *(result.after or (None, np.nan)),
-                result.solved_by,
-            )
-            for result in self
-            for changes in [result.changes]
-        ]
+        """Return a table with one line for each result.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has the input's index, and the columns `status`, `cost`, `lower_bound`, `n_changes`, `changes` (as
+            text), `prediction_before`, `score_before`, `prediction_after`, `score_after` and `solved_by`.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> declined = X[model.predict(X) == "declined"]
+        >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+        >>> results.to_frame()[["status", "changes"]]
+            status                changes
+        3  optimal   income: 2230 -> 3436
+        4  optimal  savings: 8200 -> 8551
+        """
+        lines = [_line(result) for result in self]
         return pd.DataFrame(lines, index=self._index, columns=list(_COLUMNS), dtype=object).astype(_COLUMNS)
 
     def changes(self) -> pd.DataFrame:
-        """One line for each changed feature of each row, under the input's index."""
+        """Return a table with one line for each changed feature of each row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has the rows' labels as its index, and the columns `feature`, `old` and `new`.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> declined = X[model.predict(X) == "declined"]
+        >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+        >>> results.changes()
+           feature   old   new
+        3   income  2230  3436
+        4  savings  8200  8551
+        """
         lines = [(i, name, *values) for i, result in enumerate(self) for name, values in result.changes.items()]
         frame = pd.DataFrame(lines, columns=["position", "feature", "old", "new"], dtype=object)
         return frame.set_axis(self._index[frame.pop("position").to_numpy(dtype=np.intp)])
 
+    def counterfactuals(self) -> pd.DataFrame:
+        """Return the changed rows in one frame, as the model takes them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has the input's index, without the rows that have no plan. A row that already gets the target is
+            there unchanged.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> declined = X[model.predict(X) == "declined"]
+        >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+        >>> model.predict(results.counterfactuals()).tolist()
+        ['approved', 'approved']
+        """
+        if not self._results:
+            return pd.DataFrame(index=self._index)
+        kept = [position for position, result in enumerate(self) if result.point is not None]
+        if not kept:
+            return self[0].row.iloc[:0].set_axis(self._index[:0])
+        batches = batches_of(self[position] for position in kept)
+        frames = [rows.frame(np.array([result.point for result in batch])) for batch, rows in batches]
+        return pd.concat(frames)[list(self[0].question.model_columns)].set_axis(self._index[kept])
+
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a record that `cfsolve.load_record` and `cfsolve.verify` read."""
+        """Write a record, which `load_record` opens and `verify` rechecks. A failed save leaves the old file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The JSON Lines file to write.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> declined = X[model.predict(X) == "declined"]
+        >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+        >>> results.save("results.jsonl")
+        >>> cfsolve.verify("results.jsonl", model).ok
+        True
+        """
         save_results(self, path)
 
     def __repr__(self) -> str:
@@ -116,11 +317,8 @@ def build_results(
 
     incumbents.points.flags.writeable = rows.points.flags.writeable = False
     found, settled = incumbents.found.tolist(), incumbents.settled.tolist()
-    costs, bounds, evaluations = (
-        incumbents.cost.tolist(),
-        incumbents.lower_bound.tolist(),
-        incumbents.evaluations.tolist(),
-    )
+    costs, bounds = incumbents.cost.tolist(), incumbents.lower_bound.tolist()
+    evaluations = incumbents.evaluations.tolist()
     before, after = outcomes(incumbents.before), outcomes(incumbents.after)
     return [
         Result(
@@ -140,6 +338,36 @@ def build_results(
     ]
 
 
+def _line(result: Result) -> tuple[Any, ...]:
+    changes = result.changes
+    plan = (str(result.status), result.cost, result.lower_bound, len(changes), changes_text(changes))
+    return (*plan, *result.before, *(result.after or (None, np.nan)), result.solved_by)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = {name: column.iloc[0] for name, column in value.items()}
+    if isinstance(value, Outcome):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {str(name): _as_json(part) for name, part in value.items()}
+    if isinstance(value, tuple | list | np.ndarray):
+        return [_as_json(part) for part in value]
+    if pd.isna(value):
+        return None
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, float | np.floating | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    return value if isinstance(value, int) else str(value)
+
+
+_ATTRIBUTES = (
+    *("index", "status", "is_proved", "cost", "lower_bound", "changes", "n_changes"),
+    *("row", "counterfactual", "before", "after", "solved_by", "evaluations"),
+)
 _COLUMNS = {
     "status": TEXT,
     "cost": float,

@@ -121,8 +121,12 @@ def test_native_categories_are_restored(library):
         model = HistGradientBoostingClassifier(max_iter=4, learning_rate=0.5).fit(frame, Y)
         skops.io.dump(model, name := "model.skops")
     results = Explainer(model, frame).explain_many(frame[:8], 1)
-    assert_answers(f"explain {name} --data train.csv --rows rows.csv --target 1", results)
-    run(f"schema train.csv --model {name} -o schema.toml")
+    data = "train.csv"
+    if library == "xgboost" and not hasattr(model.get_booster(), "get_categories"):
+        assert "order of the categories" in run(f"explain {name} --data train.csv --rows rows.csv --target 1", code=2)
+        data += " --categorical " + ",".join(CODES)
+    assert_answers(f"explain {name} --data {data} --rows rows.csv --target 1", results)
+    run(f"schema {data} --model {name} -o schema.toml")
     assert_answers(f"explain {name} --schema schema.toml --rows rows.csv --target 1", results)
 
 

@@ -1,6 +1,6 @@
-"""Rechecks a record's answers against the model and the schema."""
+"""Rechecks a record's results against the model and the schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,13 @@ from cfsolve.results.records.result_arrays import FAILED, INFEASIBLE, OPTIMAL, R
 from cfsolve.solvers.backend import is_settled
 from cfsolve.solvers.check import is_allowed
 
-Faults = Iterator[tuple[NDArray[np.bool_], str]]  # the rows that have a fault, and what it is
-_SCORE_TOLERANCE = 1e-4  # a recorded score can come from the model's form, which rounds in its own way
+Faults = Iterable[tuple[NDArray[np.bool_], str]]  # Each pair marks the rows that have a fault, and words it.
+_SCORE_TOLERANCE = 1e-4  # A recorded score can come from the model's form, which rounds in its own way.
 
 
 class Checker:
+    """Finds the faults in the results of one question."""
+
     def __init__(self, question: Question, judge: Judge) -> None:
         self._question, self._judge = question, judge
         self._action_set = ActionSet(question.schema, Costs(question.schema.features, question.cost))
@@ -54,21 +56,22 @@ class Checker:
         moved = read & result_arrays.answered & denied
         after = before.copy()
         after[moved] = judge.try_to_read(rows.layout, points[moved])
-        valid = judge.meets(after, judge.avoided(before))
-        yield moved & ~valid, "the model rejects the answer"
         avoided = judge.avoided(before)
-        for side, (which, readings, where) in enumerate(
-            ((read & (result_arrays.solved_by != FAILED), before, rows.points), (moved & valid, after, points))
-        ):
+        valid = judge.meets(after, avoided)
+        yield moved & ~valid, "the model rejects the answer"
+        sides = [
+            ("before", read & (result_arrays.solved_by != FAILED), before, rows.points),
+            ("after", moved & valid, after, points),
+        ]
+        for side, (name, which, readings, where) in enumerate(sides):
             wrong = np.zeros(len(rows), dtype=np.bool_)
             if which.any():
                 shown = readings[which]
                 if (outputs := judge.predictors[0].outputs(rows.layout, where[which])) is not None:
                     judge.add_scores(shown, outputs, avoided[which])
-                wrong[which] = ~self._agrees(
-                    shown, result_arrays.predictions[which, side], result_arrays.scores[which, side]
-                )
-            yield wrong, f"the model's output {('before', 'after')[side]} the changes is not the recorded one"
+                recorded = result_arrays.predictions[which, side], result_arrays.scores[which, side]
+                wrong[which] = ~self._agrees(shown, *recorded)
+            yield wrong, f"the model's output {name} the changes is not the recorded one"
 
     def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
         classes, first = self._judge.predictors[0].classes, readings[:, 0]
@@ -90,7 +93,7 @@ def _status_faults(result_arrays: ResultArrays) -> Faults:
 
 
 def refutations(claimed: ResultArrays, fresh: ResultArrays, fewest_changes: bool) -> Faults:
-    """Where a second solve has found what the claims rule out."""
+    """Mark the rows for which a second solve has found what the claims rule out."""
     changes, fresh_changes = claimed.changed.sum(axis=1), fresh.changed.sum(axis=1)
     cheaper = fresh.answered & (fresh.cost + 2 * tolerance(fresh.cost) < claimed.lower_bound)
     if fewest_changes:
@@ -102,6 +105,6 @@ def refutations(claimed: ResultArrays, fresh: ResultArrays, fewest_changes: bool
 
 
 def confirmed(claimed: ResultArrays, fresh: ResultArrays) -> NDArray[np.bool_]:
-    """Where a second solve has proved the claimed bound."""
+    """Mark the rows for which a second solve has proved the claimed bound."""
     proved = fresh.lower_bound + 2 * tolerance(fresh.lower_bound) >= claimed.lower_bound
     return fresh.asked & proved

@@ -1,4 +1,4 @@
-"""Loading and verifying saved results and audits."""
+"""Loads and verifies saved results and audits."""
 
 from os import PathLike
 from typing import Any
@@ -16,7 +16,35 @@ from cfsolve.results.result import Results
 
 
 def load_record(path: str | PathLike[str]) -> Results | Audit:
-    """What `save` wrote. It needs no model, runs no code, and refuses a file that was changed or cut short."""
+    """Open saved results or a saved audit. This needs no model, and runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `save` or `audit(..., record=...)` wrote, with this release or an earlier one.
+
+    Returns
+    -------
+    Results or Audit
+        Whichever was saved. A single `Result` comes back as `Results` of one.
+
+    Raises
+    ------
+    CfsolveError
+        If the file was changed or cut short.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> declined = X[model.predict(X) == "declined"]
+    >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+    >>> results.save("results.jsonl")
+    >>> cfsolve.load_record("results.jsonl") == results
+    True
+    """
     record = read_whole(path)
     return Audit(record) if record.header.grouping else all_results(record)
 
@@ -31,9 +59,43 @@ def verify(
     time_limit: float | None = 10,
     n_jobs: int | None = -1,
 ) -> Verification:
-    """Recheck a record against a model, a list of them or an explainer, and against `rows` if they are given.
+    """Recheck a record: that it is whole, that this model made it, and that each plan is valid and rightly priced.
 
-    With `prove`, each claim is solved again, by the other exact route where there is one.
+    Parameters
+    ----------
+    path : str or path-like
+        Saved results or a saved audit.
+    model : fitted model, list of them, or Explainer
+        What the record was made with.
+    plausibility : fitted outlier detector, optional
+        The plausibility model that the record was made with. An explainer brings its own.
+    rows : table, optional
+        The rows that the record should be about, in its order.
+    prove : bool, default False
+        Whether to solve each claim again, by the other exact route where there is one. Only this catches a false
+        "optimal" or "infeasible".
+    time_limit : float or None, default 10
+        The most seconds to spend on proving one claim. None sets no limit.
+    n_jobs : int or None, default -1
+        The number of cores to prove with. -1 uses them all.
+
+    Returns
+    -------
+    Verification
+        It is true if the record passed, and lists the faults if it did not.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> declined = X[model.predict(X) == "declined"]
+    >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+    >>> results.save("results.jsonl")
+    >>> cfsolve.verify("results.jsonl", model, prove=True)
+    Verified. The answers to 2 rows are valid, allowed and rightly priced.
+    Claims proved again: 2
     """
     if isinstance(model, Explainer):
         model, plausibility = model.model, model.plausibility if plausibility is None else plausibility
@@ -44,11 +106,11 @@ def verify(
     if verifier.record.header.grouping:
         _check_audit(verifier)
     verifier.run(rows, prove, {"time_limit": time_limit, "n_jobs": n_jobs})
-    return verifier.outcome
+    return verifier.verification
 
 
 def _check_audit(verifier: Verifier) -> None:
-    """That the record asks what an audit asks, and of every denied row."""
+    """Check that the record asks what an audit asks, and of every denied row."""
     record = verifier.record
     questions, grouping, schema = record.header.questions, record.header.grouping, record.header.schema
     assert grouping is not None
@@ -64,4 +126,4 @@ def _check_audit(verifier: Verifier) -> None:
             verifier.fail([f"the question {name!r} does not match the audit's"])
         if name != MAIN:
             wrong = record.result_arrays[name].asked != denied
-            verifier.fail_rows(np.arange(len(denied)), iter([(wrong, "an answer is absent or out of place")]), name)
+            verifier.fail_rows(np.arange(len(denied)), [(wrong, "a result is absent or out of place")], name)

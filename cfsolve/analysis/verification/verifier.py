@@ -1,4 +1,4 @@
-"""Verifying a record against a model."""
+"""Verifies a record against a model."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,8 +16,8 @@ from cfsolve.explain.internals import job_of, model_set_of, rebuilt
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.results.records.data_hash import data_hash, labels_hash
 from cfsolve.results.records.model_hash import has_hash
-from cfsolve.results.records.read import Reading
-from cfsolve.results.records.record import DIRECT, MAIN, Record
+from cfsolve.results.records.read import RecordFile
+from cfsolve.results.records.record import DIRECT, MAIN, Record, versions
 from cfsolve.support.text import show
 
 _FAULTS_SHOWN = 20
@@ -26,22 +26,64 @@ _OTHER_ROUTE = {"search": "cpsat", "cpsat": "exact"}
 
 
 class Fault(NamedTuple):
+    """One thing that is wrong with a record.
+
+    Attributes
+    ----------
+    what : str
+        What is wrong.
+    row : hashable or None
+        The label of the row that it concerns, or None if it concerns the whole record.
+    """
+
     what: str
-    row: Hashable = None  # its label; None for the record as a whole
+    row: Hashable = None
 
 
 @dataclass(repr=False)
 class Verification:
-    """It is true if the record passed."""
+    """What `verify` found. It is true if the record passed.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether there is no fault, and every claim that was to be proved again was.
+    faults : list of (what, row)
+        Each fault in words, with the label of its row, or None if it concerns the whole record.
+    notes : list of str
+        Remarks that do not fail the record.
+    n_rows : int
+        The number of rows in the record.
+    n_proved : int or None
+        The number of claims that a second solve confirmed. It is None if there was no second solve.
+    n_unconfirmed : int
+        The number of claims that the second solve could neither confirm nor refute within its limits.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> declined = X[model.predict(X) == "declined"]
+    >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
+    >>> results.save("results.jsonl")
+    >>> verification = cfsolve.verify("results.jsonl", model.set_params(max_depth=4).fit(X, y))
+    >>> verification.ok
+    False
+    >>> verification.faults[0].what
+    'the model, or the plausibility model, is not the one that the record was made with'
+    """
 
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     n_rows: int = 0
-    n_proved: int | None = None  # claims that a second solve confirmed; None if none was asked for
-    n_unconfirmed: int = 0  # claims that it could neither confirm nor refute
+    n_proved: int | None = None
+    n_unconfirmed: int = 0
 
     @property
     def ok(self) -> bool:
+        """Whether there is no fault, and every claim that was to be proved again was."""
         return not self.faults and not self.n_unconfirmed
 
     def __bool__(self) -> bool:
@@ -66,10 +108,12 @@ class Verification:
 
 
 class Verifier:
-    def __init__(self, reading: Reading, model: Any, plausibility: Any) -> None:
-        self._reading, self._model, self._plausibility = reading, model, plausibility
-        self.record: Record = reading.record
-        self.outcome = Verification(n_rows=len(self.record.table))
+    """Runs the checks on one record, and gathers what they find in `verification`."""
+
+    def __init__(self, record_file: RecordFile, model: Any, plausibility: Any) -> None:
+        self._record_file, self._model, self._plausibility = record_file, model, plausibility
+        self.record: Record = record_file.record
+        self.verification = Verification(n_rows=len(self.record.table))
 
     def run(self, rows: Any, prove: bool, options: dict[str, Any]) -> None:
         self.fail(self._file_faults())
@@ -86,32 +130,40 @@ class Verifier:
             self.fail([f"the model does not fit the record. {error}"])
             return
         if header.model_hash is None:
-            self.outcome.notes.append("The record has no hash of its model, so only its answers were compared.")
+            self.verification.notes.append("The record has no hash of its model, so only its answers were compared.")
         elif not has_hash(model_set_of(main), header.model_hash):
             self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
+            self._note_other_versions()
         self._check_failed_rows(main)
         for name in header.questions:
             self._check(name, main)
-        if prove and not self.outcome.faults:
-            self.outcome.n_proved = 0
+        if prove and not self.verification.faults:
+            self.verification.n_proved = 0
             for name in header.questions:
                 self._prove(name, main, options)
 
     def fail(self, faults: Iterable[str]) -> None:
-        self.outcome.faults += map(Fault, faults)
+        self.verification.faults += map(Fault, faults)
 
     def fail_rows(self, positions: NDArray[np.intp], faults: Faults, name: str = MAIN) -> None:
         for wrong, what in faults:
             text = what if name == MAIN else f"{what} ({name})"
-            self.outcome.faults += [Fault(text, row) for row in self.record.table.index[positions[wrong]].tolist()]
+            self.verification.faults += [Fault(text, row) for row in self.record.table.index[positions[wrong]].tolist()]
+
+    def _note_other_versions(self) -> None:
+        here = versions()
+        recorded = self.record.header.versions.items()
+        if others := [f"{name} {version}" for name, version in recorded if here.get(name, version) != version]:
+            self.verification.notes.append(
+                f"The record was made with {', '.join(map(show, others))}. Other versions can change a model's hash."
+            )
 
     def _file_faults(self) -> Iterator[str]:
         record, header = self.record, self.record.header
-        yield from (f"line {number} was changed, added or moved" for number in self._reading.altered)
-        if not self._reading.finished or len(record.table) != header.count:
-            yield f"the record is not whole: it has {len(record.table):,} of {header.count:,} rows" + (
-                "" if self._reading.finished else " and no last line"
-            )
+        yield from (f"line {number} was changed, added or moved" for number in self._record_file.altered)
+        if not self._record_file.finished or len(record.table) != header.count:
+            ending = "" if self._record_file.finished else " and no last line"
+            yield f"the record is not whole: it has {len(record.table):,} of {header.count:,} rows{ending}"
             return
         if data_hash(record.table, header.schema) != header.data_hash:
             yield "the rows do not have the recorded hash"
@@ -129,7 +181,7 @@ class Verifier:
         failed = np.flatnonzero(~np.any([each.asked for each in record.result_arrays.values()], axis=0))
         question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
         fresh, _ = solve_rows(main, question, record.table.iloc[failed], quick)
-        self.fail_rows(failed, iter([(fresh.asked, "it is recorded as failed, but the model takes it")]))
+        self.fail_rows(failed, [(fresh.asked, "it is recorded as failed, but the model takes it")])
 
     def _check(self, name: str, main: Explainer) -> None:
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
@@ -153,7 +205,7 @@ class Verifier:
                     explainer, question, self.record.table.iloc[positions], options | {"backend": route}
                 )
                 faults = list(refutations(claimed, fresh, question.minimize == "changes"))
-                self.fail_rows(positions, iter(faults), name)
+                self.fail_rows(positions, faults, name)
                 standing, proved = ~np.any([wrong for wrong, _ in faults], axis=0), confirmed(claimed, fresh)
-                self.outcome.n_proved = (self.outcome.n_proved or 0) + int((standing & proved).sum())
-                self.outcome.n_unconfirmed += int((standing & ~proved).sum())
+                self.verification.n_proved = (self.verification.n_proved or 0) + int((standing & proved).sum())
+                self.verification.n_unconfirmed += int((standing & ~proved).sum())

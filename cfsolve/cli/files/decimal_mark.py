@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfsolve.cli.files.expectations import Expected
-from cfsolve.cli.files.numbers import COMMA, POINT, Readings, marks_shown
+from cfsolve.cli.files.numbers import COMMA, POINT, Interpretations, marks_shown
 from cfsolve.cli.files.spelling import tidy
-from cfsolve.cli.files.table import Table
+from cfsolve.cli.files.table import FileTable
 
 _NAMED = {"point": POINT, "comma": COMMA}
 
 
-def decimal_mark(column: Mapping[Any, Readings], table: Table, expected: Expected, option: str | None) -> str | None:
-    """The mark under which to read a column's doubtful cells, or None if the user must say."""
+def decimal_mark(
+    column: Mapping[Any, Interpretations], table: FileTable, expected: Expected, option: str | None
+) -> str | None:
+    """Return the mark under which to read a column's doubtful cells, or None if the user must say."""
     doubtful = {cell: read for cell, read in column.items() if read.in_doubt}
     shown = marks_shown(column.values())
     written = {read.written_mark for read in doubtful.values()}
@@ -36,6 +38,6 @@ def decimal_mark(column: Mapping[Any, Readings], table: Table, expected: Expecte
     return likely if likely in fitting or not fitting else _NAMED.get(option or "")
 
 
-def _may_be_thousands(column: Mapping[Any, Readings]) -> bool:
+def _may_be_thousands(column: Mapping[Any, Interpretations]) -> bool:
     """Programs that write 1.25 do not write 1.250, and 1.275 beside 850 may well be 1275."""
     return any(not read.in_doubt or tidy(str(cell)).endswith("0") for cell, read in column.items())

@@ -1,4 +1,4 @@
-"""What a model or a schema says that each column holds."""
+"""Describes what a model or a schema says that each column holds."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +18,8 @@ MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a",
 class Holds(Enum):
     UNKNOWN = auto()
     NUMBERS = auto()
-    CODES = auto()  # categories, which need not be listed
-    DECLARED_CODES = auto()  # the user has said so, and the spellings are not in doubt
+    CODES = auto()  # The column holds categories, which need not be listed.
+    DECLARED_CODES = auto()  # The user has said that it holds categories, so their spellings are not in doubt.
     TIMES = auto()
 
 
@@ -27,12 +27,13 @@ class Holds(Enum):
 class Expected:
     holds: Holds = Holds.UNKNOWN
     categories: tuple[Any, ...] = ()
-    native: bool = False  # whether the model needs a category dtype
+    native: bool = False  # The model needs a category dtype.
     ordered: bool = False
     precision: type[np.floating] = np.float64
     range: tuple[float, float] | None = None
     whole: bool = False
-    # For a model that cannot list its categories: those of some texts that it is seen to know.
+    coded_by_position: bool = False  # The model goes by the order of the categories, and has not kept it.
+    # For a model that cannot list its categories, this picks those of some texts that it is seen to know.
     known_among: Callable[[Collection[str]], set[str]] | None = None
 
     def fits(self, number: float | None) -> bool:
@@ -40,7 +41,7 @@ class Expected:
         return number is not None and low <= number <= high
 
     def misspelt(self, texts: Collection[str]) -> tuple[str, str] | None:
-        """If such a model knows none of the texts, one of them and the other spelling in which it does."""
+        """If such a model knows none of the texts, return one of them and the other spelling in which it does."""
         if self.known_among is None or self.known_among(texts):
             return None
         others = {other: text for text in texts for other in (text.lower(), text.upper(), text.title(), f" {text}")}
@@ -67,7 +68,7 @@ def of_categories(categories: Iterable[Any], *, native: bool = False, ordered: b
 
 
 def merged(found: Iterable[tuple[Hashable, Expected]]) -> dict[Hashable, Expected]:
-    """One expectation a column, where several steps or models read it. The one that says most leads."""
+    """Return one expectation for each column, where several steps or models read it. The one that says most leads."""
     result: dict[Hashable, Expected] = {}
     for column, expected in found:
         pair = (result.get(column, expected), expected)
@@ -78,7 +79,7 @@ def merged(found: Iterable[tuple[Hashable, Expected]]) -> dict[Hashable, Expecte
 
 
 def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expected]:
-    """A row may also hold a category that only the model knows."""
+    """Return what the schema expects. A row may also hold a category that only the model knows."""
     result = {}
     for column, expected in schema_columns(schema):
         known = by_model.get(column, Expected())

@@ -37,13 +37,13 @@ def writer_for(path: Path) -> Callable[[pd.DataFrame, Path], None]:
 
 
 def _scalar(value: Any) -> Any:
-    """None, a Boolean, a number or text."""
+    """Return the value as None, a Boolean, a number or text."""
     if isinstance(value, tuple):
         return show(value)
     if pd.isna(value):
         return None
     if pd.api.types.is_float(value):
-        return float(str(value))  # a float32 keeps its short decimals
+        return float(str(value))  # This way a float32 keeps its short decimals.
     value = plain(value)
     return value if isinstance(value, int | str) else str(value)
 
@@ -75,7 +75,7 @@ def _excel(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.cell import WriteOnlyCell
 
     def cell(value: Any) -> Any:
-        if value is None or (isinstance(value, int | float) and abs(value) < 1e15):  # Excel keeps 15 digits
+        if value is None or (isinstance(value, int | float) and abs(value) < 1e15):  # Excel keeps 15 digits.
             return value
         text = WriteOnlyCell(page, _without_controls(str(value)))
         text.data_type = "s"
@@ -107,9 +107,9 @@ def _parquet(frame: pd.DataFrame, path: Path) -> None:
 def _one_type(column: pd.Series) -> Any:
     values = list(map(_scalar, column))
     types = {type(value) for value in values if value is not None}
-    if len(types) > 1 and types != {int, float}:
-        values = [None if value is None else str(value) for value in values]
-    return pd.array(values, dtype=None if types else TEXT)
+    if types in ({bool}, {int}, {float}, {int, float}):
+        return pd.array(values)
+    return pd.array([None if value is None else str(value) for value in values], dtype=TEXT)
 
 
 _WRITERS = {

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from cfsolve.cli.files.numbers import POINT, readings
+from cfsolve.cli.files.numbers import POINT, interpretations
 from cfsolve.cli.files.spelling import Spellings, tidy
 
 LINES_SEARCHED = 100
 
-Line = Sequence[Any]
+Cells = Sequence[Any]
 
 
-class Header(NamedTuple):
-    """A guess. Of two guesses, the one with the greater `merit` is the better."""
+class HeaderGuess(NamedTuple):
+    """One line may be the header. Of two such guesses, the one with the greater `merit` is the better."""
 
     position: int
-    known: int  # cells that are expected names
-    fitting: int  # lines from here on that are as long
+    known: int  # This many of its cells are expected names.
+    fitting: int  # This many lines from here on are as long.
     width: int
 
     @property
@@ -28,8 +28,8 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not tidy(cell))
 
 
-def find_header(lines: Sequence[Line], names: Spellings) -> Header | None:
-    """The first line with the most expected names or, if none has any, the first that is full."""
+def find_header(lines: Sequence[Cells], names: Spellings) -> HeaderGuess | None:
+    """Find the first line with the most expected names or, if none has any, the first that is full."""
     filled = [[cell for cell in line if not is_blank(cell)] for line in lines]
     if not any(filled):
         return None
@@ -39,20 +39,20 @@ def find_header(lines: Sequence[Line], names: Spellings) -> Header | None:
     else:
         # pandas leaves the first cell of its header empty, above the index.
         widths = [
-            len(cells) + (len(cells) > 1 and is_blank(line[0])) if cells else 0
+            len(cells) + 1 if len(cells) > 1 and is_blank(line[0]) else len(cells)
             for cells, line in zip(filled, lines, strict=True)
         ]
         position = widths.index(max(widths))
     fitting = sum(len(line) == len(lines[position]) for line in lines[position:])
-    return Header(position, known[position], fitting, len(filled[position]))
+    return HeaderGuess(position, known[position], fitting, len(filled[position]))
 
 
-def holds_values(header: Header, lines: Sequence[Line]) -> bool:
-    """Whether the line looks like a row of data, which must not be lost as a header."""
+def holds_values(header: HeaderGuess, lines: Sequence[Cells]) -> bool:
+    """Tell whether the line looks like a row of data, which must not be lost as a header."""
     cells = [cell for cell in lines[header.position] if not is_blank(cell)]
-    numbers = [readings(cell).under(POINT) for cell in cells if readings(cell).is_number]
+    numbers = [interpretations(cell).under(POINT) for cell in cells if interpretations(cell).is_number]
     if header.known or not numbers:
         return False
-    counts_columns = numbers == list(range(len(numbers))) and len(numbers) >= min(len(cells), 3)  # as pandas does
+    counts_columns = numbers == list(range(len(numbers))) and len(numbers) >= min(len(cells), 3)  # pandas does this.
     names_years = len(numbers) < len(cells) and all(number in range(1900, 2200) for number in numbers)
     return not (counts_columns or names_years)

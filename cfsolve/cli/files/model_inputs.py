@@ -21,16 +21,16 @@ from cfsolve.cli.files.spelling import Spellings, fold
 from cfsolve.models.adapters import INNER_MODELS, as_estimator
 from cfsolve.models.predictor import dropped_inputs, input_names
 
-Columns = Sequence[Hashable | None]  # the raw column that each input still is, or None if a step has changed it
+Columns = Sequence[Hashable | None]  # Each input is still a raw column, or is None if a step has changed it.
 Seen = Callable[[Hashable], Collection[Any]]
-Finding = tuple[Hashable | None, Expected]
+Clue = tuple[Hashable | None, Expected]
 
 _NUMBERS = Expected(Holds.NUMBERS)
-_STRANGER = "\t"  # a category that no model has seen
+_STRANGER = "\t"  # No model has seen this category.
 
 
 def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
-    """The columns that the model was fitted on or, with `used`, those of them that it does not drop."""
+    """Return the columns that the model was fitted on or, with `used`, those of them that it does not drop."""
     estimator = as_estimator(model)
     names = input_names(estimator)
     dropped = dropped_inputs(estimator) if used else set()
@@ -38,18 +38,21 @@ def named_inputs(model: Any, *, used: bool = False) -> list[Hashable] | None:
 
 
 def expected_by(models: Iterable[Any], columns: Sequence[Hashable], seen: Seen) -> dict[Hashable, Expected]:
-    """`columns` are in the order that a model without names takes them. `seen` gives one's distinct cells."""
+    """Return what the models expect of each column.
+
+    `columns` are in the order that a model without names takes them, and `seen` gives a column's distinct cells.
+    """
     known = Spellings(columns)
-    findings = (
-        finding
+    clues = (
+        clue
         for model in models
-        for finding in _follow(model, [known.get(name) for name in named_inputs(model) or columns], seen)
+        for clue in _follow(model, [known.get(name) for name in named_inputs(model) or columns], seen)
     )
-    return merged(finding for finding in findings if finding[0] is not None)
+    return merged(clue for clue in clues if clue[0] is not None)
 
 
-def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
-    """Yields what the step shows, and returns its output columns; none, if it changes them all."""
+def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Clue, None, Columns]:
+    """Yield what the step shows, and return its output columns. There are none if it changes them all."""
     if not any(column is not None for column in columns):
         return []
     if type(step).__name__ in INNER_MODELS or isinstance(step, FeatureUnion):
@@ -72,7 +75,7 @@ def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Finding, None,
     return []
 
 
-def _column_transformer(step: ColumnTransformer, columns: Columns, seen: Seen) -> Generator[Finding, None, Columns]:
+def _column_transformer(step: ColumnTransformer, columns: Columns, seen: Seen) -> Generator[Clue, None, Columns]:
     outputs: list[Hashable | None] = []
     for name, part, _ in step.transformers_:
         if part != "drop":
@@ -103,7 +106,10 @@ def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
         return
     elif getattr(step, "is_categorical_", None) is not None:
         encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
-        lists, native = iter(encoder.categories_), isinstance(step.categorical_features, str)  # "from_dtype"
+        lists, native = (
+            iter(encoder.categories_),
+            isinstance(step.categorical_features, str),
+        )  # The one string is "from_dtype".
         yield from (of_categories(next(lists), native=native) if code else _NUMBERS for code in step.is_categorical_)
     elif not isinstance(getattr(step, "estimator", None), Pipeline):
         yield from [_NUMBERS] * len(columns)
@@ -120,7 +126,8 @@ def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
         elif lists and (values := _whole_names(lists[i])):
             yield of_categories(values, native=True)
         else:
-            yield Expected(Holds.CODES, native=booster.feature_names is not None)
+            is_native = booster.feature_names is not None
+            yield Expected(Holds.CODES, native=is_native, coded_by_position=is_native and not lists)
 
 
 def _catboost(model: Any, count: int) -> list[Expected]:

@@ -43,7 +43,7 @@ def load_model(path: Path, allow_pickle: bool = False) -> Any:
         raise
     except ModuleNotFoundError as error:
         raise CfsolveError(f"{str(path)!r} needs the module {error.name!r}. Install it beside cfsolve.") from None
-    except Exception as error:  # each library has its own errors for a damaged file
+    except Exception as error:  # Each library has its own errors for a damaged file.
         reason = str(error).partition("\n")[0][:300] or type(error).__name__
         raise CfsolveError(
             f"{str(path)!r} cannot be loaded as {kind}: {reason}\nSave it again, with the library versions used here."

@@ -1,4 +1,4 @@
-"""Numbers as people write them, with a decimal point or a decimal comma."""
+"""Reads numbers as people write them, with a decimal point or a decimal comma."""
 
 import re
 import unicodedata
@@ -22,8 +22,8 @@ _WRITTEN = {
 }
 
 
-class Readings(NamedTuple):
-    """A cell's value under each decimal mark; None where it is not a number."""
+class Interpretations(NamedTuple):
+    """These are a cell's values under each decimal mark, or None where it is not a number."""
 
     point: Number | None
     comma: Number | None
@@ -34,41 +34,41 @@ class Readings(NamedTuple):
 
     @property
     def in_doubt(self) -> bool:
-        """As in `1,234`, which is a little over one or a little over a thousand."""
+        """Whether the values differ, as for `1,234`, which is a little over one or a little over a thousand."""
         return self.point is not None and self.comma is not None and self.point != self.comma
 
     @property
     def written_mark(self) -> str:
-        """The mark in a doubtful cell."""
+        """The mark that a doubtful cell is written with."""
         return POINT if abs(self.point or 0) < abs(self.comma or 0) else COMMA
 
     def under(self, mark: str) -> Number | None:
-        """The value under this mark, or else the only value."""
-        first, second = self if mark == POINT else self[::-1]
+        """Return the value under this mark, or else the only value."""
+        first, second = (self.point, self.comma) if mark == POINT else (self.comma, self.point)
         return second if first is None else first
 
 
-def readings(cell: Any) -> Readings:
+def interpretations(cell: Any) -> Interpretations:
     if isinstance(cell, int | float):
-        return Readings(cell, cell)
+        return Interpretations(cell, cell)
     if isinstance(cell, Decimal):
-        return readings(float(cell))
+        return interpretations(float(cell))
     text = str(cell)
     if _INTEGER.fullmatch(text):
-        return Readings(number := int(text), number)
+        return Interpretations(int(text), int(text))
     if _PLAIN_DECIMAL.fullmatch(text):
-        return Readings(float(text), None)
+        return Interpretations(float(text), None)
     text = "".join(map(_typed_plainly, tidy(text)))
-    return Readings(_parse(text, POINT), _parse(text, COMMA))
+    return Interpretations(_parse(text, POINT), _parse(text, COMMA))
 
 
-def marks_shown(cells: Iterable[Readings]) -> set[str]:
-    """The decimal marks that some cell cannot be read without."""
+def marks_shown(cells: Iterable[Interpretations]) -> set[str]:
+    """Return the decimal marks that some cell cannot be read without."""
     return {POINT if comma is None else COMMA for point, comma in cells if (point is None) != (comma is None)}
 
 
 def _typed_plainly(char: str) -> str:
-    # Not NFKC as a whole, which would read 10² as 102.
+    # Only part of NFKC is applied, since the whole would read 10² as 102.
     widened = unicodedata.decomposition(char).startswith(("<wide>", "<noBreak>"))
     return unicodedata.normalize("NFKC", char) if widened else char.replace("\u2212", "-")
 

@@ -17,17 +17,17 @@ from typing import Any
 
 import pandas as pd
 
-from cfsolve.cli.files.header import LINES_SEARCHED, Header, Line, find_header, holds_values, is_blank
+from cfsolve.cli.files.header import LINES_SEARCHED, Cells, HeaderGuess, find_header, holds_values, is_blank
 from cfsolve.cli.files.spelling import Spellings
-from cfsolve.cli.files.table import Table
+from cfsolve.cli.files.table import FileTable
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.support.compat import TEXT
 
 _DELIMITERS = ",;\t|"
-_CHARACTERS_SEARCHED = 200_000  # for the header, so that a wide file is not read four times
-_LINES_AT_ONCE = 20_000  # held as Python strings, before pandas packs them
-_LONGEST_CELL = 2**31 - 1  # under a wrong delimiter a whole line is one cell, and a wide one passes csv's default
+_CHARACTERS_SEARCHED = 200_000  # The header is sought only in these, so that a wide file is not read four times.
+_LINES_AT_ONCE = 20_000  # This many are held as Python strings, before pandas packs them.
+_LONGEST_CELL = 2**31 - 1  # Under a wrong delimiter a whole line is one cell, which can pass csv's own limit.
 
 
 def read_table(
@@ -36,8 +36,8 @@ def read_table(
     encoding: str = "utf-8",
     sheet: str | None = None,
     most_columns: int = MAX_TABLE_COLUMNS,
-) -> Table:
-    """`names` are the columns that are expected. They show which line is the header."""
+) -> FileTable:
+    """Read the file in the format of its ending. The expected `names` show which line is the header."""
     suffix, known = path.suffix.lower(), Spellings(map(str, names))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip"):
         raise CfsolveError(f"Cannot read {str(path)!r}. Save the table as .csv, .xlsx or .parquet.")
@@ -54,7 +54,7 @@ def read_table(
         raise CfsolveError(f"Cannot read {str(path)!r}: {reason}. Check the path and the file.") from None
 
 
-def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Table:
+def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> FileTable:
     csv.field_size_limit(_LONGEST_CELL)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
@@ -72,21 +72,30 @@ def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Tab
         raise CfsolveError(f"{str(path)!r} is not a CSV file: {error}. Save it again as CSV.") from None
 
 
-def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> Table:
+def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> FileTable:
     def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
         # Otherwise leading spaces are kept: a model may have been fitted on categories that start with one.
-        spaced_quotes = any(f'{delimiter} "' in line for line in first)
-        return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced_quotes, strict=strict)
+        is_padded = delimiter == " " or any(f'{delimiter} "' in line for line in first)
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded, strict=strict)
 
-    tops = {delimiter: _top(reader(first, delimiter, strict=False)) for delimiter in _DELIMITERS}
+    tops = {delimiter: _top(reader(first, delimiter, strict=False)) for delimiter in _delimiters(first)}
     delimiter, header = _best_headers(path, tops, names, most_columns)[0]
     lines = islice(_numbered(path, reader(chain(first, rest), delimiter, strict=True)), header.position, None)
     written = next(lines)[1]
     body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
     usual = Counter(map(len, body)).most_common(1)
     rows = _even(path, lines, written, usual[0][0] if usual else 0)
-    parts = [_frame(part, len(written), TEXT) for part in iter(lambda: dict(islice(rows, _LINES_AT_ONCE)), {})]
-    return Table(path, written, pd.concat(parts or [_frame({}, len(written), TEXT)]), "text", delimiter)
+    parts = []
+    while part := dict(islice(rows, _LINES_AT_ONCE)):
+        parts.append(_frame(part, len(written), TEXT))
+    return FileTable(path, written, pd.concat(parts or [_frame({}, len(written), TEXT)]), "text", delimiter)
+
+
+def _delimiters(first: list[str]) -> str:
+    """Spaces also stand inside values, so they separate them only if nothing else could and every line has some."""
+    has_other = any(delimiter in line for line in first for delimiter in _DELIMITERS)
+    is_spaced = all(len(line.split()) != 1 for line in first)
+    return ", " if is_spaced and not has_other else _DELIMITERS
 
 
 def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
@@ -100,9 +109,9 @@ def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
 
 
 def _even(
-    path: Path, lines: Iterable[tuple[int, list[str]]], header: Line, usual: int
+    path: Path, lines: Iterable[tuple[int, list[str]]], header: Cells, usual: int
 ) -> Iterator[tuple[int, list[str]]]:
-    """The lines that are not empty. One of another length than the rest has its values in the wrong columns."""
+    """Yield the lines that are not empty. One of another length than the rest has its values in the wrong columns."""
     named = max(position for position, cell in enumerate(header) if not is_blank(cell)) + 1
     lengths = {len(header), max(usual, named)}
     for number, cells in lines:
@@ -116,7 +125,7 @@ def _even(
         yield number, cells
 
 
-def _top(lines: Iterable[Line]) -> list[Line]:
+def _top(lines: Iterable[Cells]) -> list[Cells]:
     return [line[: MAX_TABLE_COLUMNS + 1] for line in islice(lines, LINES_SEARCHED)]
 
 
@@ -129,9 +138,9 @@ def _require_narrow(path: Path, width: int, most_columns: int) -> None:
 
 
 def _best_headers(
-    path: Path, tops: dict[str, list[Line]], names: Spellings, most_columns: int
-) -> list[tuple[str, Header]]:
-    """The ways to see the file (by delimiter, or by sheet) that have a header, best first."""
+    path: Path, tops: dict[str, list[Cells]], names: Spellings, most_columns: int
+) -> list[tuple[str, HeaderGuess]]:
+    """Return the ways to see the file (by delimiter, or by sheet) that have a header, best first."""
     found = [(key, header) for key, lines in tops.items() if (header := find_header(lines, names))]
     if not found:
         raise CfsolveError(f"{str(path)!r} is empty. It needs a header and rows.")
@@ -146,7 +155,7 @@ def _best_headers(
     return found
 
 
-def _excel(path: Path, names: Spellings, sheet: str | None, most_columns: int) -> Table:
+def _excel(path: Path, names: Spellings, sheet: str | None, most_columns: int) -> FileTable:
     with _workbook(path, values=True) as book:
         tops = {page.title: _top(page.values) for page in _pages(path, book, sheet)}
         (title, header), *others = _best_headers(path, tops, names, most_columns)
@@ -156,10 +165,10 @@ def _excel(path: Path, names: Spellings, sheet: str | None, most_columns: int) -
     written = ["" if cell is None else str(cell) for cell in lines[header.position]]
     numbered = islice(enumerate(lines, start=1), header.position + 1, None)
     rows = {number: line for number, line in numbered if not all(map(is_blank, line))}
-    return Table(path, written, _frame(rows, len(written), object), "excel")
+    return FileTable(path, written, _frame(rows, len(written), object), "excel")
 
 
-def _frame(rows: Mapping[int, Line], width: int, dtype: Any) -> pd.DataFrame:
+def _frame(rows: Mapping[int, Cells], width: int, dtype: Any) -> pd.DataFrame:
     even = [line if len(line) == width else [*line, *[None] * width][:width] for line in rows.values()]
     return pd.DataFrame(even, index=list(rows), columns=range(width), dtype=dtype)
 
@@ -169,10 +178,10 @@ def _workbook(path: Path, *, values: bool) -> Iterator[Any]:
     import openpyxl
 
     with _damaged(path, "an Excel workbook"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about styles and other features that hold no values
+        warnings.simplefilter("ignore", UserWarning)  # They are about styles and the like, which hold no values.
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=values)) as book:
             for page in book.worksheets:
-                page.reset_dimensions()  # some programs state a size that cuts rows off
+                page.reset_dimensions()  # Some programs state a size that cuts rows off.
             yield book
 
 
@@ -185,12 +194,12 @@ def _pages(path: Path, book: Any, sheet: str | None) -> list[Any]:
     return [book[title]]
 
 
-def _calculated_lines(path: Path, page: Any) -> list[Line]:
-    """The sheet's values. A formula that no spreadsheet program has calculated would read as a missing one."""
+def _calculated_lines(path: Path, page: Any) -> list[Cells]:
+    """Return the sheet's values. A formula that no spreadsheet program has calculated would read as a missing one."""
     from openpyxl.cell.read_only import EMPTY_CELL
 
-    lines: list[Line] = []
-    unset: set[str] = set()  # a formula that gave empty text is not among these: it has the type "str"
+    lines: list[Cells] = []
+    unset: set[str] = set()  # A formula that gave empty text is not among these, since its type is "str".
     for row in page.rows:
         lines.append([cell.value for cell in row])
         unset.update(c.coordinate for c in row if c.value is None and c.data_type == "n" and c is not EMPTY_CELL)
@@ -205,7 +214,7 @@ def _calculated_lines(path: Path, page: Any) -> list[Line]:
     return lines
 
 
-def _parquet(path: Path, most_columns: int) -> Table:
+def _parquet(path: Path, most_columns: int) -> FileTable:
     from pyarrow.parquet import ParquetDataset
 
     with _damaged(path, "a Parquet file"):
@@ -214,7 +223,7 @@ def _parquet(path: Path, most_columns: int) -> Table:
     keys = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(keys) if keys else frame
     cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-    return Table(path, list(map(str, frame.columns)), cells, "parquet")
+    return FileTable(path, list(map(str, frame.columns)), cells, "parquet")
 
 
 @contextmanager

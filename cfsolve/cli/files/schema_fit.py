@@ -17,13 +17,13 @@ from cfsolve.schema.rules.source import TOKEN, Token
 
 
 def with_model_names(schema: Schema, names: Iterable[Hashable]) -> Schema:
-    """The schema with its columns spelt as the models spell them."""
+    """Return the schema with its columns spelt as the models spell them."""
     exact = {str(column).replace(" ", "_") for column in schema.dtypes} | set(map(str, schema.dtypes))
     return _Respelling(_spelt_as(schema.dtypes, names, taken=exact), {}).schema(schema)
 
 
 def with_model_categories(schema: Schema, by_model: Expectations) -> Schema:
-    """The schema with the models' spelling of its categories, and the category dtypes that they need."""
+    """Return the schema with the models' spelling of its categories, and the category dtypes that they need."""
     spelt = {
         column: _spelt_as(expected.categories, by_model[column].categories, taken=set(expected.categories))
         for column, expected in schema_columns(schema)
@@ -39,13 +39,18 @@ def with_model_categories(schema: Schema, by_model: Expectations) -> Schema:
                 "Make the schema with `cfsolve schema --model`, which reads the data as the model needs it."
             )
         if known.native and not isinstance(dtypes[column], pd.CategoricalDtype):
+            if known.coded_by_position:
+                raise CfsolveError(
+                    f"The model goes by the order of the categories of {column!r}, and neither it nor the schema has "
+                    "kept that order. Make the schema with `cfsolve schema --model`."
+                )
             listed = dict.fromkeys(known.categories + expected.categories)
             dtypes[column] = pd.CategoricalDtype(list(listed), known.ordered)
     return replace(schema, dtypes=dtypes)
 
 
 def _spelt_as(written: Iterable[Any], right: Iterable[Any], taken: set[Any]) -> dict[Any, str]:
-    """For each written text that is not right, the one right text that it stands for, unless that is `taken`."""
+    """Map each written text that is not right to the one right text that it stands for, unless that is `taken`."""
     spellings = Spellings(text for text in right if isinstance(text, str))
     found = {text: spellings.matches(text) for text in written if isinstance(text, str)}
     meant = {matches[0]: text for text, matches in found.items() if len(matches) == 1 and matches[0] not in taken}
@@ -75,7 +80,7 @@ def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
 @dataclass(frozen=True)
 class _Respelling:
     names: Mapping[Any, str]
-    categories: Mapping[Hashable, Mapping[Any, str]]  # by column
+    categories: Mapping[Hashable, Mapping[Any, str]]  # The keys are columns.
 
     def schema(self, schema: Schema) -> Schema:
         if not self.names and not any(self.categories.values()):

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 
 from cfsolve.errors import CfsolveError, listing
 
-Node = dict[str, Any]  # This is how the file describes one object.
+SkopsNode = dict[str, Any]  # This is how the file describes one object.
 
 # Names are listed, and not prefixes, since a library also has functions that read files, download or run code.
 # Before adding one, read its `__setstate__`, `__getattr__`, `__call__` and `__del__`. SciPy's distributions are
@@ -104,12 +104,12 @@ def _remedy_for(unknown: list[str]) -> str:
     return ""
 
 
-def _nodes(content: bytes) -> list[Node]:
+def _nodes(content: bytes) -> list[SkopsNode]:
     """Return the description of every object in the file."""
-    nodes: list[Node] = []
-    by_id: dict[Any, Node] = {}
+    nodes: list[SkopsNode] = []
+    by_id: dict[Any, SkopsNode] = {}
 
-    def collect(node: Node) -> Node:
+    def collect(node: SkopsNode) -> SkopsNode:
         if "__loader__" in node:
             node.pop("file", None)  # Each copy of some bytes is stored under a new name.
             identity = node.pop("__id__", None)
@@ -125,11 +125,11 @@ def _nodes(content: bytes) -> list[Node]:
     return nodes
 
 
-def _name(node: Node) -> str:
+def _name(node: SkopsNode) -> str:
     return f"{node['__module__']}.{node['__class__']}"
 
 
-def _is_trusted(node: Node) -> bool:
+def _is_trusted(node: SkopsNode) -> bool:
     loader, module, name = node["__loader__"], node["__module__"], node["__class__"]
     if name in _TRUSTED.get(loader, {}).get(module, "").split():
         return True
@@ -139,7 +139,7 @@ def _is_trusted(node: Node) -> bool:
     return isinstance(found, type) and issubclass(found, BaseEstimator) and found.__module__ == module
 
 
-def _is_used_plainly(node: Node) -> bool:
+def _is_used_plainly(node: SkopsNode) -> bool:
     loader, content = node["__loader__"], node.get("content")
     if loader == "PartialNode":
         return node["content"]["func"]["__loader__"] == "FunctionNode"
@@ -151,7 +151,7 @@ def _is_used_plainly(node: Node) -> bool:
     return True
 
 
-def _is_plain_state(node: Node, state: Node) -> bool:
+def _is_plain_state(node: SkopsNode, state: SkopsNode) -> bool:
     """Tell whether the object's attributes are in plain view, and name only methods that predict."""
     if state["__loader__"] == "JsonNode":
         return state["content"] == "null"
@@ -163,11 +163,11 @@ def _is_plain_state(node: Node, state: Node) -> bool:
     )
 
 
-def _type_of(node: Node) -> type:
+def _type_of(node: SkopsNode) -> type:
     return getattr(import_module(node["__module__"]), node["__class__"])
 
 
-def _names_predictions(node: Node) -> bool:
+def _names_predictions(node: SkopsNode) -> bool:
     if node["__loader__"] in ("ListNode", "TupleNode"):
         return all(map(_names_predictions, node["content"]))
     if node["__loader__"] != "JsonNode":

@@ -17,7 +17,7 @@ def tidy(text: str) -> str:
 
 
 def fold(value: object) -> str:
-    """The text without the differences that people do not mean: letter case, spacing and Unicode form."""
+    """Return the text without the differences that people do not mean: letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", tidy(str(value))).casefold().split())
 
 
@@ -37,7 +37,7 @@ _KEYS: tuple[Callable[[Any], Hashable], ...] = (str, lambda value: str(value).st
 
 
 class Spellings:
-    """Known values, by how they are written. A closer spelling wins over a looser one."""
+    """Looks up known values by how they are written. A closer spelling wins over a looser one."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._values = list(dict.fromkeys(values))

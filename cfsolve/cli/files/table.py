@@ -1,4 +1,4 @@
-"""A file's cells under its header, before they are given a meaning."""
+"""Holds a file's cells under its header, before they are given a meaning."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from cfsolve.cli.files.numbers import marks_shown, readings
+from cfsolve.cli.files.numbers import interpretations, marks_shown
 from cfsolve.cli.files.spelling import Spellings, tidy
 from cfsolve.errors import CfsolveError, listing, suggestion
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     path: Path
     header: Sequence[str]
-    cells: pd.DataFrame  # columns by position; the index numbers the rows as the file does
+    cells: pd.DataFrame  # Its columns go by position, and its index numbers the rows as the file does.
     format: Literal["text", "excel", "parquet"]
     delimiter: str = ""
 
@@ -26,7 +26,7 @@ class Table:
         return line if position is None else f"{line}, column {tidy(self.header[position])!r}"
 
     def locate(self, names: Iterable[Hashable]) -> dict[Any, int]:
-        """The position of each of the names that the header holds, however it is spelt there."""
+        """Return the position of each of the names that the header holds, however it is spelt there."""
         wanted = list(dict.fromkeys(names))
         exact = {str(name) for name in wanted}
         loose = Spellings(written for written in self.header if written not in exact)
@@ -53,7 +53,7 @@ class Table:
         return found
 
     def named_column(self, typed: str, option: str) -> int:
-        """The position of the column that an option names."""
+        """Return the position of the column that an option names."""
         found = self.locate([typed])
         if not found:
             raise CfsolveError(
@@ -64,7 +64,7 @@ class Table:
     @cached_property
     def decimal_marks(self) -> set[str]:
         texts = {cell for _, column in self.cells.items() for cell in column.tolist() if isinstance(cell, str)}
-        return marks_shown(map(readings, texts))
+        return marks_shown(map(interpretations, texts))
 
     def _unclear(self, problem: str) -> CfsolveError:
         return CfsolveError(f"{problem} in {str(self.path)!r}. Give each column its own, exact name.")

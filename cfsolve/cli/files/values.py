@@ -14,9 +14,9 @@ import pandas as pd
 from cfsolve.cli.files.decimal_mark import decimal_mark
 from cfsolve.cli.files.expectations import MISSING, Expectations, Expected, Holds
 from cfsolve.cli.files.header import is_blank
-from cfsolve.cli.files.numbers import Readings, readings
+from cfsolve.cli.files.numbers import Interpretations, interpretations
 from cfsolve.cli.files.spelling import Spellings, fold, tidy
-from cfsolve.cli.files.table import Table
+from cfsolve.cli.files.table import FileTable
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.schema.dtypes import plain
 
@@ -25,16 +25,16 @@ _PADDED = re.compile(r"0\d+")
 _BARE_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
 _PLAIN_NUMBER = r"(-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{2})?)?"
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b")
-_RARE = 0.02  # text in a smaller share of a column of numbers is taken for a slip
-_MANY_NUMBERS = 20  # more distinct numbers than this are amounts, not categories such as 1, 2, 3 and "more"
+_RARE = 0.02  # Text in a smaller share of a column of numbers is taken for a slip.
+_MANY_NUMBERS = 20  # More distinct numbers than this are amounts, not categories such as 1, 2, 3 and "more".
 
-Meanings = dict[Any, Any]  # cell -> value; a cell that is left out is missing
+Meanings = dict[Any, Any]  # It maps each cell to its value. A cell that is left out is missing.
 
 
 def read_columns(
-    table: Table, positions: Mapping[Any, int], expected: Expectations, decimal: str | None = None
+    table: FileTable, positions: Mapping[Any, int], expected: Expectations, decimal: str | None = None
 ) -> pd.DataFrame:
-    """The columns at these positions, under these names."""
+    """Read the columns at these positions, under these names."""
     columns = {
         name: _Column(table, position, expected.get(name, Expected()), decimal).read()
         for name, position in positions.items()
@@ -45,7 +45,7 @@ def read_columns(
     return frame.reset_index(drop=True)
 
 
-def _ends_in_totals(table: Table, frame: pd.DataFrame) -> bool:
+def _ends_in_totals(table: FileTable, frame: pd.DataFrame) -> bool:
     """Totals taken for a row would stretch every range, and so change every cost."""
     if len(frame) < 3:
         return False
@@ -58,15 +58,15 @@ def _ends_in_totals(table: Table, frame: pd.DataFrame) -> bool:
     return telling > 1 and len(frame) > 4 and (sums | np.isnan(last)).all()
 
 
-def read_keys(table: Table, position: int) -> pd.Index:
-    """A column of identifiers, as written."""
+def read_keys(table: FileTable, position: int) -> pd.Index:
+    """Read a column of identifiers as they are written."""
     return pd.Index(_Column(table, position, Expected(Holds.DECLARED_CODES), None).read())
 
 
 class _Column:
-    """Each distinct cell is looked at once."""
+    """Reads one column, and looks at each distinct cell only once."""
 
-    def __init__(self, table: Table, position: int, expected: Expected, decimal: str | None) -> None:
+    def __init__(self, table: FileTable, position: int, expected: Expected, decimal: str | None) -> None:
         self.table, self.position, self.expected, self.decimal = table, position, expected, decimal
         self.cells = table.cells[position]
 
@@ -82,7 +82,7 @@ class _Column:
         return values.astype("category")
 
     def _holds_plain_decimals(self) -> bool:
-        """Measurements as programs write them. Nearly all cells differ, and Arrow reads them ten times faster."""
+        """Tell whether these are measurements as programs write them, which Arrow reads ten times faster."""
         return (
             self.table.delimiter == ","
             and self.expected.holds in (Holds.NUMBERS, Holds.UNKNOWN)
@@ -91,7 +91,7 @@ class _Column:
         )
 
     def _is_ready(self) -> bool:
-        """Whether the file itself has given the column a type that suits."""
+        """Tell whether the file itself has given the column a type that suits."""
         if self.table.format != "parquet":
             return False
         if self.expected.holds is Holds.NUMBERS:
@@ -112,18 +112,19 @@ class _Column:
         return [cell for cell in self._distinct[1] if not is_blank(cell)]
 
     @cached_property
-    def _readings(self) -> dict[Any, Readings]:
-        """Of the cells that do not stand for a missing number."""
-        every = {cell: readings(cell) for cell in self._present}
+    def _interpretations(self) -> dict[Any, Interpretations]:
+        """The numeric values of the cells that do not stand for a missing number."""
+        every = {cell: interpretations(cell) for cell in self._present}
         return {cell: read for cell, read in every.items() if read.is_number or fold(cell) not in MISSING}
 
     def _converted(self) -> pd.Series:
         meanings = self._interpreter()()
         codes, distinct = self._distinct
         values = [meanings.get(cell, np.nan) for cell in distinct] + [np.nan]
-        used = np.flatnonzero(np.bincount(codes % len(values), minlength=len(values)))
+        codes = np.where(codes < 0, len(distinct), codes)  # An empty cell takes the last value.
+        used = np.flatnonzero(np.bincount(codes))
         typed = pd.Series([values[i] for i in used], index=used, dtype=None if len(used) else float)
-        return typed.loc[codes % len(values)].set_axis(self.cells.index)
+        return typed.loc[codes].set_axis(self.cells.index)
 
     def _interpreter(self) -> Callable[[], Meanings]:
         holds = self.expected.holds
@@ -140,12 +141,13 @@ class _Column:
     def _looks_numeric(self) -> bool:
         if self._is_boolean():
             return True
-        words = [cell for cell, read in self._readings.items() if not read.is_number]
-        numbers = len(self._readings) - len(words)
+        words = [cell for cell, read in self._interpretations.items() if not read.is_number]
+        numbers = len(self._interpretations) - len(words)
         if not words or not numbers:
-            return not words and not any(_PADDED.fullmatch(tidy(str(cell))) for cell in self._readings)
+            return not words and not any(_PADDED.fullmatch(tidy(str(cell))) for cell in self._interpretations)
         count = int(self.cells.isin(words).sum())
-        if count <= max(1, _RARE * len(self.cells)) < numbers or numbers > max(_MANY_NUMBERS, len(words) / 2):
+        words_are_rare = count <= max(1, _RARE * len(self.cells)) < numbers
+        if words_are_rare or numbers > max(_MANY_NUMBERS, len(words) / 2):
             raise self._refusal(
                 words[0],
                 "is not a number, unlike others in its column. "
@@ -154,19 +156,19 @@ class _Column:
         return False
 
     def _is_boolean(self) -> bool:
-        return bool(self._readings) and all(fold(cell) in _BOOLEANS for cell in self._readings)
+        return bool(self._interpretations) and all(fold(cell) in _BOOLEANS for cell in self._interpretations)
 
     def _numbers(self) -> Meanings:
         if self._is_boolean():
-            return {cell: _BOOLEANS[fold(cell)] for cell in self._readings}
-        for cell, read in self._readings.items():
+            return {cell: _BOOLEANS[fold(cell)] for cell in self._interpretations}
+        for cell, read in self._interpretations.items():
             if not read.is_number:
                 raise self._refusal(cell, "is not a number. Write a plain number, or leave it empty if it is unknown.")
-        mark = decimal_mark(self._readings, self.table, self.expected, self.decimal)
+        mark = decimal_mark(self._interpretations, self.table, self.expected, self.decimal)
         if mark is None:
-            cell, (point, comma) = next((cell, read) for cell, read in self._readings.items() if read.in_doubt)
+            cell, (point, comma) = next((cell, read) for cell, read in self._interpretations.items() if read.in_doubt)
             raise self._refusal(cell, f"could be {point} or {comma}. Give --decimal point or --decimal comma.")
-        numbers: Meanings = {cell: read.under(mark) for cell, read in self._readings.items()}
+        numbers: Meanings = {cell: read.under(mark) for cell, read in self._interpretations.items()}
         if self.expected.precision is np.float64:
             return numbers
         return {cell: self.expected.precision(number) for cell, number in numbers.items()}
@@ -199,7 +201,7 @@ class _Column:
             return {cell: cell for cell in self._present}
         known_among, written = self.expected.known_among, {cell: str(cell) for cell in self._present}
         if known_among and known_among([text for text in written.values() if text != tidy(text)]):
-            return written  # the model was fitted with these spaces
+            return written  # The model was fitted with these spaces.
         texts = {cell: tidy(text) for cell, text in written.items()}
         if all(_BARE_INTEGER.fullmatch(text) for text in texts.values()):
             # CatBoost takes 7 and "7" for the same category, and as text it is not taken for an amount.
@@ -211,8 +213,8 @@ class _Column:
 
     def _in_one_spelling(self, texts: Meanings) -> Meanings:
         """With no list to go by, `High` beside `high` may be a slip or another category."""
-        if len(texts) > len(self.cells) / 2 > _MANY_NUMBERS:
-            return texts  # names or free text
+        if len(self.cells) > 2 * _MANY_NUMBERS and len(texts) > len(self.cells) / 2:
+            return texts  # These are names or free text.
         counts = self.cells.value_counts().to_dict()
         spellings: dict[Hashable, str] = {}
         for cell in sorted(texts, key=counts.__getitem__, reverse=True):
@@ -227,7 +229,7 @@ class _Column:
 
     def _times(self) -> Meanings:
         meanings = {}
-        for cell in self._readings:
+        for cell in self._interpretations:
             meanings[cell] = pd.to_datetime(tidy(str(cell)), format="ISO8601", errors="coerce")
             if pd.isna(meanings[cell]):
                 raise self._refusal(cell, "is not a date in the form 2024-12-31. Write it so.")

@@ -1,1 +1,1 @@
-"""Results and audits as versioned JSON Lines, with the hashes that let someone else confirm them."""
+"""Stores results and audits as versioned JSON Lines, with the hashes that let someone else confirm them."""

@@ -1,4 +1,4 @@
-"""Hashes of tables, which depend on the values and their order but not on dtypes or library versions."""
+"""Hashes tables by their values and the order of those, and not by dtypes or library versions."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -13,7 +13,7 @@ from cfsolve.schema import Numeric, Schema
 
 
 def data_hash(table: pd.DataFrame, schema: Schema) -> str:
-    """Of the schema's columns, in the schema's order."""
+    """Hash the schema's columns, in the schema's order."""
     numeric = {feature.name for feature in schema.features if isinstance(feature, Numeric)}
     return _joined(
         _number_bytes(table[name]) if name in numeric else _value_bytes(table[name]) for name in schema.dtypes
@@ -21,20 +21,20 @@ def data_hash(table: pd.DataFrame, schema: Schema) -> str:
 
 
 def labels_hash(index: pd.Index, groups: NDArray[np.intp]) -> str:
-    """Of what names the rows and sorts them into groups."""
+    """Hash what names the rows and sorts them into groups."""
     labels = pd.Series(index.to_flat_index()).infer_objects()
     is_numeric = labels.dtype.kind in "iuf"
     return _joined([_number_bytes(labels) if is_numeric else _value_bytes(labels), groups.astype("<i8").tobytes()])
 
 
 def value_codes(column: pd.Series) -> NDArray[np.intp]:
-    """Equal numbers for identical values. Objects go by their `repr`, which keeps None from NaN and takes lists."""
+    """Give identical values one number. Objects go by their `repr`, which keeps None from NaN and takes lists."""
     values = np.array(list(map(repr, column.tolist())), dtype=object) if column.dtype == object else column
     return pd.factorize(values, use_na_sentinel=False)[0]
 
 
 def as_numbers(column: pd.Series) -> NDArray[np.float64]:
-    """NaN where a value is missing or no number."""
+    """Return the column as floats, with NaN where a value is missing or no number."""
     numbers = column if column.dtype.kind in "iufb" else pd.to_numeric(column.astype(object), errors="coerce")
     return numbers.to_numpy(dtype=np.float64, na_value=np.nan)
 

@@ -1,4 +1,4 @@
-"""A record's first line."""
+"""Encodes and decodes a record's first line."""
 
 from dataclasses import asdict
 from pathlib import Path

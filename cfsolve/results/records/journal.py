@@ -1,4 +1,4 @@
-"""A record that is written as its rows are finished, so that a killed run can go on where it stopped."""
+"""Writes a record as its rows are finished, so that a killed run can go on where it stopped."""
 
 import os
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ _MUST_MATCH = {
 
 
 class Journal:
-    """Fills `record` with the rows that the file already has; `done` counts them."""
+    """A journal first fills `record` with the rows that the file already has, and counts them in `done`."""
 
     def __init__(self, record: Record, path: str | PathLike[str]) -> None:
         self._record, self._path = record, Path(path).expanduser()
@@ -42,19 +42,19 @@ class Journal:
         self._size = self._path.stat().st_size
 
     def _resume(self) -> None:
-        reading = read_record(self._path)
-        require_intact(reading, self._path)
-        saved = reading.record
+        record_file = read_record(self._path)
+        require_intact(record_file, self._path)
+        saved = record_file.record
         self._keep_older_hash(saved.header.model_hash)
         self._require_same(saved.header)
-        self.done, self._finished = len(saved.table), reading.finished
+        self.done, self._finished = len(saved.table), record_file.finished
         for name, result_arrays in saved.result_arrays.items():
             self._record.result_arrays[name].put(slice(self.done), result_arrays)
         self._record.errors.update(saved.errors)
         self._record.header = replace(self._record.header, versions=saved.header.versions)
-        self._chain = Chain(reading.last.check)
+        self._chain = Chain(record_file.last.check)
         if not self._finished:
-            self._drop_torn_line(reading.last.stop)
+            self._drop_torn_line(record_file.last.stop)
 
     def _keep_older_hash(self, saved: str | None) -> None:
         """A file that an earlier release began may hold the same model's hash in an earlier version."""

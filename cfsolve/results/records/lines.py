@@ -1,4 +1,4 @@
-"""JSON Lines in which each line ends with a checksum of itself and of the checksum before it.
+"""Reads and writes JSON Lines in which each line ends with a checksum of itself and of the checksum before it.
 
 The chain shows damage, edits, and lines that were dropped or moved. It is no signature: anyone can recompute it.
 """
@@ -33,12 +33,14 @@ class Chain:
 
 
 class Line(NamedTuple):
+    """One line of a file, as it was read."""
+
     number: int
-    content: Any  # None if it is no JSON
+    content: Any  # It is None if the line is no JSON.
     intact: bool
     check: bytes
-    stop: int  # the offset just after it
-    torn: bool  # the file ends in the middle of it
+    stop: int  # This is the offset just after the line.
+    torn: bool  # The file ends in the middle of the line.
 
 
 def read_lines(file: BinaryIO) -> Iterator[Line]:

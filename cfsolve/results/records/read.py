@@ -1,4 +1,4 @@
-"""Reading a record."""
+"""Reads a record from its file."""
 
 import math
 import sys
@@ -24,30 +24,32 @@ _ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
-class Reading:
-    record: Record  # of the rows that the file holds
-    last: Line  # the last whole line
+class RecordFile:
+    """What a file holds of a record, and how far it can be trusted."""
+
+    record: Record  # It has only the rows that the file holds.
+    last: Line  # This is the last whole line.
     finished: bool
-    altered: list[int]  # lines whose checksums fail
+    altered: list[int]  # The checksums of the lines with these numbers fail.
 
 
 def read_whole(path: str | PathLike[str]) -> Record:
-    reading = read_record(path)
-    require_intact(reading, path)
-    if not reading.finished:
+    record_file = read_record(path)
+    require_intact(record_file, path)
+    if not record_file.finished:
         raise CfsolveError(
-            f"The record {str(path)!r} is unfinished: it has {len(reading.record.table):,} of "
-            f"{reading.record.header.count:,} rows and no last line. Run the audit again with it as the record "
+            f"The record {str(path)!r} is unfinished: it has {len(record_file.record.table):,} of "
+            f"{record_file.record.header.count:,} rows and no last line. Run the audit again with it as the record "
             "to finish it, or use a whole copy."
         )
-    return reading.record
+    return record_file.record
 
 
-def require_intact(reading: Reading, path: str | PathLike[str]) -> None:
-    if reading.altered:
+def require_intact(record_file: RecordFile, path: str | PathLike[str]) -> None:
+    if record_file.altered:
         raise CfsolveError(
             f"The record {str(path)!r} was changed after it was written: the checksum of line "
-            f"{reading.altered[0]} fails. Use an untouched copy, or solve again into a new file."
+            f"{record_file.altered[0]} fails. Use an untouched copy, or solve again into a new file."
         )
 
 
@@ -55,7 +57,7 @@ class DamagedRecordError(CfsolveError):
     """A line of a record cannot be understood."""
 
 
-def read_record(path: str | PathLike[str]) -> Reading:
+def read_record(path: str | PathLike[str]) -> RecordFile:
     try:
         with Path(path).expanduser().open("rb") as file:
             return _read(read_lines(file))
@@ -65,13 +67,14 @@ def read_record(path: str | PathLike[str]) -> Reading:
         raise type(error)(f"Record {str(path)!r}: {error}") from None
 
 
-def _read(lines: Iterator[Line]) -> Reading:
+def _read(lines: Iterator[Line]) -> RecordFile:
     last = next(lines, None)
     if last is None:
         raise CfsolveError("It is empty. Name a file that `save` or `--record` wrote.")
     with _understanding(last):
         rows = _RowReader(decode_header(last.content))
-    altered, finished = [] if last.intact else [last.number], False
+    altered = [] if last.intact else [last.number]
+    finished = False
     for line in lines:
         if line.torn and not finished:
             break
@@ -82,7 +85,7 @@ def _read(lines: Iterator[Line]) -> Reading:
             if not finished:
                 rows.add(line.content)
         last = line
-    return Reading(rows.record(), last, finished, altered)
+    return RecordFile(rows.record(), last, finished, altered)
 
 
 @contextmanager
@@ -109,17 +112,17 @@ class _RowReader:
         self._groups: list[int] = []
         self._errors: dict[int, str] = {}
         # The header's count is not trusted with memory, so the arrays grow with the file.
-        self._findings: dict[str, list[ResultArrays]] = {name: [] for name in header.questions}
+        self._blocks: dict[str, list[ResultArrays]] = {name: [] for name in header.questions}
 
     def add(self, content: dict[str, Any]) -> None:
         position = len(self._index)
         if position % _ROWS_AT_ONCE == 0:
-            for blocks in self._findings.values():
+            for blocks in self._blocks.values():
                 blocks.append(ResultArrays.blank(_ROWS_AT_ONCE, len(self._features)))
         if len(content["row"]) != self._width:
             raise ValueError(f"the row has {len(content['row'])} values for {self._width} columns")
         if not self._header.grouping and len(content["answers"]) != 1:
-            raise ValueError("the row must have one answer")
+            raise ValueError("the row must have one result")
         index = decode(content["index"])
         if (levels := len(self._header.index_names)) > 1 and len(index) != levels:
             raise ValueError(f"the index must have {levels} parts")
@@ -129,21 +132,20 @@ class _RowReader:
         if "error" in content:
             self._errors[position] = str(content["error"])
         for name, answer in content["answers"].items():
-            self._add_answer(self._findings[name][-1], position % _ROWS_AT_ONCE, answer)
+            self._add_result(self._blocks[name][-1], position % _ROWS_AT_ONCE, answer)
 
-    def _add_answer(self, result_arrays: ResultArrays, i: int, answer: dict[str, Any]) -> None:
+    def _add_result(self, result_arrays: ResultArrays, i: int, answer: dict[str, Any]) -> None:
         result_arrays.status[i] = STATUSES.index(answer["status"])
         result_arrays.cost[i] = math.inf if answer["cost"] is None else answer["cost"]
         result_arrays.lower_bound[i] = math.inf if answer["lower_bound"] is None else answer["lower_bound"]
-        result_arrays.solved_by[i], result_arrays.evaluations[i] = (
-            sys.intern(answer["solved_by"]),
-            answer["evaluations"],
-        )
+        result_arrays.solved_by[i] = sys.intern(answer["solved_by"])
+        result_arrays.evaluations[i] = answer["evaluations"]
         for side, outcome in enumerate((answer["before"], answer["after"])):
             if outcome is not None:
                 result_arrays.predictions[i, side], result_arrays.scores[i, side] = decode(outcome)
         for name, value in map(decode, answer["changes"]):
-            feature = self._features[f := self._feature_at[name]]
+            f = self._feature_at[name]
+            feature = self._features[f]
             result_arrays.new[i, f] = feature.codes[value] if isinstance(feature, Categorical) else value
 
     def record(self) -> Record:
@@ -156,7 +158,7 @@ class _RowReader:
         table = pd.DataFrame(self._cells, index=index, columns=columns, dtype=object)
         record = Record.unanswered(header, table, np.array(self._groups, dtype=np.intp))
         record.errors = self._errors
-        for name, blocks in self._findings.items():
+        for name, blocks in self._blocks.items():
             for start, block in zip(range(0, count, _ROWS_AT_ONCE), blocks, strict=True):
                 record.result_arrays[name].put(slice(start, start + _ROWS_AT_ONCE), block.take(slice(count - start)))
         return record

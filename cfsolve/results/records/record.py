@@ -1,4 +1,4 @@
-"""What a record holds: rows, the questions put about them, and the answers."""
+"""Defines what a record holds: rows, the questions put about them, and the results."""
 
 import platform
 import sys
@@ -18,27 +18,30 @@ from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
 from cfsolve.results.records.result_arrays import ResultArrays
 from cfsolve.schema import Schema
+from cfsolve.support.halving import by_halves
 from cfsolve.support.version import VERSION
 
 MAIN = "main"
-DIRECT = "sensitive features alone"  # an audit's question of direct dependence
+DIRECT = "sensitive features alone"  # This names an audit's question of direct dependence.
 _LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "numba", "xgboost", "lightgbm", "catboost")
 _ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """An audit's groups. A label has one part for each name."""
+    """A grouping holds an audit's groups. A label has one part for each name."""
 
     names: tuple[Hashable, ...]
     labels: tuple[tuple[Any, ...], ...]
     reference: int
-    frozen: tuple[Hashable, ...]  # the sensitive features that the model takes
+    frozen: tuple[Hashable, ...]  # These are the sensitive features that the model takes.
 
 
 @dataclass(frozen=True)
 class Header:
-    questions: Mapping[str, Question]  # all of them about the same columns
+    """A header says what was asked, of which model and of which rows."""
+
+    questions: Mapping[str, Question]  # All of them are about the same columns.
     model_hash: str | None
     data_hash: str
     labels_hash: str
@@ -46,7 +49,7 @@ class Header:
     index_names: tuple[Hashable, ...]
     classes: tuple[Hashable, ...] | None
     versions: Mapping[str, str]
-    options: Mapping[str, Any] = field(default_factory=dict)  # an audit's other keywords for `explain_many`
+    options: Mapping[str, Any] = field(default_factory=dict)  # An audit gave these to `explain_many`.
     grouping: Grouping | None = None
 
     @property
@@ -56,11 +59,13 @@ class Header:
 
 @dataclass
 class Record:
+    """A record holds saved results or an audit, with all that is needed to recheck them but the model."""
+
     header: Header
-    table: pd.DataFrame  # the schema's columns
-    groups: NDArray[np.intp]  # by row, its position among the grouping's labels; 0 if there are none
-    result_arrays: dict[str, ResultArrays]  # by question
-    errors: dict[int, str] = field(default_factory=dict)  # by position, why a row could not be solved
+    table: pd.DataFrame  # It has the schema's columns.
+    groups: NDArray[np.intp]  # Each row has its position among the grouping's labels, or 0 if there are none.
+    result_arrays: dict[str, ResultArrays]  # The keys are the questions' names.
+    errors: dict[int, str] = field(default_factory=dict)  # These say why the rows at some positions failed.
 
     @classmethod
     def unanswered(cls, header: Header, table: pd.DataFrame, groups: NDArray[np.intp]) -> "Record":
@@ -72,21 +77,17 @@ class Record:
         return Layout(self.header.schema.features, self.header.schema.dtypes)
 
     def batches(self, positions: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Rows]]:
-        """These rows as points, some at a time. A row with a value that cannot be read comes back blank."""
-        for start in range(0, len(positions), _ROWS_AT_ONCE):
-            yield from self._encoded(positions[start : start + _ROWS_AT_ONCE])
+        """Yield these rows as points, some at a time. A row with a value that cannot be read comes back blank."""
 
-    def _encoded(self, positions: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Rows]]:
-        part = self.table.iloc[positions]
-        try:
-            rows = many_rows(part, self.layout)
-        except CfsolveError:
-            if len(positions) > 1:
-                for half in np.array_split(positions, 2):
-                    yield from self._encoded(half)
-                return
-            rows = many_rows(pd.DataFrame(np.nan, index=part.index, columns=part.columns), self.layout)
-        yield positions, rows
+        def encoded(part: NDArray[np.intp]) -> Rows:
+            return many_rows(self.table.iloc[part], self.layout)
+
+        for start in range(0, len(positions), _ROWS_AT_ONCE):
+            for part, rows in by_halves(encoded, positions[start : start + _ROWS_AT_ONCE], CfsolveError):
+                if isinstance(rows, CfsolveError):
+                    blank = pd.DataFrame(np.nan, index=self.table.index[part], columns=self.table.columns)
+                    rows = many_rows(blank, self.layout)
+                yield part, rows
 
 
 def versions() -> dict[str, str]:

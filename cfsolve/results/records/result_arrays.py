@@ -1,4 +1,4 @@
-"""The answers to one question for many rows, as arrays."""
+"""Holds the results of one question for many rows, as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,23 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.layout import Points, differs
-from cfsolve.results.base import Outcome, Solution, Status
+from cfsolve.results.base import Outcome, ResultBase, Status
 
 STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.UNKNOWN)
 OPTIMAL, FEASIBLE, INFEASIBLE, UNKNOWN = range(4)
 NOT_ASKED = -1
-FAILED = "failed"  # in place of a solver's name
+FAILED = "failed"  # This stands in place of a solver's name.
 _CODES = {status: code for code, status in enumerate(STATUSES)}
 
 
 @dataclass
 class ResultArrays:
+    """Each array has one entry for each row. `predictions` and `scores` have two: before and after the plan."""
+
     status: NDArray[np.int8]
     cost: NDArray[np.float64]
     lower_bound: NDArray[np.float64]
-    new: Points  # the entries that the answer changes; NaN elsewhere, since nothing is changed to missing
-    predictions: NDArray[np.object_]  # before and after
-    scores: NDArray[np.float64]  # before and after
+    new: Points  # An unchanged feature is NaN here, since no plan changes anything to missing.
+    predictions: NDArray[np.object_]
+    scores: NDArray[np.float64]
     solved_by: NDArray[np.object_]
     evaluations: NDArray[np.int64]
 
@@ -42,7 +44,7 @@ class ResultArrays:
         )
 
     @classmethod
-    def of(cls, results: Sequence[Solution], features: int) -> Self:
+    def of(cls, results: Sequence[ResultBase], features: int) -> Self:
         result_arrays = cls.blank(len(results), features)
         result_arrays.status[:] = [_CODES[result.status] for result in results]
         for name in ("cost", "lower_bound", "solved_by", "evaluations"):

@@ -1,4 +1,4 @@
-"""Saving results."""
+"""Saves results as a record."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
-from cfsolve.results.base import Question, Solution
+from cfsolve.results.base import Question, ResultBase, batches_of
 from cfsolve.results.records.data_hash import data_hash, labels_hash
 from cfsolve.results.records.model_hash import hash_of
 from cfsolve.results.records.record import MAIN, Header, Record, versions
@@ -17,7 +17,7 @@ from cfsolve.results.records.result_arrays import FAILED, ResultArrays
 from cfsolve.results.records.write import write_record
 
 
-def save_results(results: Sequence[Solution], path: str | PathLike[str]) -> None:
+def save_results(results: Sequence[ResultBase], path: str | PathLike[str]) -> None:
     """Where the results have lost their models, as in a pickle, the record says that their hash is not known."""
     listed = list(results)
     if not listed:
@@ -47,8 +47,8 @@ def save_results(results: Sequence[Solution], path: str | PathLike[str]) -> None
     write_record(record, path)
 
 
-def _questions(results: list[Solution]) -> tuple[dict[str, Question], dict[str, list[int]]]:
-    """The distinct questions, and the positions of the results that answer each."""
+def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str, list[int]]]:
+    """Return the distinct questions, and the positions of the results of each."""
     questions: dict[str, Question] = {}
     asked: dict[str, list[int]] = {}
     for _, run in groupby(range(len(results)), lambda position: id(results[position].question)):
@@ -68,12 +68,8 @@ def _coding(question: Question) -> list[Any]:
     return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
 
 
-def _table(results: list[Solution]) -> pd.DataFrame:
-    frames = []
-    for _, run in groupby(results, lambda result: id(result.rows)):
-        batch = list(run)
-        rows = batch[0].rows.take([result.position for result in batch])
-        frames.append(rows.frame(rows.points))
+def _table(results: list[ResultBase]) -> pd.DataFrame:
+    frames = [rows.frame(rows.points) for _, rows in batches_of(results)]
     if any(not frame.dtypes.equals(frames[0].dtypes) for frame in frames):
-        frames = [frame.astype(object) for frame in frames]  # a common dtype could round long integers
+        frames = [frame.astype(object) for frame in frames]  # A common dtype could round long integers.
     return pd.concat(frames)

@@ -1,4 +1,4 @@
-"""How a record spells names, labels and cells in strict JSON. Files in use depend on all of it."""
+"""Spells a record's names, labels and cells in strict JSON. Files in use depend on all of it."""
 
 import datetime
 import math
@@ -54,7 +54,7 @@ def _encode_rare(value: Any) -> Any:
         return {"timedelta": pd.Timedelta(value).isoformat()}
     if isinstance(value, np.generic):
         return encode(value.item())
-    if isinstance(value, str | int):  # a member of an enumeration
+    if isinstance(value, str | int):  # It is a member of an enumeration.
         return value
     if isinstance(value, pd.Interval):
         return {"interval": encode((value.left, value.right, value.closed))}

@@ -1,4 +1,4 @@
-"""Writing a record: a header, a line for each row, and a last line that says it is whole."""
+"""Writes a record: a header, a line for each row, and a last line that says it is whole."""
 
 import math
 from collections.abc import Iterator
@@ -34,14 +34,15 @@ def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, An
         part = slice(first, min(first + _ROWS_AT_ONCE, stop))
         table = record.table.iloc[part]
         cells = zip(*(_encode_all(column) for _, column in table.items()), strict=True)
-        answers = {
-            name: _answers(record, result_arrays.take(part)) for name, result_arrays in record.result_arrays.items()
+        results = {
+            name: _encode_results(record, result_arrays.take(part))
+            for name, result_arrays in record.result_arrays.items()
         }
         for i, (index, row) in enumerate(zip(_encode_all(table.index), cells, strict=True)):
             content = {"index": index, "row": row}
             if grouping:
                 content["group"] = labels[record.groups[first + i]]
-            content["answers"] = {name: by_row[i] for name, by_row in answers.items() if i in by_row}
+            content["answers"] = {name: by_row[i] for name, by_row in results.items() if i in by_row}
             if first + i in record.errors:
                 content["error"] = record.errors[first + i]
             yield content
@@ -52,18 +53,11 @@ def _encode_all(values: pd.Series | pd.Index) -> list[Any]:
     return values.tolist() if plain else list(map(encode, values.tolist()))
 
 
-def _answers(record: Record, result_arrays: ResultArrays) -> dict[int, dict[str, Any]]:
-    statuses, costs, bounds = (
-        result_arrays.status.tolist(),
-        result_arrays.cost.tolist(),
-        result_arrays.lower_bound.tolist(),
-    )
-    predictions, scores, answered = (
-        result_arrays.predictions.tolist(),
-        result_arrays.scores.tolist(),
-        result_arrays.answered,
-    )
-    answers = {
+def _encode_results(record: Record, result_arrays: ResultArrays) -> dict[int, dict[str, Any]]:
+    statuses, answered = result_arrays.status.tolist(), result_arrays.answered
+    costs, bounds = result_arrays.cost.tolist(), result_arrays.lower_bound.tolist()
+    predictions, scores = result_arrays.predictions.tolist(), result_arrays.scores.tolist()
+    results = {
         i: {
             "status": STATUSES[statuses[i]],
             "cost": _finite(costs[i]),
@@ -78,10 +72,10 @@ def _answers(record: Record, result_arrays: ResultArrays) -> dict[int, dict[str,
     }
     layout = record.layout
     for i, f in np.argwhere(result_arrays.changed).tolist():
-        answers[i]["changes"].append(
+        results[i]["changes"].append(
             [encode(layout.features[f].name), encode(layout.value(f, result_arrays.new[i, f]))]
         )
-    return answers
+    return results
 
 
 def _finite(cost: float) -> float | None:

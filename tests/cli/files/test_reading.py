@@ -232,3 +232,21 @@ def test_an_accent_is_the_same_in_either_unicode_form(saved):
 
 def test_the_names_pick_the_delimiter(saved):
     assert read(saved("Applicants, March\nx\n25,35\n"), {"x": NUMBERS})["x"].tolist() == [25.35]
+
+
+@pytest.mark.parametrize("expected", [EXPECTED, {}])
+@pytest.mark.parametrize("gap", [" ", "    "])
+def test_spaces_between_values(saved, expected, gap):
+    text = CLEAN.replace(",,", ",NA,").replace(",", gap)
+    pd.testing.assert_frame_equal(read(saved(text, "table.data"), expected), VALUES)
+
+
+def test_spaces_inside_values_separate_nothing(saved):
+    assert read(saved("name\nAnn Lee\nBo Wu\n"), {})["name"].tolist() == ["Ann Lee", "Bo Wu"]
+    assert read(saved("full name\nAnn Lee\n"), {"full name": Expected()}).shape == (1, 1)
+    assert read(saved("full name, home town\nAnn Lee, New York\n"), {}).shape == (1, 2)
+
+
+def test_a_spaced_file_without_a_header_is_refused(saved):
+    with pytest.raises(CfsolveError, match="has no header"):
+        read(saved("A11 6 A34 1169\nA12 48 A32 5951\n"), {})

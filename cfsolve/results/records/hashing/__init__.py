@@ -1,1 +1,1 @@
-"""The parts of the hash of a model. Records hold these hashes, so any change in what they give needs a new version."""
+"""These modules hash a model. Records hold the hashes, so any change in what they give needs a new version."""

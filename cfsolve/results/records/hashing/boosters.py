@@ -1,4 +1,4 @@
-"""What the boosting libraries' own file formats keep of a model."""
+"""Reads what the boosting libraries' own file formats keep of a model."""
 
 import json
 from pathlib import Path

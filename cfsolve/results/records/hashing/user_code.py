@@ -91,7 +91,7 @@ def _lasting(values: dict[str, Any], codes: Iterable[CodeType]) -> dict[str, Any
 
 
 def _is_content(value: Any) -> bool:
-    """A connection, a logger or a lock is not, and differs from one process to the next."""
+    """Tell data and models from a connection, a logger or a lock, which differ from one process to the next."""
     return (
         callable(value)
         or is_dataclass(value)
