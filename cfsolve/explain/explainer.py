@@ -1,11 +1,11 @@
-"""The entry point: validates a question, hands it to a backend, and checks the answers."""
+"""The explainer validates a question, hands it to a backend, and checks the answers."""
 
 import copy
 import math
 from collections.abc import Hashable, Sequence
 from functools import cache, partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.alternatives import Alternatives, alternatives
@@ -17,35 +17,74 @@ from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
 from cfsolve.explain.unboxing import unboxed_if_needed
 from cfsolve.limits import MAX_FEATURES
 from cfsolve.models.model_set import ModelSet
-from cfsolve.problem.costs import Costs
+from cfsolve.problem.costs import CostName, Costs
 from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import as_table, batch_layout, one_row
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Origin, Question
 from cfsolve.results.result import Result, Results
+from cfsolve.schema.arguments import refusing_other_keywords
+from cfsolve.schema.schema import ByName, Names, only_restrictions
 from cfsolve.solvers.backend import Effort
 from cfsolve.solvers.threads import count_workers
 
-if TYPE_CHECKING:  # the backends bring in numba, so they load only once there is a model to read
+if TYPE_CHECKING:  # The backends bring in numba, so they load only once there is a model to read.
     from cfsolve.solvers.choose import Solvers
 
-BACKENDS = ("auto", "exact", "cpsat", "genetic")
+BackendName = Literal["auto", "exact", "cpsat", "genetic"]
+Objective = Literal["cost", "changes"]
+BACKENDS, OBJECTIVES = get_args(BackendName), get_args(Objective)
 SEARCH_DEFAULTS: dict[str, Any] = {"backend": "auto", "time_limit": 10, "seed": 0, "max_evaluations": None}
+_only_options = refusing_other_keywords("There is no option {} here.")
 
 
 class Explainer:
-    """A fitted model and what may be changed. It reads the model once; threads can share it, and it pickles."""
+    """A fitted model, and what may be changed to get another outcome from it.
+
+    It reads the model once. Threads can share it, and it pickles.
+
+    Parameters
+    ----------
+    model : estimator, pipeline, function or list of these
+        A fitted model, or a function from a table of rows to labels, numbers or probabilities. With a list, a plan
+        must meet the target under every model.
+    schema : Schema, DataFrame or 2-D array
+        What may change, or the training data to infer that from.
+    cost : {"range", "mad", "percentile", "certifai"}, default "range"
+        A number's move is measured against the data's range, against its median absolute deviation, or in
+        percentiles. "certifai" is the distance of the CERTIFAI paper.
+    classes : list, optional
+        The labels that a function returns, or that its columns of probabilities stand for.
+    plausibility : IsolationForest or pipeline that ends in one, optional
+        A fitted outlier detector. Every changed row must be an inlier.
+
+    Attributes
+    ----------
+    model, cost, plausibility
+        These are as they were given.
+    schema : Schema
+        The schema in use, without the columns that no model takes.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> explainer.explain(row, "approved").changes
+    {'income': (2230, 3436)}
+    """
 
     def __init__(
         self,
         model: Any,
         schema: Any,
-        cost: str = "range",
+        cost: CostName = "range",
         *,
         classes: Sequence[Hashable] | None = None,
         plausibility: Any = None,
     ) -> None:
-        """`schema` is a `Schema`, or a DataFrame or array to infer one from."""
         self._model_set = ModelSet(model, schema, classes, plausibility)
         if (unboxed := unboxed_if_needed(self._model_set)) is not None:
             self._model_set = ModelSet(model, unboxed, classes, plausibility)
@@ -55,10 +94,70 @@ class Explainer:
         self._action_set = ActionSet(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
         self._solvers = _read(self._model_set, self._action_set.costs)
 
-    def restrict(self, **restrictions: Any) -> Self:
-        """A narrower explainer, without reading the model again. It takes the schema's restriction keywords."""
+    @only_restrictions
+    def restrict(
+        self,
+        *,
+        immutable: Names = None,
+        mutable: Names = None,
+        increase_only: Names = None,
+        decrease_only: Names = None,
+        bounds: ByName = None,
+        max_change: ByName = None,
+        choices: ByName = None,
+        transitions: ByName = None,
+        rules: Sequence[str] | None = None,
+    ) -> Self:
+        """Narrow what may change, without reading the model again.
+
+        Parameters
+        ----------
+        immutable : list, optional
+            The features that never change, whatever else is set on them.
+        mutable : list, optional
+            The only features that may change.
+        increase_only, decrease_only : list, optional
+            The numeric and ordinal features that move only one way.
+        bounds : dict, optional
+            The inclusive ends for new values, such as `{"debt": (0, None)}`. None leaves an end as it is.
+        max_change : dict, optional
+            The farthest move from the row's own value, such as `{"age": 2, "debt": "25%"}`. It counts levels for an
+            ordinal feature, and `["25%", 500]` sets both sorts of limit.
+        choices : dict, optional
+            The only categories to change to, such as `{"job": ["clerk"]}`. A group's are tuples.
+        transitions : dict, optional
+            Where a category may go, such as `{"job": {"none": ["clerk"]}}`. Unlisted categories are free.
+        rules : list of str, optional
+            Conditions on the changed row, such as `"debt <= 0.4 * income"` or
+            `"if changed(degree) then age >= old(age) + 2"`. They are parsed, and never run as code.
+
+        Returns
+        -------
+        Explainer
+            An explainer that allows only the changes that both this one and the keywords allow.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.restrict(immutable=["income"]).explain(row, "approved", k=1).changes
+        {'savings': (700, 8551)}
+        """
         narrower = copy.copy(self)
-        narrower.schema = self.schema.restrict(**restrictions)
+        narrower.schema = self.schema.restrict(
+            immutable=immutable,
+            mutable=mutable,
+            increase_only=increase_only,
+            decrease_only=decrease_only,
+            bounds=bounds,
+            max_change=max_change,
+            choices=choices,
+            transitions=transitions,
+            rules=rules,
+        )
         narrower._action_set = ActionSet(narrower.schema, self._action_set.costs)
         return narrower
 
@@ -68,13 +167,51 @@ class Explainer:
         target: Target = None,
         k: int | None = None,
         *,
-        backend: str = "auto",
-        minimize: str = "cost",
+        backend: BackendName = "auto",
+        minimize: Objective = "cost",
         time_limit: float | None = 10,
         seed: int = 0,
         max_evaluations: int | None = None,
     ) -> Result:
-        """The cheapest change to at most `k` features of one row that meets the target."""
+        """Find the cheapest change to one row that meets the target.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row DataFrame or 1-D array
+            The row to explain. Values that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        k : int, optional
+            The most features that may change. By default there is no cap.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        minimize : {"cost", "changes"}, default "cost"
+            With "changes", the plan is the cheapest of those that change the fewest features.
+        time_limit : float or None, default 10
+            The seconds to spend. When they run out, the result holds the best plan and bound so far.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+
+        Returns
+        -------
+        Result
+            Its status is "optimal" or "infeasible" where that is proved, and else "feasible" or "unknown".
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> result = explainer.explain(row, target="approved", k=2)
+        >>> print(result.status, result.changes)
+        optimal {'income': (2230, 3436)}
+        """
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         return job.solve(one_row(row, self._layout))[0]
 
@@ -84,51 +221,271 @@ class Explainer:
         target: Target = None,
         k: int | None = None,
         *,
-        backend: str = "auto",
-        minimize: str = "cost",
+        backend: BackendName = "auto",
+        minimize: Objective = "cost",
         time_limit: float | None = 10,
         seed: int = 0,
         max_evaluations: int | None = None,
         n_jobs: int | None = -1,
         progress: bool = True,
     ) -> Results:
-        """`explain` for each row of a DataFrame or array, on all cores."""
+        """Find the cheapest change to each of many rows.
+
+        Parameters
+        ----------
+        rows : DataFrame, 2-D array or list of rows
+            The rows to explain. Columns that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        k : int, optional
+            The most features that may change. By default there is no cap.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        minimize : {"cost", "changes"}, default "cost"
+            With "changes", the plan is the cheapest of those that change the fewest features.
+        time_limit : float or None, default 10
+            The seconds to spend on each row.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+        n_jobs : int or None, default -1
+            The number of workers, where -1 stands for all cores.
+        progress : bool, default True
+            Whether a long run shows its progress.
+
+        Returns
+        -------
+        Results
+            One result for each row, in the order of the input.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.explain_many(X[:4], "approved", k=2).to_frame()["n_changes"].tolist()
+        [0, 0, 0, 1]
+        """
         job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
         workers = count_workers(n_jobs, self._model_set)
         results = job.solve_many(table, batch_layout(table, self._layout), workers, progress)
         for result in results:
-            result.question.origin.model_set = self._model_set  # it does not come back from another process
+            result.question.origin.model_set = self._model_set  # It does not come back from another process.
         return Results(results, table.index)
 
-    def frontier(self, row: Any, target: Target = None, max_k: int = 5, **search: Any) -> Frontier:
-        """The results for k = 1 to `max_k`.
+    @_only_options
+    def frontier(
+        self,
+        row: Any,
+        target: Target = None,
+        max_k: int = 5,
+        *,
+        backend: BackendName = "auto",
+        time_limit: float | None = 10,
+        seed: int = 0,
+        max_evaluations: int | None = None,
+    ) -> Frontier:
+        """Find the cheapest plan under each cap on changes.
 
-        Like the tools below, it takes `backend`, `time_limit`, `seed` and `max_evaluations` as `explain` does.
+        Parameters
+        ----------
+        row : Series, dict, one-row DataFrame or 1-D array
+            The row to explain. Values that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        max_k : int, default 5
+            The largest cap.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        time_limit : float or None, default 10
+            The seconds to spend on each cap.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+
+        Returns
+        -------
+        Frontier
+            The results for k = 1 to `max_k`.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> [round(result.cost, 3) for result in explainer.frontier(row, "approved", max_k=2)]
+        [0.177, 0.177]
         """
-        return frontier(self._tool_job(target, _count("max_k", max_k), search), one_row(row, self._layout))
+        job = self._job(target, _count("max_k", max_k), backend, "cost", _effort(time_limit, seed, max_evaluations))
+        return frontier(job, one_row(row, self._layout))
 
+    @_only_options
     def alternatives(
-        self, row: Any, target: Target = None, k: int | None = None, n: int = 3, **search: Any
+        self,
+        row: Any,
+        target: Target = None,
+        k: int | None = None,
+        n: int = 3,
+        *,
+        backend: BackendName = "auto",
+        time_limit: float | None = 10,
+        seed: int = 0,
+        max_evaluations: int | None = None,
     ) -> Alternatives:
-        """Up to `n` cheapest plans, of which none changes all the features of an earlier one."""
-        return alternatives(self._tool_job(target, k, search), one_row(row, self._layout), _count("n", n))
+        """Find the cheapest plans that really differ: none changes all the features of an earlier one.
 
-    def diagnose(self, row: Any, target: Target = None, k: int | None = None, **search: Any) -> Diagnosis:
-        """Why a row has no plan: the smallest k that works, the restrictions in the way and the best score."""
+        Parameters
+        ----------
+        row : Series, dict, one-row DataFrame or 1-D array
+            The row to explain. Values that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        k : int, optional
+            The most features that may change. By default there is no cap.
+        n : int, default 3
+            The most plans to return.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        time_limit : float or None, default 10
+            The seconds to spend on the first plan, and again on all the others together.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+
+        Returns
+        -------
+        Alternatives
+            Up to `n` plans, cheapest first.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> [plan.changes for plan in explainer.alternatives(row, "approved", k=1, n=2)]
+        [{'income': (2230, 3436)}, {'savings': (700, 8551)}]
+        """
+        job = self._job(target, k, backend, "cost", _effort(time_limit, seed, max_evaluations))
+        return alternatives(job, one_row(row, self._layout), _count("n", n))
+
+    @_only_options
+    def diagnose(
+        self,
+        row: Any,
+        target: Target = None,
+        k: int | None = None,
+        *,
+        backend: BackendName = "auto",
+        time_limit: float | None = 10,
+        seed: int = 0,
+        max_evaluations: int | None = None,
+    ) -> Diagnosis:
+        """Find out why a row has no plan.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row DataFrame or 1-D array
+            The row to explain. Values that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        k : int, optional
+            The most features that may change. By default there is no cap.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        time_limit : float or None, default 10
+            The seconds to spend on each stage of the diagnosis.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+
+        Returns
+        -------
+        Diagnosis
+            The smallest k that works, the restrictions in the way, and the best score that can be reached.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> print(*explainer.restrict(mutable=[]).diagnose(row, "approved").blocking)
+        income is immutable
+        """
         from cfsolve.explain.exact_tools import score_scale
 
-        job = self._tool_job(target, k, search)
-        implausible = cache(lambda: self._implausible()._tool_job(target, k, search))
+        effort = _effort(time_limit, seed, max_evaluations)
+        job = self._job(target, k, backend, "cost", effort)
+        implausible = cache(lambda: self._implausible()._job(target, k, backend, "cost", effort))
         scale_of = partial(score_scale, job, len(self._model_set.deciding))
         return diagnose(job, one_row(row, self._layout), None if self.plausibility is None else implausible, scale_of)
 
-    def safe_ranges(self, result: Result, **search: Any) -> SafeRanges:
-        """For each changed feature, `(low, high)` or a list of categories, in which every combination works."""
+    @_only_options
+    def safe_ranges(
+        self,
+        result: Result,
+        *,
+        backend: BackendName = "auto",
+        time_limit: float | None = 10,
+        seed: int = 0,
+        max_evaluations: int | None = None,
+    ) -> SafeRanges:
+        """Find ranges around a plan's new values in which every combination works.
+
+        Parameters
+        ----------
+        result : Result
+            A result of this explainer that has a plan.
+        backend : {"auto", "exact", "cpsat", "genetic"}, default "auto"
+            "exact" proves its answers from the model's structure, and "cpsat" does so with the second prover.
+            "genetic" searches the model as a black box. "auto" is exact wherever the model can be read.
+        time_limit : float or None, default 10
+            The seconds to spend. When they run out, the ranges are safe but may not be the widest.
+        seed : int, default 0
+            The seed of the black-box search.
+        max_evaluations : int, optional
+            The most rows that a black-box search may have the model score.
+
+        Returns
+        -------
+        SafeRanges
+            `(low, high)` for each changed number, and a list of categories for any other changed feature.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.safe_ranges(explainer.explain(row, "approved"))
+        {'income': (3436, 8000)}
+        """
         from cfsolve.explain.exact_tools import form_scanner
 
         check_plan(result, self._layout)
-        job = self._tool_job(result.question.target, result.question.k, search)
+        effort = _effort(time_limit, seed, max_evaluations)
+        job = self._job(result.question.target, result.question.k, backend, "cost", effort)
         return safe_ranges(job, result, form_scanner(job))
 
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
@@ -140,9 +497,10 @@ class Explainer:
         return self._job(target, k, backend, minimize, _effort(**given))
 
     def _job(self, target: Target, k: int | None, backend: str, minimize: str, effort: Effort) -> Job:
+        """Validate a question, and choose the backend that answers it."""
         if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or k < 0):
             raise CfsolveError(f"k is {k!r}. Give the most features that may change, 0 or more, or None for no cap.")
-        for name, value, known in (("backend", backend, BACKENDS), ("minimize", minimize, ("cost", "changes"))):
+        for name, value, known in (("backend", backend, BACKENDS), ("minimize", minimize, OBJECTIVES)):
             if value not in known:
                 raise CfsolveError(f"{name} cannot be {value!r}. {suggestion(value, known)}")
         judge = self._model_set.judge(target)
@@ -153,7 +511,7 @@ class Explainer:
         return Job(question, judge, solver, effort, self._action_set)
 
     def _implausible(self) -> Self:
-        """This explainer without its plausibility model."""
+        """Return this explainer without its plausibility model."""
         other = copy.copy(self)
         other._model_set = self._model_set.without_plausibility()
         other._solvers = _read(other._model_set, self._action_set.costs)
