@@ -36,8 +36,8 @@ class Goals(NamedTuple):
 def build_goals(form: Form, aims: Sequence[Aim]) -> Goals:
     """Return the target in disjunctive normal form: a goal for each way in which all models can meet their aims."""
     by_model = [
-        [[_widen(form, scores, head, inequality) for inequality in way] for way in _ways_to_meet(head, aim)]
-        for (head, scores), aim in zip(form.heads, aims, strict=True)
+        [[_widen(form, scores, head, inequality) for inequality in way] for way in _ways_to_meet(form, model, aim)]
+        for model, ((head, scores), aim) in enumerate(zip(form.heads, aims, strict=True))
     ]
     if math.prod(map(len, by_model)) > MAX_GOALS:
         raise UnsupportedModelError(
@@ -50,11 +50,10 @@ def build_goals(form: Form, aims: Sequence[Aim]) -> Goals:
     return Goals(weights, need, bonus, error_bound, np.array([0, *accumulate(sizes)], dtype=np.int64), max(sizes))
 
 
-def _ways_to_meet(head: Head, aim: Aim) -> list[list[Inequality]]:
-    if aim.label is None:
-        return [head.between(*aim.ends)]
-    if aim.is_probability:
-        return [head.probability(aim.label, *aim.ends)]
+def _ways_to_meet(form: Form, model: int, aim: Aim) -> list[list[Inequality]]:
+    if aim.label is None or aim.is_probability:
+        return [form.limits(model, aim.label, *aim.ends)]
+    head, _ = form.heads[model]
     rivals = [rival for rival in range(aim.classes) if rival != aim.label]
     if aim.avoid:
         return [[_beats(head, aim, rival, aim.label)] for rival in rivals] or [[Inequality(np.zeros(1), 1.0)]]

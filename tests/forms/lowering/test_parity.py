@@ -3,20 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, PowerTransformer, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, PowerTransformer, StandardScaler
 
 import cfsolve
 from cfsolve.forms import steps
+from cfsolve.forms.ir import heads
 from cfsolve.forms.ir.heads import Margin
 from cfsolve.forms.ir.transforms import Transform
 from cfsolve.forms.lowering import traced_model
 from tests.cases import numeric_data, outcome, with_missing
+from tests.forms.reading import forms_of
 
 FOREST = RandomForestClassifier(5, max_depth=4, random_state=0)
 
@@ -55,6 +58,58 @@ def test_a_misread_estimator_is_refused(name, monkeypatch):
     monkeypatch.setattr(traced_model, "read", lambda model: read(model)._replace(parsed=distort(read(model).parsed)))
     with pytest.raises(cfsolve.CfsolveError, match="does not predict as it was read to"):
         explain(estimator, StandardScaler())
+
+
+def reverse(inequality):
+    return inequality._replace(weights=-inequality.weights, bound=-inequality.bound)
+
+
+@pytest.mark.parametrize("target", [cfsolve.Probability(1, at_least=0.6), cfsolve.Probability(1, 0.7, 0.7000001)])
+def test_a_target_whose_inequalities_cut_off_accepted_rows_falls_back(target, monkeypatch):
+    data, right = numeric_data(0), heads.linked_between
+    monkeypatch.setattr(heads, "linked_between", lambda *arguments: list(map(reverse, right(*arguments))))
+    explainer = cfsolve.Explainer(LogisticRegression().fit(data, outcome(data, 0)), data)
+    with pytest.raises(cfsolve.UnsupportedModelError, match="meets the target where it was read not to"):
+        explainer.explain(data.head(1), target, backend="exact")
+    assert "meets the target where" in explainer.explain(data.head(1), target, k=1).question.fallback
+    assert explainer.explain(data.head(1), backend="exact").status == "optimal"
+
+
+def test_a_class_whose_inequality_cuts_off_accepted_rows_is_refused(monkeypatch):
+    right = Margin.beats
+    monkeypatch.setattr(Margin, "beats", lambda *arguments: right(*arguments)._replace(bound=0.2))
+    with pytest.raises(cfsolve.UnsupportedModelError, match="meets the target where it was read not to"):
+        explain(LogisticRegression())
+
+
+def test_every_category_is_compared(monkeypatch):
+    data = pd.DataFrame({"kind": pd.Categorical([f"k{i}" for i in range(900)] * 3)})
+    model = make_pipeline(OneHotEncoder(), Ridge()).fit(data, np.arange(2700) % 7)
+    parsed_model = traced_model.read(model)
+    for column in range(0, 900, 150):
+        parsed = replace(
+            parsed_model.parsed, coefficients=parsed_model.parsed.coefficients + (np.arange(900) == column)
+        )
+        monkeypatch.setattr(traced_model, "read", lambda _, parsed=parsed: parsed_model._replace(parsed=parsed))
+        with pytest.raises(cfsolve.UnsupportedModelError, match="does not predict as it was read to"):
+            forms_of(model, data)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "readers.sklearn_linear._coefficients",
+        "steps.smooth._plus",
+        "lowering.terms._straight",
+        "lowering.parity._nudged",
+    ],
+)
+def test_a_surprise_in_reading_falls_back_and_says_why(place, monkeypatch):
+    monkeypatch.setattr(f"cfsolve.forms.{place}", lambda *_: object()._renamed)
+    data = numeric_data(0)
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, outcome(data, 0))
+    result = cfsolve.Explainer(model, data).explain(data.head(1), k=1)
+    assert "AttributeError ('object' object has no attribute '_renamed')" in result.question.fallback
 
 
 def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatch):

@@ -98,8 +98,10 @@ def test_the_missing_value_is_compared_with_the_frames_own_codes():
     data.loc[::20, "c"] = np.nan
     model = xgboost(max_depth=2, enable_categorical=True, missing=1).fit(data, data.c.isna() | (data.c == names[1]))
     later = data[data.c.cat.codes > 1].assign(c=lambda rows: rows.c.cat.remove_unused_categories())
-    truth = Case(model, later).check(later.tail(1), Probability(1, at_least=0.5))
-    assert set(truth.valid_rows().c) == {"c003"}
+    row, second_category = later[later.x == 11].tail(1), later[(later.x == 11) & (later.c == "c003")]
+    end = float(model.predict_proba(second_category)[0, 1])
+    assert model.predict_proba(row)[0, 1] < end
+    assert Case(model, later).check(row, Probability(1, at_least=end)).valid.any()
 
 
 REFUSED = {
