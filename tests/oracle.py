@@ -99,7 +99,7 @@ def _all_within(outputs, low, high):
 
 class Oracle:
     LISTS = ("immutable", "increase_only", "decrease_only", "fillable", "categorical", "rules")
-    TABLES = ("ordinal", "groups", "bounds", "steps", "weights", "max_change", "choices", "transitions")
+    TABLES = ("ordinal", "groups", "bounds", "steps", "weights", "max_change", "choices", "transitions", "special")
 
     def __init__(self, model, data, *, cost="range", plausibility=None, classes=None, mutable=None, **given):
         self.models = model if isinstance(model, list) else [model]
@@ -171,20 +171,29 @@ class Oracle:
         return "numeric" if dtype.kind in "iuf" else "categorical"
 
     def _levels(self, column):
-        return list(self.ordinal.get(column) or self.data[column].cat.categories)
+        levels = self.ordinal.get(column) or self.data[column].cat.categories
+        return [level for level in levels if level not in self.special.get(column, [])]
 
     def _numbers(self, column):
-        return self.data[column].dropna().to_numpy()
+        return self.data[column][self._has_values(self.data[[column]])].to_numpy()
+
+    def _has_values(self, rows):
+        """Which rows hold neither a missing value nor a special code."""
+        known = rows.notna().all(axis=1)
+        for column in set(rows) & set(self.special):
+            known &= ~rows[column].isin(self.special[column])
+        return known.to_numpy()
 
     def _options(self, feature, row):
         """The row's own value followed by every allowed new one, and what each costs."""
         names = {feature.name, *feature.columns}
         own = row[feature.columns].reset_index(drop=True)
-        missing = own.isna().any(axis=None)
+        missing = not self._has_values(own)[0]
         frozen = names & set(self.immutable) or not (self.mutable is None or names & set(self.mutable))
         if frozen or (missing and not names & set(self.fillable)):
             return own, np.zeros(1)
         moves = self._domain(feature)
+        moves = moves[self._has_values(moves)]
         if not missing:
             moves = moves[~same_values(moves, own)]
         for column in feature.columns:
@@ -218,7 +227,7 @@ class Oracle:
         low, high = self.bounds.get(column, (None, None))
         if (low is not None and position(new) < position(low)) or (high is not None and position(new) > position(high)):
             return False
-        if pd.isna(old):
+        if pd.isna(old) or old in self.special.get(column, []):
             return True
         if new != old and new not in self.transitions.get(column, {}).get(old, [new]):
             return False
@@ -254,10 +263,10 @@ class Oracle:
         old = {column: row[column].iloc[0] for column in row}
         allowed = np.ones(len(rows), dtype=bool)
         for rule in self.rules:
-            if any(pd.isna(old[column]) for column in rule.reads_old):
+            if not self._has_values(row[list(rule.reads_old)])[0]:
                 continue
             read = [bool({*rule.reads, *rule.reads_old} & {*feature.columns}) for feature in self.features]
-            binds = changed[:, read].any(axis=1) & rows[list(rule.reads)].notna().all(axis=1).to_numpy()
+            binds = changed[:, read].any(axis=1) & self._has_values(rows[list(rule.reads)])
             allowed[binds] &= np.asarray(rule.holds(rows[binds], old), dtype=bool)
         return allowed
 
