@@ -10,7 +10,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 
-from cfsolve.forms.ir.heads import linked_between
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Regression, linked_between, single_expit
+from cfsolve.forms.readers.lightgbm import _signed_square, _softplus
+from cfsolve.forms.readers.sklearn_linear import _modified_huber
 from tests.cases import catboost, lightgbm, xgboost
 from tests.forms.reading import forms_of
 
@@ -116,6 +118,25 @@ def test_the_inequalities_of_any_end_keep_what_the_model_accepts_and_little_else
                 tolerance = 0.05 if name in ("sigmoid_32", "sigmoid_xgboost") else 1e-4 * (1 + abs(end))
                 near = values[surely_kept & ~accepted].astype(float)
                 assert (np.abs(near - end) <= tolerance).all(), (label, low, high)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [np.positive, np.exp, expit, single_expit, _softplus, _signed_square, _modified_huber],
+    ids=lambda f: f.__name__,
+)
+def test_each_link_keeps_the_right_side_of_a_thousand_ends(link):
+    head = Regression(link, SINGLE_EPSILON if link is single_expit else DOUBLE_EPSILON)
+    scores = np.concatenate([np.linspace(-3, 3, 800), np.linspace(-60, 60, 200)])
+    outputs = link(scores)
+    for i, end in enumerate(outputs.tolist()):
+        low, high = (end, np.inf) if i % 2 else (-np.inf, end)
+        kept = np.ones(len(scores), bool)
+        for weights, bound, _ in head.between(low, high):
+            kept &= weights * scores >= bound
+        accepted = (low <= outputs) & (outputs <= high)
+        assert kept[accepted].all(), end
+        assert (np.abs(outputs[kept & ~accepted] - end) <= 1e-6).all(), end
 
 
 @pytest.mark.parametrize("direction", [1, -1])
