@@ -20,11 +20,13 @@ from cfsolve.solvers.threads import count_workers, map_chunks
 from cfsolve.support.text import show
 
 T = TypeVar("T")
-Plan = tuple[Result, SafeRanges | None]
+RangedResult = tuple[Result, SafeRanges | None]
 
 
 @dataclass(frozen=True)
 class ByRow:
+    """Has one method for each recourse command."""
+
     job: Job
     search: dict[str, Any]
     n_jobs: int
@@ -51,8 +53,8 @@ class ByRow:
         rows = self.job.rows
         return self._map(lambda i: tool(rows.iloc[[i]], self.job.target, *caps, **self.search), range(len(rows)))
 
-    def _plans(self, k: int | None, with_ranges: bool) -> list[Plan]:
-        def ranged(plan: Result) -> Plan:
+    def _plans(self, k: int | None, with_ranges: bool) -> list[RangedResult]:
+        def ranged(plan: Result) -> RangedResult:
             return plan, explainer.safe_ranges(plan, **self.search) if with_ranges and plan.changes else None
 
         explainer = self.job.explainer
@@ -85,21 +87,21 @@ class ByRow:
 
 
 def _alternatives_table(plans: Alternatives) -> pd.DataFrame:
-    """A line for each plan, or one with the status alone."""
+    """Return a line for each plan, or one with the status alone."""
     lines = plans.to_frame().reset_index().astype({"plan": "Int64", "n_changes": "Int64"})
     return lines if len(plans) else lines.reindex([0]).assign(status="infeasible" if plans.exhausted else "unknown")
 
 
-def _letter(plan: Plan) -> str:
+def _letter(plan: RangedResult) -> str:
     result, ranges = plan
     return result.to_text(ranges)
 
 
-def _letter_table(plan: Plan) -> pd.DataFrame:
+def _letter_table(plan: RangedResult) -> pd.DataFrame:
     return pd.DataFrame([{"status": str(plan[0].status), "text": _letter(plan)}])
 
 
-def _ranges_text(plan: Plan) -> str:
+def _ranges_text(plan: RangedResult) -> str:
     result, ranges = plan
     if ranges is None:
         return answer_text(result)
@@ -111,8 +113,8 @@ def _ranges_text(plan: Plan) -> str:
     return "\n".join([answer_text(result), f"Every combination of these works{remark}:", *lines])
 
 
-def _ranges_table(plan: Plan) -> pd.DataFrame:
-    """A line for each changed feature, or one with the status alone."""
+def _ranges_table(plan: RangedResult) -> pd.DataFrame:
+    """Return a line for each changed feature, or one with the status alone."""
     result, ranges = plan
     columns = ["status", "feature", "old", "new", "low", "high", "categories", "widest"]
     if ranges is None:

@@ -9,7 +9,6 @@ from typing import Any
 from cfsolve.cli.files.expectations import Expectations, Expected, Holds
 from cfsolve.cli.files.model_inputs import expected_by, named_inputs
 from cfsolve.cli.files.readers import read_table
-from cfsolve.cli.files.spelling import fold, tidy
 from cfsolve.cli.files.table import FileTable
 from cfsolve.cli.files.values import read_columns
 from cfsolve.cli.keywords import declared_codes, infer_schema, split_list
@@ -19,6 +18,7 @@ from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.models.adapters import as_estimator
 from cfsolve.schema import Schema
 from cfsolve.schema.infer import require_narrow
+from cfsolve.support.text import fold, tidy
 
 
 def schema_from_data(

@@ -14,7 +14,7 @@ from cfsolve.cli.files.model_inputs import expected_by, named_inputs
 from cfsolve.cli.files.models import load_models
 from cfsolve.cli.files.readers import read_table
 from cfsolve.cli.files.schema_fit import with_model_categories, with_model_names
-from cfsolve.cli.files.spelling import Spellings, tidy
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.files.values import read_columns, read_keys
 from cfsolve.cli.keywords import categories_of, restrict_schema
 from cfsolve.cli.options import Goal, Inputs, Restrictions
@@ -23,6 +23,7 @@ from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
 from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.schema import Schema
+from cfsolve.support.text import tidy
 
 
 @dataclass(frozen=True)

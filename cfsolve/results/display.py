@@ -100,7 +100,3 @@ def _outcome(outcome: Outcome) -> str:
 
 def _change_cells(result: ResultBase) -> list[tuple[str, ...]]:
     return [(show(name), show(old), show(new)) for name, (old, new) in result.changes.items()]
-
-
-def lines_html(lines: list[str]) -> str:
-    return notebook_view(notes=lines)

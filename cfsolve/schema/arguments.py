@@ -13,6 +13,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.dtypes import plain
+from cfsolve.support.text import fold
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 LARGEST_EXPONENT = 300  # This keeps every amount, and exact arithmetic on it, within the range of a float.
@@ -87,11 +88,6 @@ def known_names(given: Any, known: Mapping[Hashable, Any], keyword: str) -> list
 def require_known(name: Any, known: Mapping[Hashable, Any], keyword: str) -> None:
     if not is_among(name, known):
         raise CfsolveError(f"{keyword} names {name!r}, which is not a feature. {suggestion(name, known)}")
-
-
-def fold(text: str) -> str:
-    """Return the text without its letter case and the spaces around it."""
-    return text.strip().casefold()
 
 
 def speller(known: Iterable[Any]) -> Callable[[Any], Any]:

@@ -1,11 +1,25 @@
-"""Users' names and values as display text."""
+"""Shows and compares users' names and values as text."""
 
 import io
+import re
 import sys
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+
+_INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+
+
+def tidy(text: str) -> str:
+    """Return the text without invisible characters and the spaces around it."""
+    return _INVISIBLE.sub("", text).strip()
+
+
+def fold(value: object) -> str:
+    """Return the text without the differences that people do not mean: letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(str(value))).casefold().split())
 
 
 def printable(text: object) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 from cfsolve.cli.files.expectations import Expected
 from cfsolve.cli.files.numbers import COMMA, POINT, Interpretations, marks_shown
-from cfsolve.cli.files.spelling import tidy
 from cfsolve.cli.files.table import FileTable
+from cfsolve.support.text import tidy
 
 _NAMED = {"point": POINT, "comma": COMMA}
 

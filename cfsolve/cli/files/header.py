@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cfsolve.cli.files.numbers import POINT, interpretations
-from cfsolve.cli.files.spelling import Spellings, tidy
+from cfsolve.cli.files.spelling import Spellings
+from cfsolve.support.text import tidy
 
 LINES_SEARCHED = 100
 

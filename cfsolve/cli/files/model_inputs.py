@@ -17,9 +17,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 from cfsolve.cli.files.expectations import MISSING, Expected, Holds, merged, of_categories
 from cfsolve.cli.files.header import is_blank
-from cfsolve.cli.files.spelling import Spellings, fold
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.models.adapters import INNER_MODELS, as_estimator
 from cfsolve.models.predictor import dropped_inputs, input_names
+from cfsolve.support.text import fold
 
 Columns = Sequence[Hashable | None]  # Each input is still a raw column, or is None if a step has changed it.
 Seen = Callable[[Hashable], Collection[Any]]

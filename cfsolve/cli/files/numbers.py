@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from cfsolve.cli.files.spelling import tidy
+from cfsolve.support.text import tidy
 
 Number = int | float
 POINT, COMMA = ".", ","

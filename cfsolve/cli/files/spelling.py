@@ -1,24 +1,14 @@
 """Finds the known name or value that a piece of typed text stands for."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
+from cfsolve.support.text import fold
 
-_INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SHORT_NUMBER = re.compile(r"[+-]?\d{1,15}(\.\d+)?")
-
-
-def tidy(text: str) -> str:
-    return _INVISIBLE.sub("", text).strip()
-
-
-def fold(value: object) -> str:
-    """Return the text without the differences that people do not mean: letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", tidy(str(value))).casefold().split())
 
 
 def _as_words(value: object) -> str:

@@ -9,8 +9,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from cfsolve.cli.files.numbers import interpretations, marks_shown
-from cfsolve.cli.files.spelling import Spellings, tidy
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.errors import CfsolveError, listing, suggestion
+from cfsolve.support.text import tidy
 
 
 @dataclass(frozen=True)

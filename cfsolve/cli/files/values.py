@@ -15,10 +15,11 @@ from cfsolve.cli.files.decimal_mark import decimal_mark
 from cfsolve.cli.files.expectations import MISSING, Expectations, Expected, Holds
 from cfsolve.cli.files.header import is_blank
 from cfsolve.cli.files.numbers import Interpretations, interpretations
-from cfsolve.cli.files.spelling import Spellings, fold, tidy
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.files.table import FileTable
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.schema.dtypes import plain
+from cfsolve.support.text import fold, tidy
 
 _BOOLEANS = {"true": True, "false": False}
 _PADDED = re.compile(r"0\d+")
@@ -212,20 +213,21 @@ class _Column:
         return texts if self.expected.holds is Holds.DECLARED_CODES else self._in_one_spelling(texts)
 
     def _in_one_spelling(self, texts: Meanings) -> Meanings:
-        """With no list to go by, `High` beside `high` may be a slip or another category."""
+        """With no list to go by, `High` or `high.` beside `high` may be a slip or another category."""
         if len(self.cells) > 2 * _MANY_NUMBERS and len(texts) > len(self.cells) / 2:
             return texts  # These are names or free text.
         counts = self.cells.value_counts().to_dict()
         spellings: dict[Hashable, str] = {}
+        keys = {cell: fold(cell).removesuffix(".") for cell in texts}
         for cell in sorted(texts, key=counts.__getitem__, reverse=True):
-            usual = spellings.setdefault(fold(cell), texts[cell])
+            usual = spellings.setdefault(keys[cell], texts[cell])
             if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", texts[cell]):
                 raise self._refusal(
                     cell,
                     f"is elsewhere spelt {usual!r}. Use one spelling; "
                     "if they are different categories, name the column under --categorical.",
                 )
-        return {cell: spellings[fold(cell)] for cell in texts}
+        return {cell: spellings[keys[cell]] for cell in texts}
 
     def _times(self) -> Meanings:
         meanings = {}

@@ -11,10 +11,11 @@ from cfsolve.explain.diagnosis.closest import Closest, Scale, find_closest
 from cfsolve.explain.diagnosis.lifting import Restriction
 from cfsolve.explain.job import Job
 from cfsolve.problem.rows import Rows
-from cfsolve.results.display import changes_text, count, headline, lines_html
+from cfsolve.results.display import changes_text, headline
 from cfsolve.results.result import Result
 from cfsolve.schema.display import locked_notes
-from cfsolve.support.text import show
+from cfsolve.support.templates import notebook_view
+from cfsolve.support.text import count, show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +122,7 @@ class Diagnosis:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        return lines_html(self._lines())
+        return notebook_view(notes=self._lines())
 
     def _lines(self) -> list[str]:
         locked = locked_notes(self.result.question.schema)

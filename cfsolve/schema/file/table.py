@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.schema.arguments import fold
+from cfsolve.support.text import fold
 
 TYPE_NAMES = {
     bool: "true or false",

@@ -250,3 +250,8 @@ def test_spaces_inside_values_separate_nothing(saved):
 def test_a_spaced_file_without_a_header_is_refused(saved):
     with pytest.raises(CfsolveError, match="has no header"):
         read(saved("A11 6 A34 1169\nA12 48 A32 5951\n"), {})
+
+
+def test_a_stray_full_stop_makes_no_new_category(saved):
+    with pytest.raises(CfsolveError, match=r"line 3.*'cook\.' is elsewhere spelt 'cook'"):
+        read(saved("job,age\ncook,1\ncook.,2\ncook,3\n"), {})
