@@ -26,7 +26,7 @@ def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], Form
 
     def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> FormScanner:
         tables = backend.models.tables(layout)
-        return FormScanner(tables.form, tables.goals(job.judge.aims(avoided)), varied, outer, accepts)
+        return FormScanner(tables, tables.goals(job.judge.aims(avoided)), varied, outer, accepts)
 
     return build
 

@@ -55,7 +55,7 @@ def test_a_fault_costs_only_its_own_row(monkeypatch, damage):
 
 def test_a_fault_in_a_thread_costs_only_its_own_row(monkeypatch):
     def prove(row, clock):
-        if not row.problem.moves.own.any():
+        if not row.problems.moves.own.any():
             raise IndexError("a slip")
         return sound(row, clock)
 

@@ -55,7 +55,7 @@ class _Block:
 
     def __init__(self, problems: Problems, judge: Judge, effort: Effort) -> None:
         self._problems, self._effort = problems, effort
-        self._move_lists = SortedMoves(problems)
+        self._moves = SortedMoves(problems)
         self._scorer = Scorer(problems, judge, effort)
         self._incumbents = Incumbents.empty(problems, read_rows(self._scorer), "genetic")
 
@@ -91,7 +91,7 @@ class _Block:
     def _solve_under(self, rows: Indices, least: int, k: int) -> None:
         """Solve with at most `k` changes, where fewer than `least` are known to fail."""
         incumbents, capped = self._incumbents, self._effort.max_evaluations is not None
-        enumeration = Enumeration(self._move_lists, self._scorer, incumbents, least, k)
+        enumeration = Enumeration(self._moves, self._scorer, incumbents, least, k)
         enumeration.bound_by_first_ranks(rows)
         incumbents.solved_by[rows] = "enumeration"
         rows = self._open(rows)
@@ -102,7 +102,7 @@ class _Block:
         incumbents.solved_by[rows] = "genetic"
         shares = np.zeros(len(incumbents.cost), dtype=np.int64)
         shares[rows] = self._search_share(rows, k)
-        evolution = Evolution(self._move_lists, self._scorer, incumbents, k, shares, self._effort.seed)
+        evolution = Evolution(self._moves, self._scorer, incumbents, k, shares, self._effort.seed)
         begun = self._scorer.spent.copy()
         tried = np.full(len(shares), np.inf if capped else np.nan)  # the cost at the last try with full room
         reached = np.zeros_like(shares)
@@ -126,7 +126,7 @@ class _Block:
         if self._effort.max_evaluations is None:
             return np.full(len(rows), DEFAULT_PROOF)
         scorer = self._scorer
-        fillable = (self._move_lists.is_fill[rows] & (self._move_lists.length[rows] > 0)).sum(axis=1)
+        fillable = (self._moves.is_fill[rows] & (self._moves.length[rows] > 0)).sum(axis=1)
         usual = scorer.closing_cost(np.full(len(rows), min(k, _USUAL_CHANGES)), np.minimum(fillable, k))
         in_hand = scorer.closing_cost_of(self._incumbents.points[rows], rows)
         return np.maximum(scorer.left(rows) - np.maximum(np.minimum(usual, scorer.left(rows) // 2), in_hand), 0)

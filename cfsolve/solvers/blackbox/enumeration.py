@@ -50,18 +50,12 @@ class _Listing:
 class Enumeration:
     """Improves `incumbents` and raises their bounds. Plans of fewer than `least` changes are known to fail."""
 
-    def __init__(self, move_lists: SortedMoves, scorer: Scorer, incumbents: Incumbents, least: int, k: int) -> None:
-        self._move_lists, self._scorer, self._incumbents, self._least, self._k = (
-            move_lists,
-            scorer,
-            incumbents,
-            least,
-            k,
-        )
+    def __init__(self, moves: SortedMoves, scorer: Scorer, incumbents: Incumbents, least: int, k: int) -> None:
+        self._moves, self._scorer, self._incumbents, self._least, self._k = moves, scorer, incumbents, least, k
 
     def bound_by_first_ranks(self, rows: Indices) -> None:
         """These rows fail as they are, so each must make some move."""
-        costs = self._move_lists.rank_costs(rows, np.zeros_like(self._move_lists.length[rows]))
+        costs = self._moves.rank_costs(rows, np.zeros_like(self._moves.length[rows]))
         self._incumbents.lower_bound[rows] = costs.min(axis=1) if self._k else np.inf
 
     def settle(self, rows: Indices, limits: Integers) -> None:
@@ -75,31 +69,29 @@ class Enumeration:
 
     def _whole_listings(self, rows: Indices, limits: Integers) -> Iterator[_Listing | None]:
         cutoffs = self._incumbents.cost[rows] * _BELOW
-        affordable = self._move_lists.count_below(rows, cutoffs, int(limits.max(initial=0)))
+        affordable = self._moves.count_below(rows, cutoffs, int(limits.max(initial=0)))
         hopeful = np.flatnonzero(affordable.sum(axis=1) <= limits)
         if self._k > 1 and len(hopeful) >= _SIFTED_FROM:
-            hopeful = hopeful[
-                self._least_pairs(rows[hopeful], cutoffs[hopeful], int(affordable.max())) <= limits[hopeful]
-            ]
+            pairs = self._least_pairs(rows[hopeful], cutoffs[hopeful], int(affordable.max()))
+            hopeful = hopeful[pairs <= limits[hopeful]]
         for i in hopeful:
             yield self._list(rows[i], cutoffs[i], affordable[i], limits[i])
 
     def _least_pairs(self, rows: Indices, cutoffs: Floats, most: int) -> Floats:
         """Count the plans of two changes that each cost under half the cutoff, which a listing would have to hold."""
-        halves = self._move_lists.count_below(rows, cutoffs / 2, most)
+        halves = self._moves.count_below(rows, cutoffs / 2, most)
         by_feature = (halves[:, ::2] + halves[:, 1::2]).astype(np.float64)
         return (by_feature.sum(axis=1) ** 2 - (by_feature**2).sum(axis=1)) / 2
 
     def _widest_listing(self, row: int, limit: int) -> _Listing | None:
         """Bisect for the highest cutoff whose listing is within the limit."""
         low = max(self._incumbents.lower_bound[row], tolerance(0.0))
-        high = min(self._incumbents.cost[row], 2 * self._move_lists.problems.dearest_plan(row))
+        high = min(self._incumbents.cost[row], 2 * self._moves.problems.dearest_plan(row))
         widest = None
         for _ in range(_NARROWINGS):
             cutoff = np.sqrt(low * high)
-            listing = self._list(
-                row, cutoff, self._move_lists.count_below(np.array([row]), np.array([cutoff]), limit)[0], limit
-            )
+            affordable = self._moves.count_below(np.array([row]), np.array([cutoff]), limit)
+            listing = self._list(row, cutoff, affordable[0], limit)
             low, high, widest = (low, cutoff, widest) if listing is None else (cutoff, high, listing)
         return widest
 
@@ -116,7 +108,7 @@ class Enumeration:
         for f in np.argsort(-by_feature, kind="stable")[: np.count_nonzero(by_feature)].tolist():
             extendable = [(ids, spent, changes)]
             for move_list in (each for each in (2 * f, 2 * f + 1) if affordable[each]):
-                costs = self._move_lists.costs(row, move_list, affordable[move_list])
+                costs = self._moves.costs(row, move_list, affordable[move_list])
                 counts = np.searchsorted(costs, cutoff - spent)
                 added = int(counts.sum())
                 if size + added - 1 > limit:
@@ -173,7 +165,7 @@ class Enumeration:
         moves = [
             move for (listing, plans), start in zip(taken, starts, strict=True) for move in listing.moves(plans, start)
         ]
-        points = self._move_lists.points(rows, *map(np.concatenate, zip(*moves, strict=True)))
+        points = self._moves.points(rows, *map(np.concatenate, zip(*moves, strict=True)))
         valid = scorer.accepts(points, rows)
         for (listing, plans), start in zip(taken, starts, strict=True):
             listing.waiting, listing.stride = listing.waiting[len(plans) :], 2 * listing.stride

@@ -9,7 +9,7 @@ from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.candidates import Candidates, no_candidates
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.near_ties import assess
-from cfsolve.solvers.exact.open_row import OpenRow
+from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.strategies import CASCADE, first_search
 from cfsolve.solvers.exact.tables import Tables
 from cfsolve.solvers.polish import Polisher
@@ -30,16 +30,16 @@ class Portfolio:
         self._search = first_search(tables)
 
     def solve(self, problems: Problems, clocks: RowClocks) -> Incumbents:
-        tables, judge, own = self._tables, self._judge, problems.moves.own
+        tables, judge, watch, own = self._tables, self._judge, self._watch, problems.moves.own
         # The model is called only after the search, so the class that a row must leave is first taken from the form.
         guess = tables.classify(own) if judge.target is None else np.zeros(len(own), dtype=np.intp)
         expected = RowTargets(judge, problems.layout, guess)
-        groups = [(tables.goals(aims), rows) for aims, rows in expected.groups()]
+        groups = expected.groups()
         seconds = clocks.left * (_SHARE_BEFORE_CPSAT if self._prover == "cpsat" else 1.0)
         if len(groups) == 1 and self._threads == 1:
-            candidates = self._search.run(tables, groups[0][0], problems, expected, seconds, self._watch)
+            candidates = self._search.run(Query(tables, tables.goals(groups[0][0]), problems, expected, watch), seconds)
         else:
-            candidates = self._search_in_blocks(groups, problems, expected, seconds)
+            candidates = self._search_in_blocks(problems, expected, seconds)
         clocks.charge(candidates.seconds)
 
         incumbents, targets, unconfirmed = self._judge_candidates(problems, candidates, expected)
@@ -54,31 +54,28 @@ class Portfolio:
             goals = tables.goals(judge.aims(int(target.avoided[0])))
             was_misled = unconfirmed[row] or not guessed_right[row]
             with clocks.running(row) as clock:
-                self._cascade(OpenRow(tables, goals, problems.take(one), target, incumbent, was_misled), clock)
+                self._cascade(OpenRow(tables, goals, problems.take(one), target, watch, incumbent, was_misled), clock)
             incumbents.put(one, incumbent)
 
         if unresolved := (~incumbents.settled).nonzero()[0].tolist():
             spread(resolve, unresolved, self._threads, self._watch)
         return incumbents
 
-    def _search_in_blocks(
-        self, groups: list[tuple[Goals, Flags]], problems: Problems, targets: RowTargets, seconds: Floats
-    ) -> Candidates:
+    def _search_in_blocks(self, problems: Problems, targets: RowTargets, seconds: Floats) -> Candidates:
         candidates = no_candidates(problems)
 
         def search(block: tuple[Goals, Indices]) -> None:
             goals, rows = block
-            found = self._search.run(
-                self._tables, goals, problems.take(rows), targets.take(rows), seconds[rows], self._watch
-            )
-            for whole, part in zip(candidates, found, strict=True):
+            query = Query(self._tables, goals, problems.take(rows), targets.take(rows), self._watch)
+            for whole, part in zip(candidates, self._search.run(query, seconds[rows]), strict=True):
                 whole[rows] = part
             if self._threads > 1 and not problems.fewest_changes:  # this is the only chunk, and its only search
                 self._watch.rows_done += len(rows)
 
         parts = _BLOCKS_PER_THREAD * self._threads if self._threads > 1 and self._search.gains_from_threads else 1
-        blocks = [(goals, rows) for goals, group in groups for rows in np.array_split(np.flatnonzero(group), parts)]
-        spread(search, [(goals, rows) for goals, rows in blocks if len(rows)], self._threads, self._watch)
+        groups = [(self._tables.goals(aims), np.flatnonzero(rows)) for aims, rows in targets.groups()]
+        blocks = [(goals, block) for goals, rows in groups for block in np.array_split(rows, min(parts, len(rows)))]
+        spread(search, blocks, self._threads, self._watch)
         return candidates
 
     def _judge_candidates(

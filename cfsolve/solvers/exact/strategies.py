@@ -5,20 +5,18 @@ through every strategy that applies, until its incumbent and its bound meet or i
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Clock, Watch
+from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.candidates import Candidates
-from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.near_ties import enumerate_near_ties
-from cfsolve.solvers.exact.open_row import OpenRow
+from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.rules.search import search_with_rules
 from cfsolve.solvers.exact.searches import search_linear, search_trees
 from cfsolve.solvers.exact.tables import Tables
-from cfsolve.solvers.targets import RowTargets
 from cfsolve.support.arrays import Floats
 
 
@@ -26,7 +24,7 @@ class BatchSearch(NamedTuple):
     """A compiled search of rows that share their goals. It ignores the rules, and takes each row's seconds."""
 
     applies: Callable[[Tables], bool]
-    run: Callable[[Tables, Goals, Problems, RowTargets, Floats, Watch], Candidates]
+    run: Callable[[Query, Floats], Candidates]
     gains_from_threads: bool
 
 
@@ -42,8 +40,7 @@ class Strategy(NamedTuple):
 def _search_trees_carefully(row: OpenRow, clock: Clock) -> float:
     """Search again, and have the model judge every plan before it becomes the candidate."""
     goals = row.goals._replace(error_bound=np.full_like(row.goals.error_bound, np.inf))
-    limits = row.tables.search_limits(row.problem.k, careful=True)
-    candidates = search_trees(row.tables, goals, row.problem, row.target, np.array([clock.left]), clock.watch, limits)
+    candidates = search_trees(replace(row, goals=goals), np.array([clock.left]))
     if candidates.cost[0] < np.inf:
         row.offer(candidates.indices[0])
     return candidates.lower_bound[0]
@@ -62,9 +59,7 @@ SEARCHES = (
 CASCADE = (
     Strategy(lambda row: row.tables.is_stepwise and row.was_misled, _search_trees_carefully),
     Strategy(lambda row: row.tables.form.has_terms, enumerate_near_ties),
-    Strategy(
-        lambda row: row.tables.is_stepwise and bool(row.problem.action_set.schema.rules), search_with_rules, share=0.7
-    ),
+    Strategy(lambda row: row.tables.is_stepwise and bool(row.problems.ruled), search_with_rules, share=0.7),
     Strategy(lambda row: True, _prove_with_cpsat, solved_by="cpsat"),
 )
 

@@ -1,6 +1,5 @@
 """A form joined with the costs, in the arrays that the kernels read, and scratch space to go with them."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,11 +12,11 @@ from cfsolve.forms.ir.form import Form
 from cfsolve.models.judge import Aim
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Points
+from cfsolve.problem.moves import Moves
 from cfsolve.solvers.exact.goals import Goals, build_goals
 from cfsolve.solvers.exact.grid_cells import cell_spans, linear_pieces
 from cfsolve.solvers.exact.linear.segments import PiecewiseLinear
-from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, allocate
-from cfsolve.solvers.exact.trees.run import SearchLimits
+from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, allocate, gather_one
 from cfsolve.support.arrays import Floats, Indices
 from cfsolve.support.memo import Memo
 
@@ -95,14 +94,19 @@ class Tables:
         head, columns = self.form.heads[0]
         return head.classify(self.form.scores_and_errors(points)[0][:, columns])
 
-    def search_limits(self, k: int, careful: bool = False) -> SearchLimits:
-        """Return the limits of a tree search that runs to the end."""
-        return SearchLimits(k, self.first_cutoff, np.inf, np.zeros(len(self.costs.features), np.bool_), careful)
-
     def goals(self, aims: tuple[Aim, ...]) -> Goals:
         return self._goals.get(aims, lambda: build_goals(self.form, aims))
 
-    def growing_reaches(self, width: int) -> Iterator[tuple[Reach, Walk]]:
-        """Yield empty arrays for a reach, each time with four times the room."""
-        cells = self.form.cells  # a pooled generator that held the tables would keep them alive
-        return (allocate(cells, width, _FIRST_ROOM * 4**step) for step in itertools.count())
+    def presolve(self, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float) -> Reach:
+        """Return the reach of the first row of `moves`, in arrays that grow until it fits."""
+        cutoff, growths = min(cutoff, np.finfo(np.float64).max), 0  # a move that is not allowed costs infinity
+        reach, walk = empty_reach(self.form, goals.width, growths)
+        while self.form.has_trees and not gather_one(self.ensemble, goals, goal, moves, k, cutoff, reach, walk):
+            growths += 1
+            reach, walk = empty_reach(self.form, goals.width, growths)
+        return reach
+
+
+def empty_reach(form: Form, width: int, growths: int) -> tuple[Reach, Walk]:
+    """Return arrays for a reach, with four times the room for each time that they were too small."""
+    return allocate(form.cells, width, _FIRST_ROOM * 4**growths)

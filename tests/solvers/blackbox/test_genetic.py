@@ -13,7 +13,8 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import cfsolve
-from cfsolve.solvers.blackbox import scorer
+from cfsolve.solvers.backend import Watch
+from cfsolve.solvers.blackbox import backend, scorer
 from tests import oracle
 from tests.cases import (
     GROUPS,
@@ -213,16 +214,19 @@ def test_predict_decides_where_probabilities_disagree(wide, threshold):
 
 
 @pytest.mark.parametrize("target", [1, cfsolve.Probability(1, at_least=0.6)])
-def test_max_evaluations_counts_every_row_that_the_model_sees(wide, target):
+def test_max_evaluations_counts_every_row_that_the_model_sees(wide, target, monkeypatch):
     trees, data, rows = wide
-    model = Counted(trees, 0.6)
+    model, finish, before_tidying, tidied = Counted(trees, 0.6), backend.finish, [], 0
+    monkeypatch.setattr(backend, "finish", lambda *given: before_tidying.append(sum(model.calls)) or finish(*given))
     explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, fillable=["x0"]))
     rows = [rows.iloc[[0]], rows.iloc[[1]].assign(x0=np.nan)]
     for row, budget, minimize in itertools.product(rows, (2, 3, 9, 30, 100, 400), ("cost", "changes")):
         model.calls.clear()
         result = explainer.explain(row, target, max_evaluations=budget, minimize=minimize)
-        assert result.evaluations == sum(model.calls) <= budget
+        assert result.evaluations == before_tidying[-1] <= sum(model.calls) <= budget
+        tidied += sum(model.calls) - result.evaluations
     assert result.counterfactual is not None
+    assert tidied
 
 
 def test_a_result_depends_on_the_seed_and_not_on_the_batch():
@@ -263,7 +267,7 @@ def test_a_cancelled_call_stops_at_the_next_generation(wide, monkeypatch):
     trees, data, rows = wide
     model = Counted(trees)
     cancelled = property(lambda watch: len(model.calls) > 5, lambda watch, value: None)
-    monkeypatch.setattr(cfsolve.answers.Watch, "cancelled", cancelled)
+    monkeypatch.setattr(Watch, "cancelled", cancelled)
     with pytest.raises(KeyboardInterrupt):
         cfsolve.Explainer(model, data).explain(rows.head(1), 1)
     assert len(model.calls) == 6

@@ -21,15 +21,15 @@ from cfsolve.support.jit import Array, Record, entry_point, kernel
 
 @entry_point
 def breed(
-    active: Array, rows: Array, block: Population, cost_tables: CostTables, scratch: Scratch, offspring: Offspring
+    active: Array, rows: Array, block: Population, costs: CostTables, scratch: Scratch, offspring: Offspring
 ) -> int:
     """Write the children of the `active` rows into `offspring`. Returns the number of their moves."""
     children = moves = 0
     for r in active:
         row, own = rows[r], row_of(block, r)
         row.children = 0
-        tighten(row, own, cost_tables)
-        scan(row, own, cost_tables, survey(row, own, cost_tables))
+        tighten(row, own, costs)
+        scan(row, own, costs, survey(row, own, costs))
         for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
             _remember(own, place)
         list_steps(row, own, scratch.steps)
@@ -37,7 +37,7 @@ def breed(
         attempts_per_child = 2 if row.best == np.inf else 1
         for _ in range((row.wanted - row.children) * attempts_per_child):
             if row.children < row.wanted:
-                _make_child(row, own, scratch, ranked, cost_tables)
+                _make_child(row, own, scratch, ranked, costs)
         for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
             moves = _write_child(own, place, offspring, children, moves)
             children += 1
@@ -74,23 +74,23 @@ def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
 
 
 @kernel
-def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, cost_tables: CostTables) -> None:
+def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, costs: CostTables) -> None:
     """Make a child, which is kept if it is new. The longer the incumbent has stood, the more children explore."""
     child = next_child(row, own)
     if chance(row) * (row.stale + state.PATIENCE) < state.EXPLORE * row.stale and row.best < np.inf:
-        explore(row, own, child, cost_tables)
+        explore(row, own, child, costs)
     else:
-        _descend(row, own, child, scratch, ranked, cost_tables)
+        _descend(row, own, child, scratch, ranked, costs)
     for is_retry in (False, True):
         if is_retry and own.plans[child].size:
-            resize(row, own, child, pick(row, own.plans[child].size), cost_tables)
+            resize(row, own, child, pick(row, own.plans[child].size), costs)
         if own.plans[child].size and _remember(own, child):
             row.children += 1
             return
 
 
 @kernel
-def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, cost_tables: CostTables) -> None:
+def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, costs: CostTables) -> None:
     """Vary a parent, or until there is an incumbent sometimes an empty plan."""
     if ranked and (row.best < np.inf or chance(row) > state.START_EMPTY):
         parent = scratch.parents[int(ranked * chance(row) ** 2)]
@@ -98,7 +98,7 @@ def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked:
         copy_plan(own.plans, own.genes, parent, child)
         own.plans[child].lowered = UNRELATED
     donor = scratch.parents[pick(row, ranked)]
-    vary(row, own, child, own.genes[donor, pick(row, own.plans[donor].size)], scratch.steps, cost_tables)
+    vary(row, own, child, own.genes[donor, pick(row, own.plans[donor].size)], scratch.steps, costs)
 
 
 @kernel

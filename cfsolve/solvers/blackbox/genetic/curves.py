@@ -39,51 +39,45 @@ def snap(move_list: Record, curve: Array, rank: int) -> int:
 
 
 @kernel
-def add_mark(cost_tables: CostTables, move_list: Record, curve: Array, gene: Record, gain: float) -> None:
+def add_mark(costs: CostTables, move_list: Record, curve: Array, gene: Record, gain: float) -> None:
     at = mark_below(move_list, curve, gene.rank) + 1
     if move_list.marks < MARKS and curve[at - 1].rank < gene.rank:
         for later in range(move_list.marks, at, -1):
             curve[later] = curve[later - 1]
         move_list.marks += 1
         mark = curve[at]
-        mark.rank, mark.cost, mark.gain, mark.quantile = (
-            gene.rank,
-            gene.cost,
-            gain,
-            _quantile_of(cost_tables, move_list, gene.rank),
-        )
+        mark.rank, mark.cost, mark.gain = gene.rank, gene.cost, gain
+        mark.quantile = _quantile_of(costs, move_list, gene.rank)
 
 
 @kernel
-def _quantile_of(cost_tables: CostTables, move_list: Record, rank: int) -> float:
+def _quantile_of(costs: CostTables, move_list: Record, rank: int) -> float:
     if move_list.listed:
         return rank / move_list.length
-    percentiles, index = cost_tables.percentiles[move_list.feature], move_list.start + move_list.sign * rank
+    percentiles, index = costs.percentiles[move_list.feature], move_list.start + move_list.sign * rank
     if not percentiles[0] < index < percentiles[-1]:
         return 1.0 if index > percentiles[0] else 0.0
-    return interpolate(percentiles, cost_tables.quantiles, 0, len(percentiles), index)
+    return interpolate(percentiles, costs.quantiles, 0, len(percentiles), index)
 
 
 @kernel
-def _rank_at(cost_tables: CostTables, move_list: Record, quantile: float) -> int:
-    index = interpolate(
-        cost_tables.quantiles, cost_tables.percentiles[move_list.feature], 0, len(cost_tables.quantiles), quantile
-    )
+def _rank_at(costs: CostTables, move_list: Record, quantile: float) -> int:
+    index = interpolate(costs.quantiles, costs.percentiles[move_list.feature], 0, len(costs.quantiles), quantile)
     return int((index - move_list.start) * move_list.sign)
 
 
 @kernel
-def survey(row: Record, own: Population, cost_tables: CostTables) -> float:
+def survey(row: Record, own: Population, costs: CostTables) -> float:
     """Cut each curve back to the incumbent's cost, and work out the need of its gaps. Returns all need."""
     total = 0.0
     for number in range(row.move_lists):
         move_list, curve = own.move_lists[number], own.curves[number]
-        move_list.top = top_rank(cost_tables, move_list, budget_of(row))
+        move_list.top = top_rank(costs, move_list, budget_of(row))
         move_list.marks = min(move_list.marks, mark_below(move_list, curve, move_list.top) + 2)
-        curve[0].rank, curve[0].quantile = -1, _quantile_of(cost_tables, move_list, -1)
-        move_list.sweep = abs(_quantile_of(cost_tables, move_list, move_list.length) - curve[0].quantile)
+        curve[0].rank, curve[0].quantile = -1, _quantile_of(costs, move_list, -1)
+        move_list.sweep = abs(_quantile_of(costs, move_list, move_list.length) - curve[0].quantile)
         for at in range(move_list.marks):
-            curve[at].need = _need(row, move_list, curve, at, cost_tables)
+            curve[at].need = _need(row, move_list, curve, at, costs)
             total += curve[at].need
     return total
 
@@ -95,19 +89,19 @@ def _gap_end(move_list: Record, curve: Array, at: int) -> int:
 
 
 @kernel
-def _widths(row: Record, move_list: Record, curve: Array, at: int, cost_tables: CostTables) -> tuple[float, float]:
+def _widths(row: Record, move_list: Record, curve: Array, at: int, costs: CostTables) -> tuple[float, float]:
     """Return the width of the gap after a mark in cost, and in quantiles, as models draw their lines among the data."""
     mark, end = curve[at], _gap_end(move_list, curve, at)
     scale = row.best if row.best < np.inf else move_list.most
     if at + 1 < move_list.marks and curve[at + 1].rank == end:
         cost, quantile = curve[at + 1].cost, curve[at + 1].quantile
     else:
-        cost, quantile = min(scale, move_list.most), _quantile_of(cost_tables, move_list, end)
+        cost, quantile = min(scale, move_list.most), _quantile_of(costs, move_list, end)
     return (cost - mark.cost) / scale, quantile - mark.quantile
 
 
 @kernel
-def _need(row: Record, move_list: Record, curve: Array, at: int, cost_tables: CostTables) -> float:
+def _need(row: Record, move_list: Record, curve: Array, at: int, costs: CostTables) -> float:
     """Return how much a new mark in the gap after this one might show."""
     ranks = _gap_end(move_list, curve, at) - curve[at].rank - 1
     if ranks <= 0 or move_list.marks == MARKS:
@@ -119,12 +113,12 @@ def _need(row: Record, move_list: Record, curve: Array, at: int, cost_tables: Co
     interest = state.BASE_INTEREST
     if after != before:
         interest += min(abs(after - before), 1.0) + state.LEVEL_INTEREST * max(before, after, 0.0)
-    in_cost, in_quantile = _widths(row, move_list, curve, at, cost_tables)
+    in_cost, in_quantile = _widths(row, move_list, curve, at, costs)
     return interest * (in_cost + state.QUANTILE_WIDTH * abs(in_quantile))
 
 
 @kernel
-def scan(row: Record, own: Population, cost_tables: CostTables, total_need: float) -> None:
+def scan(row: Record, own: Population, costs: CostTables, total_need: float) -> None:
     """Breed single moves into the gaps of the curves, in proportion to their need."""
     due, last = chance(row), min(row.children + row.scans, row.wanted)
     rate = (last - row.children) / total_need if total_need > 0 else 0.0
@@ -133,30 +127,28 @@ def scan(row: Record, own: Population, cost_tables: CostTables, total_need: floa
         for at in range(move_list.marks):
             due += rate * curve[at].need
             if due >= 1:
-                _split_gap(row, own, number, at, min(int(due), _MOST_IN_A_GAP, last - row.children), cost_tables)
+                _split_gap(row, own, number, at, min(int(due), _MOST_IN_A_GAP, last - row.children), costs)
                 due -= int(due)
 
 
 @kernel
-def _split_gap(row: Record, own: Population, number: int, at: int, count: int, cost_tables: CostTables) -> None:
+def _split_gap(row: Record, own: Population, number: int, at: int, count: int, costs: CostTables) -> None:
     """Breed up to `count` single moves, spread over the gap after a mark."""
     move_list, curve = own.move_lists[number], own.curves[number]
     low, end = curve[at].rank, _gap_end(move_list, curve, at)
-    in_cost, in_quantile = _widths(row, move_list, curve, at, cost_tables)
+    in_cost, in_quantile = _widths(row, move_list, curve, at, costs)
     by_quantile = not move_list.listed and state.QUANTILE_WIDTH * abs(in_quantile) > 2 * in_cost * chance(row)
     rank = low
     for i in range(1, min(count, end - low - 1) + 1):
         share = i / (count + 1)
-        aim = (
-            _rank_at(cost_tables, move_list, curve[at].quantile + share * in_quantile)
-            if by_quantile
-            else low + int(share * (end - low))
-        )
+        aim = low + int(share * (end - low))
+        if by_quantile:
+            aim = _rank_at(costs, move_list, curve[at].quantile + share * in_quantile)
         if i == count and at + 1 == move_list.marks:
             aim = end
         if rank < end - 1:
             rank = min(max(aim, rank + 1), end - 1)
-            add_gene(own, next_child(row, own), number, rank, rank_cost(cost_tables, move_list, rank))
+            add_gene(own, next_child(row, own), number, rank, rank_cost(costs, move_list, rank))
             row.children += 1
 
 

@@ -39,12 +39,12 @@ class Evolution:
     """Improves `incumbents`. `shares` are the evaluations that each row's whole search may use."""
 
     def __init__(
-        self, move_lists: SortedMoves, scorer: Scorer, incumbents: Incumbents, k: int, shares: Integers, seed: int
+        self, moves: SortedMoves, scorer: Scorer, incumbents: Incumbents, k: int, shares: Integers, seed: int
     ) -> None:
-        self._move_lists, self._scorer, self._incumbents = move_lists, scorer, incumbents
-        count, knots = len(shares), knots_of(move_lists.problems.action_set)
-        self._cost_tables, self._block = new_cost_tables(move_lists, knots), new_block(move_lists, knots, k)
-        self._rows = new_rows(move_lists, k, seed)
+        self._moves, self._scorer, self._incumbents = moves, scorer, incumbents
+        count, knots = len(shares), knots_of(moves.problems.action_set)
+        self._cost_tables, self._block = new_cost_tables(moves, knots), new_block(moves, knots, k)
+        self._rows = new_rows(moves, k, seed)
         self._scratch, self._offspring = new_scratch(self._block), new_offspring(self._block)
         self._generation_sizes = generation_size(shares)
         wide = np.minimum(_SCANS_PER_MOVE_LIST * self._rows["move_lists"], _MOST_SCANNED * shares)
@@ -59,7 +59,7 @@ class Evolution:
         self._select(np.empty(0, np.intp), np.empty(0))
         scorer.restart_clock()  # compiling is not the rows' time
         rows = np.flatnonzero(shares > 0)
-        own = scorer.guess(move_lists.problems.moves.own[rows], rows)
+        own = scorer.guess(moves.problems.moves.own[rows], rows)
         self._own_gaps[:, rows], self._doubted[rows] = own.gaps, own.met
 
     def run(self, rows: Indices, until: Integers) -> None:
@@ -103,7 +103,7 @@ class Evolution:
     def _generation(self, active: Indices, review: bool) -> None:
         moves = self._offspring.moves[:, : self._breed(active)]
         rows = np.repeat(active, self._rows["children"][active])
-        points, costs = self._move_lists.points(rows, *moves), self._offspring.costs[: len(rows)]
+        points, costs = self._moves.points(rows, *moves), self._offspring.costs[: len(rows)]
         guess = self._scorer.guess(points, rows)
         cheaper = costs < self._rows["best"][rows]
         met = guess.met.copy()

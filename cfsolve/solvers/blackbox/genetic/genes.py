@@ -54,31 +54,27 @@ def interpolate(xs: Array, ys: Array, low: int, count: int, x: float) -> float:
 
 
 @kernel
-def rank_cost(cost_tables: CostTables, move_list: Record, rank: int) -> float:
+def rank_cost(costs: CostTables, move_list: Record, rank: int) -> float:
     if move_list.listed:
-        return cost_tables.listed[move_list.start + rank]
+        return costs.listed[move_list.start + rank]
     if move_list.flat > 0:
         return move_list.flat
     index = float(move_list.start + move_list.sign * rank)
-    return abs(
-        interpolate(cost_tables.indices, cost_tables.positions, move_list.knot, move_list.knots, index)
-        - move_list.origin
-    )
+    return abs(interpolate(costs.indices, costs.positions, move_list.knot, move_list.knots, index) - move_list.origin)
 
 
 @kernel
-def top_rank(cost_tables: CostTables, move_list: Record, budget: float) -> int:
+def top_rank(costs: CostTables, move_list: Record, budget: float) -> int:
     """Return the highest rank that the budget pays for, or -1."""
     if budget < move_list.least:
         return -1
     if budget >= move_list.most:
         return move_list.length - 1
     if move_list.listed:
-        return _last_up_to(cost_tables.listed, move_list.start, move_list.length, budget) - move_list.start
+        return _last_up_to(costs.listed, move_list.start, move_list.length, budget) - move_list.start
     position = move_list.origin + move_list.sign * budget
     steps = (
-        interpolate(cost_tables.positions, cost_tables.indices, move_list.knot, move_list.knots, position)
-        - move_list.start
+        interpolate(costs.positions, costs.indices, move_list.knot, move_list.knots, position) - move_list.start
     ) * move_list.sign
     return min(max(int(steps), 0), move_list.length - 1)
 

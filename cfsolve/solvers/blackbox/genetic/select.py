@@ -15,7 +15,7 @@ from cfsolve.support.jit import Array, Record, entry_point, kernel
 
 
 @entry_point
-def select(active: Array, rows: Array, block: Population, cost_tables: CostTables, gains: Array) -> None:
+def select(active: Array, rows: Array, block: Population, costs: CostTables, gains: Array) -> None:
     """Learn from the children's `gains`, which are in the order in which they were bred, and keep the fittest."""
     at = 0
     for r in active:
@@ -25,7 +25,7 @@ def select(active: Array, rows: Array, block: Population, cost_tables: CostTable
             child.gain, child.uses = gains[at], 0.0
             at += 1
             if child.size == 1:
-                add_mark(cost_tables, own.move_lists[gene.move_list], own.curves[gene.move_list], gene, child.gain)
+                add_mark(costs, own.move_lists[gene.move_list], own.curves[gene.move_list], gene, child.gain)
             if child.lowered >= 0:
                 narrow_bracket(own, place)
             _compete(row, own, place)

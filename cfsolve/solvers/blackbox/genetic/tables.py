@@ -36,19 +36,19 @@ def rows_per_block(problems: Problems, evaluations: int) -> int:
     return max(min(_MOST_ROWS, MOST_CELLS // cells, _MOST_BYTES // (gene_bytes + curve_bytes)), 1)
 
 
-def new_rows(move_lists: SortedMoves, k: int, seed: int) -> np.ndarray:
-    rows = np.zeros(len(move_lists.problems), state.ROW)
-    rows["random"] = [_seed_of(move_lists.problems, row, seed) for row in range(len(rows))]
-    rows["move_lists"] = np.count_nonzero(move_lists.length, axis=1)
+def new_rows(moves: SortedMoves, k: int, seed: int) -> np.ndarray:
+    rows = np.zeros(len(moves.problems), state.ROW)
+    rows["random"] = [_seed_of(moves.problems, row, seed) for row in range(len(rows))]
+    rows["move_lists"] = np.count_nonzero(moves.length, axis=1)
     rows["k"], rows["best"] = min(k, state.MOST_GENES), np.inf
     return rows
 
 
-def new_block(move_lists: SortedMoves, knots: Knots, k: int) -> Population:
-    count, width = len(move_lists.problems), min(k, state.MOST_GENES)
+def new_block(moves: SortedMoves, knots: Knots, k: int) -> Population:
+    count, width = len(moves.problems), min(k, state.MOST_GENES)
     return Population(
-        move_lists=_move_list_table(move_lists, knots),
-        curves=np.zeros((*move_lists.length.shape, state.MARKS), state.MARK),
+        move_lists=_move_list_table(moves, knots),
+        curves=np.zeros((*moves.length.shape, state.MARKS), state.MARK),
         plans=np.zeros((count, _PLACES), state.PLAN),
         genes=np.zeros((count, _PLACES, width), state.GENE),
         brackets=np.zeros((count, width), state.BRACKET),
@@ -71,32 +71,32 @@ def knots_of(action_set: ActionSet) -> Knots:
     return [_knots(action_set, f) for f in range(len(action_set.schema.features))]
 
 
-def new_cost_tables(move_lists: SortedMoves, knots: Knots) -> CostTables:
-    features = move_lists.problems.action_set.schema.features
+def new_cost_tables(moves: SortedMoves, knots: Knots) -> CostTables:
+    features = moves.problems.action_set.schema.features
     indices, positions = map(np.concatenate, zip(*knots, strict=True))
     percentiles = np.zeros((len(features), len(_QUANTILES)))
     for f, feature in enumerate(features):
         if isinstance(feature, Numeric):
             percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
-    return CostTables(move_lists.code_costs, indices, positions, percentiles, _QUANTILES)
+    return CostTables(moves.code_costs, indices, positions, percentiles, _QUANTILES)
 
 
-def _move_list_table(move_lists: SortedMoves, knots: Knots) -> np.ndarray:
+def _move_list_table(moves: SortedMoves, knots: Knots) -> np.ndarray:
     """Return each row's move lists, with those that have moves first."""
-    problems = move_lists.problems
-    rows, features = np.arange(len(problems)), np.arange(len(move_lists.sign)) >> 1
+    problems = moves.problems
+    rows, features = np.arange(len(problems)), np.arange(len(moves.sign)) >> 1
     sizes = np.array([len(indices) for indices, _ in knots])
-    table = np.zeros(move_lists.length.shape, state.MOVE_LIST)
+    table = np.zeros(moves.length.shape, state.MOVE_LIST)
     table["feature"], table["number"] = features, np.arange(len(features))
-    table["length"], table["start"], table["sign"] = move_lists.length, move_lists.start, move_lists.sign
-    table["listed"], table["ordered"] = ~move_lists.is_numeric, move_lists.is_numeric & ~move_lists.is_fill
-    table["flat"] = move_lists.is_fill * problems.action_set.costs.weights[features]
+    table["length"], table["start"], table["sign"] = moves.length, moves.start, moves.sign
+    table["listed"], table["ordered"] = ~moves.is_numeric, moves.is_numeric & ~moves.is_fill
+    table["flat"] = moves.is_fill * problems.action_set.costs.weights[features]
     table["origin"] = problems.moves.own_position[:, features]
     table["knot"], table["knots"] = (np.cumsum(sizes) - sizes)[features], sizes[features]
     table["marks"] = 1
-    table["least"] = move_lists.rank_costs(rows, np.zeros_like(move_lists.length))
-    table["most"] = move_lists.rank_costs(rows, np.maximum(move_lists.length - 1, 0))
-    order = np.argsort(move_lists.length == 0, axis=1, kind="stable")
+    table["least"] = moves.rank_costs(rows, np.zeros_like(moves.length))
+    table["most"] = moves.rank_costs(rows, np.maximum(moves.length - 1, 0))
+    order = np.argsort(moves.length == 0, axis=1, kind="stable")
     return np.take_along_axis(table, order, axis=1)
 
 

@@ -7,7 +7,7 @@ from cfsolve.support.jit import Record, kernel
 
 
 @kernel
-def tighten(row: Record, own: Population, cost_tables: CostTables) -> None:
+def tighten(row: Record, own: Population, costs: CostTables) -> None:
     """Breed children that each lower one gene within its bracket, and one that joins all that worked last time."""
     size, genes, brackets = own.plans[BEST].size, own.genes[BEST], own.brackets
     room = row.wanted // 2
@@ -17,14 +17,14 @@ def tighten(row: Record, own: Population, cost_tables: CostTables) -> None:
             if not joined:
                 joined = True
                 _copy_best(row, own, JOINT)
-            _lower(own, FIRST_CHILD, g, brackets[g].works, cost_tables)
+            _lower(own, FIRST_CHILD, g, brackets[g].works, costs)
     for g in range(size):
         bracket = brackets[g]
         ranks = bracket.works - bracket.fails - 1
         count = min(ranks, max(state.TIGHTENINGS // size, 1), room - row.children)
         for i in range(1, count + 1):
             rank = bracket.fails + 1 + int(ranks * (i / (count + 1)))
-            _lower(own, _copy_best(row, own, g), g, rank, cost_tables)
+            _lower(own, _copy_best(row, own, g), g, rank, costs)
         bracket.works = genes[g].rank
 
 
@@ -38,9 +38,9 @@ def _copy_best(row: Record, own: Population, lowered: int) -> int:
 
 
 @kernel
-def _lower(own: Population, place: int, g: int, rank: int, cost_tables: CostTables) -> None:
+def _lower(own: Population, place: int, g: int, rank: int, costs: CostTables) -> None:
     gene = own.genes[place, g]
-    gene.rank, gene.cost = rank, rank_cost(cost_tables, own.move_lists[gene.move_list], rank)
+    gene.rank, gene.cost = rank, rank_cost(costs, own.move_lists[gene.move_list], rank)
 
 
 @kernel

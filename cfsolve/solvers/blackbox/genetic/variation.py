@@ -22,7 +22,7 @@ _MOST_REDRAWS = 16
 
 
 @kernel
-def vary(row: Record, own: Population, child: int, donated: Record, steps: Array, cost_tables: CostTables) -> None:
+def vary(row: Record, own: Population, child: int, donated: Record, steps: Array, costs: CostTables) -> None:
     """Free a place, perhaps move the other genes, and spend what is left on the free places."""
     plan, genes = own.plans[child], own.genes[child]
     move_list, additions = _ANY, 1
@@ -46,41 +46,41 @@ def vary(row: Record, own: Population, child: int, donated: Record, steps: Array
             drop_gene(own, child, g)
             additions += 1
         else:
-            resize(row, own, child, g, cost_tables)
+            resize(row, own, child, g, costs)
     for left in range(additions, 0, -1):
-        _extend(row, own, child, steps, move_list if left == 1 else _ANY, left == 1, cost_tables)
+        _extend(row, own, child, steps, move_list if left == 1 else _ANY, left == 1, costs)
 
 
 @kernel
-def explore(row: Record, own: Population, child: int, cost_tables: CostTables) -> None:
+def explore(row: Record, own: Population, child: int, costs: CostTables) -> None:
     """Fill an empty plan without regard to the curves, for changes that only work together."""
     size = 3 if chance(row) < state.THIRD else 2
     for left in range(min(size, row.k), 0, -1):
         number = pick(row, row.move_lists)
         if own.move_lists[number].top < 0:
             number = pick(row, row.move_lists)
-        _draw(row, own, child, number, left == 1, cost_tables)
+        _draw(row, own, child, number, left == 1, costs)
 
 
 @kernel
-def resize(row: Record, own: Population, child: int, g: int, cost_tables: CostTables) -> None:
+def resize(row: Record, own: Population, child: int, g: int, costs: CostTables) -> None:
     """Move a gene up or down, mostly a little, to a rank that the child can afford. If there is none, the gene goes."""
     number, rank = own.genes[child, g].move_list, own.genes[child, g].rank
     move_list = own.move_lists[number]
     drop_gene(own, child, g)
-    top = top_rank(cost_tables, move_list, budget_of(row) - own.plans[child].cost)
+    top = top_rank(costs, move_list, budget_of(row) - own.plans[child].cost)
     if top >= 0:
         share, rank = chance(row), min(rank, top)
         end = top + 1 if chance(row) < state.GROW else 0
         rank = min(int(rank + (end - rank) * share * share * share), top) if move_list.ordered else pick(row, top + 1)
         if chance(row) < state.SNAP_MOVED:
             rank = snap(move_list, own.curves[number], rank)
-        add_gene(own, child, number, rank, rank_cost(cost_tables, move_list, rank))
+        add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
 
 @kernel
 def _extend(
-    row: Record, own: Population, child: int, steps: Array, number: int, is_last: bool, cost_tables: CostTables
+    row: Record, own: Population, child: int, steps: Array, number: int, is_last: bool, costs: CostTables
 ) -> None:
     """Add an affordable gene, on the move list `number` or on any."""
     left = budget_of(row) - own.plans[child].cost
@@ -90,7 +90,7 @@ def _extend(
         if chosen != _ANY and chance(row) < state.WHOLE_STEP:
             add_gene(own, child, number, steps[chosen].rank, steps[chosen].cost)
             return
-    _draw(row, own, child, number, is_last, cost_tables)
+    _draw(row, own, child, number, is_last, costs)
 
 
 @kernel
@@ -107,16 +107,16 @@ def _any_move_list(row: Record, own: Population, child: int) -> int:
 
 
 @kernel
-def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, cost_tables: CostTables) -> None:
+def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, costs: CostTables) -> None:
     """Add a gene on a move list, if the child can afford one."""
     move_list, curve, left = own.move_lists[number], own.curves[number], budget_of(row) - own.plans[child].cost
     if left >= move_list.least and not changes_feature(own, child, number):
-        rank = top_rank(cost_tables, move_list, left)
+        rank = top_rank(costs, move_list, left)
         if not (move_list.ordered and (is_last or left > move_list.most) and chance(row) < state.FULL):
             rank = _rank_up_to(row, move_list, curve, rank)
         if chance(row) < state.SNAP_DRAWN:
             rank = snap(move_list, curve, rank)
-        add_gene(own, child, number, rank, rank_cost(cost_tables, move_list, rank))
+        add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
 
 @kernel

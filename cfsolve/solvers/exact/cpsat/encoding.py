@@ -12,14 +12,13 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.problem.moves import KEEP, Problems
+from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
-from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import segments as segmenting
-from cfsolve.solvers.exact.presolve import Reach, gather_one
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.presolve import Reach
+from cfsolve.solvers.exact.query import Query
 
 _CUTOFF_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the cutoff by less than this
 
@@ -27,18 +26,18 @@ _CUTOFF_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the
 class Encoding:
     """The program for one goal, and the way back from its solutions to grid indices."""
 
-    def __init__(self, tables: Tables, goals: Goals, goal: int, problem: Problems, cutoff: float) -> None:
+    def __init__(self, row: Query, goal: int, cutoff: float) -> None:
+        tables, goals, problem = row.tables, row.goals, row.problems
+        model, roomy_cutoff = tables.piecewise_linear, cutoff * _CUTOFF_SLACK
         self.program = Program()
         self._problem = problem
         self._choices: dict[int, Choice] = {}
         self._chains: dict[int, OrderEncoding] = {}
         self._leaves: list[int] = []
-        own = segmenting.own_terms(tables.piecewise_linear, problem)
-        self._segments = segmenting.allocate(tables.piecewise_linear, goals.width)
-        segmenting.list_segments(
-            tables.piecewise_linear, own, goals, goal, problem.moves, 0, cutoff * _CUTOFF_SLACK, self._segments
-        )
-        reach = _gather(tables, goals, goal, problem, cutoff * _CUTOFF_SLACK)
+        self._segments = segmenting.allocate(model, goals.width)
+        own = segmenting.own_terms(model, problem)
+        segmenting.list_segments(model, own, goals, goal, problem.moves, 0, roomy_cutoff, self._segments)
+        reach = tables.presolve(goals, goal, problem.moves, problem.k, roomy_cutoff)
         self._add_features(reach, tables.is_stepwise)
         self._add_trees(reach)
         for i in range(goals.start[goal + 1] - goals.start[goal]):
@@ -151,14 +150,3 @@ class Encoding:
         """Return the power of two that brings the largest possible sum just under `LARGEST_SUM`."""
         size = abs(constant) + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
-
-
-def _gather(tables: Tables, goals: Goals, goal: int, problem: Problems, cutoff: float) -> Reach:
-    """Presolve the row, in arrays that grow until its reach fits."""
-    cutoff = min(cutoff, np.finfo(np.float64).max)  # a move that is not allowed costs infinity
-    for reach, walk in tables.growing_reaches(goals.width):
-        if not tables.form.has_trees:
-            break
-        if gather_one(tables.ensemble, goals, goal, problem.moves, problem.k, cutoff, reach, walk):
-            break
-    return reach

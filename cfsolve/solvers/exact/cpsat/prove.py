@@ -6,8 +6,8 @@ from cfsolve.problem.costs import tolerance
 from cfsolve.solvers.backend import Clock, is_settled
 from cfsolve.solvers.exact.cpsat.encoding import Encoding
 from cfsolve.solvers.exact.linear.segments import list_segments
-from cfsolve.solvers.exact.open_row import OpenRow
 from cfsolve.solvers.exact.presolve import gather_one
+from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.support.jit import is_loaded
 
 _GROWTH = 2.0
@@ -19,8 +19,8 @@ def prove(row: OpenRow, clock: Clock) -> float:
     tables, incumbent = row.tables, row.incumbent
     if not is_loaded(gather_one if tables.form.has_trees else list_segments):
         with clock.paused():
-            Encoding(tables, row.goals, 0, row.problem, 0.0)
-    bound, cutoff, dearest = incumbent.lower_bound[0], np.inf, row.problem.dearest_plan(0)
+            Encoding(row, 0, 0.0)
+    bound, cutoff, dearest = incumbent.lower_bound[0], np.inf, row.problems.dearest_plan(0)
     if tables.form.has_trees and not incumbent.found[0]:
         cutoff = max(10 * tables.first_cutoff, bound * _GROWTH)
     while not is_settled(incumbent.cost[0], bound) and clock.left > 0:
@@ -38,12 +38,12 @@ def _prove_goal(row: OpenRow, goal: int, cutoff: float, known_bound: float, cloc
 
     The program is a relaxation, so each of its optima is judged and priced as it really is, and then excluded.
     """
-    problem, incumbent = row.problem, row.incumbent
+    problem, incumbent = row.problems, row.incumbent
     if incumbent.found[0]:
         cutoff = min(cutoff, incumbent.cost[0] - _SHARE_OF_TOLERANCE * tolerance(incumbent.cost[0]))
     if cutoff < 0 or clock.left <= 0:
         return 0.0
-    encoding = Encoding(row.tables, row.goals, goal, problem, cutoff)
+    encoding = Encoding(row, goal, cutoff)
     gap = _SHARE_OF_TOLERANCE * tolerance(known_bound) * encoding.scale
     bound = 0.0
     while clock.left > 0 and not is_settled(incumbent.cost[0], bound):

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells
-from cfsolve.forms.ir.form import Form
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.regions.leaf_boxes import LeafBoxes
+from cfsolve.solvers.exact.tables import Tables
 from cfsolve.support.arrays import Flags, Floats, Integers
 
 _MOST_PRODUCTS = 20_000_000  # of samples, leaves and inequalities, in one box
@@ -28,22 +28,18 @@ class FormScanner:
     """Scans boxes against the goals of one target."""
 
     def __init__(
-        self, form: Form, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
+        self, tables: Tables, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
     ) -> None:
         """Every box that is scanned must lie in `outer`. `accepts` is the model's verdict on points."""
+        form = tables.form
         self._form, self._goals, self._varied, self._accepts = form, goals, varied, accepts
         self._goal_slices = [slice(*ends) for ends in pairwise(goals.start.tolist())]
         # With a choice of goals, the points that fail can lie in the middle of a line.
         self._every_step = form.has_terms and len(self._goal_slices) > 1
         self._cuts = self._last_indices(form.cells)
         self._term_cuts = self._last_indices(form.terms.cells)
-        boxes = LeafBoxes(form, varied.point, varied.features, [self._cells(*each) for each in enumerate(outer)])
-        self._tree, self._gains = boxes.leaves.tree, boxes.gains(goals)
-        self._levels = {axis: boxes.leaves.levels[:, columns] for axis, columns in boxes.level_columns.items()}
-        self._ends = {}
-        for axis, cuts in self._cuts.items():
-            start = form.cells.of(varied.features[axis]).start
-            self._ends[axis] = cuts[boxes.leaves.low[:, axis] - start - 1] + 1, cuts[boxes.leaves.high[:, axis] - start]
+        boxes = LeafBoxes(tables, goals, varied, outer)
+        self._tree, self._gains, self._ends, self._levels = boxes.tree, boxes.gains, boxes.ends, boxes.levels
         self._fixed, self._error_bound = -goals.need, goals.error_bound
         if form.has_terms:
             terms, errors = (np.delete(each[0], varied.features, axis=0) for each in form.terms.at(varied.point[None]))
@@ -54,13 +50,6 @@ class FormScanner:
         """Return, for each numeric axis, the last grid index of each of its cells."""
         features = self._varied.features
         return {axis: grid.floor(cells.upper[cells.of(features[axis])]) for axis, grid in self._varied.grids.items()}
-
-    def _cells(self, axis: int, line: Sequence[int]) -> range:
-        block = self._form.cells.of(self._varied.features[axis])
-        if axis not in self._cuts:
-            return range(block.start, block.stop)
-        first, last = np.searchsorted(self._cuts[axis], sorted([line[0], line[-1]])).tolist()
-        return range(block.start + first, block.start + last + 1)
 
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:
         line = box[axis][: self._usable(axis, box[axis])]

@@ -1,99 +1,51 @@
 """The leaves that a point can reach when a few of its features vary, each as a box over those features."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
-from cfsolve.forms.ir.cells import locate
-from cfsolve.forms.ir.form import Form
-from cfsolve.problem.layout import Points
-from cfsolve.solvers.exact.goals import EXACT_FRACTION, Goals
-from cfsolve.support.arrays import Floats, Integers
-
-
-class Paths(NamedTuple):
-    """Paths down the trees, as arrays by path. An *axis* is one of the features that vary."""
-
-    tree: Integers
-    node: Integers  # `~leaf` once the path has ended
-    low: Integers  # by path and numeric axis, the cells that lead here
-    high: Integers
-    levels: NDArray[np.bool_]  # by path, the levels that lead here, one other axis after another
-
-    def take(self, which: NDArray[np.integer] | NDArray[np.bool_]) -> "Paths":
-        return Paths._make(values[which] for values in self)
+from cfsolve.problem.moves import Moves
+from cfsolve.schema.grid import LARGEST_INDEX
+from cfsolve.solvers.boxes import Box, Varied
+from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.tables import Tables
 
 
 class LeafBoxes:
-    """Walks all trees at once, a level at a time. `cells[axis]` holds the model's cells that an axis may be in."""
+    """The reach of a point that may move freely within `outer`, restated as arrays by leaf.
 
-    def __init__(self, form: Form, point: Points, features: Sequence[int], cells: Sequence[range]) -> None:
-        self._trees, self._blocks = form.trees, form.cells.axes
-        self._located = locate(form.cells, point[None])[0].astype(np.int64)
-        self._words = (self._blocks["stop"] - self._blocks["start"] + 63) >> 6
-        self._axis_of = np.full(len(point), -1)
-        self._axis_of[list(features)] = range(len(features))
-        self.level_columns: dict[int, slice] = {}  # by axis that is not numeric
-        width = 0
-        for axis, f in enumerate(features):
-            if not self._blocks["numeric"][f]:
-                self.level_columns[axis] = slice(width, width := width + len(cells[axis]))
-        count = len(form.trees.trees)
-        # The spare last axis takes the writes for features that do not vary.
-        low, high = (np.tile([*(each[end] for each in cells), 0], (count, 1)) for end in (0, -1))
-        roots = form.trees.trees["root"].astype(np.int64)
-        paths = Paths(np.arange(count), roots, low, high, np.ones((count, width), dtype=np.bool_))
-        ended = [paths.take(roots < 0)]
-        while (going := paths.node >= 0).any():
-            paths = self._descend(paths.take(going))
-            ended.append(paths.take(paths.node < 0))
-        leaves = Paths(*map(np.concatenate, zip(*ended, strict=True)))
-        self.leaves = leaves.take(np.argsort(leaves.tree, kind="stable"))
+    `ends` has each leaf's first and last grid index for each numeric axis, and `levels` its codes for each other.
+    """
 
-    def _descend(self, paths: Paths) -> Paths:
-        nodes, everyone = self._trees.nodes[paths.node], np.arange(len(paths.node))
-        f, test = nodes["feature"], nodes["test"]
-        axis, cell, numeric = self._axis_of[f], self._located[f], self._blocks["numeric"][f]
-        level = cell - self._blocks["start"][f]
-        low = np.where(axis < 0, cell, paths.low[everyone, axis])
-        high = np.where(axis < 0, cell, paths.high[everyone, axis])
-        missing = numeric & (axis < 0) & (level == 0)
-        go_left, go_right = (low <= test) | missing, (high > test) & ~missing
-        left = Paths(
-            paths.tree,
-            np.where(missing, nodes["missing"], nodes["left"]),
-            paths.low,
-            paths.high.copy(),
-            paths.levels.copy(),
-        )
-        right = Paths(paths.tree, nodes["right"], paths.low.copy(), paths.high, paths.levels)
-        left.high[everyone, axis], right.low[everyone, axis] = np.minimum(high, test), np.maximum(low, test + 1)
-        if not numeric.all():
-            fixed = ~numeric & (axis < 0)
-            go_left[fixed] = self._sent_left(f[fixed], test[fixed], level[fixed])
-            go_right[fixed] = ~go_left[fixed]
-            for varying, columns in self.level_columns.items():
-                here = axis == varying
-                sent = self._sent_left(f[here, None], test[here, None], np.arange(columns.stop - columns.start))
-                for side, goes, mask in ((left, go_left, sent), (right, go_right, ~sent)):
-                    side.levels[here, columns] &= mask
-                    goes[here] = side.levels[here, columns].any(axis=1)
-        return Paths._make(map(np.concatenate, zip(left.take(go_left), right.take(go_right), strict=True)))
+    def __init__(self, tables: Tables, goals: Goals, varied: Varied, outer: Box) -> None:
+        as_one_goal = goals._replace(start=goals.start[[0, -1]], width=len(goals.need))
+        moves = _free_moves(varied, outer)
+        reach = tables.presolve(as_one_goal, 0, moves, len(outer), np.inf)
+        leaves, conditions = reach.leaves[: reach.sizes["leaves"][0]], reach.conditions[: reach.sizes["conditions"][0]]
+        self.tree, self.gains = leaves["tree"], reach.gains[: len(leaves)]
+        self.ends, self.levels = {}, {}
+        owners = np.repeat(np.arange(len(leaves)), leaves["stop"] - leaves["start"])
+        for axis, f in enumerate(varied.features):
+            tested, own = owners[conditions["feature"] == f], conditions[conditions["feature"] == f]
+            if axis in varied.grids:
+                start, home, stop = reach.axes[["start", "home", "stop"]][f].tolist()
+                # Each of the reach's cells is known by its index nearest to the point.
+                below, above = reach.cells["index"][start:home], reach.cells["index"][home + 1 : stop]
+                firsts = np.concatenate([[-LARGEST_INDEX], below + 1, above, [LARGEST_INDEX]])
+                self.ends[axis] = np.tile([[-LARGEST_INDEX], [LARGEST_INDEX]], len(leaves))
+                self.ends[axis][:, tested] = firsts[own["low"] - start], firsts[own["high"] - start + 1] - 1
+            else:
+                codes = np.arange(moves.categories[f])
+                self.levels[axis] = np.ones((len(leaves), len(codes)), dtype=np.bool_)
+                self.levels[axis][tested] = reach.words[own["low"][:, None] + codes // 64] >> (codes % 64) & 1
 
-    def _sent_left(self, f: Integers, test: Integers, level: Integers) -> NDArray[np.bool_]:
-        words = self._trees.masks[self._trees.mask_start[f] + test * self._words[f] + (level >> 6)]
-        return (words >> (level & 63)) & 1 != 0
 
-    def gains(self, goals: Goals) -> Floats:
-        """Return what each leaf adds to each inequality."""
-        trees, values = self._trees.trees[self.leaves.tree], self._trees.values[~self.leaves.node]
-        gains = np.zeros((len(trees), len(goals.need)))
-        inexact = np.zeros(gains.shape, dtype=np.bool_)
-        for score in range(trees["scores"].max(initial=0)):
-            has = trees["scores"] > score
-            weights, value = goals.weights.T[trees["first_score"][has] + score], values[has, score, None]
-            gains[has] += weights * value
-            inexact[has] |= (weights != 0) & (value * EXACT_FRACTION % 1 != 0)
-        return gains + goals.bonus * inexact
+def _free_moves(varied: Varied, outer: Box) -> Moves:
+    """Return moves that cover the box. Their costs mean nothing, since there is no cutoff."""
+    own = np.array([varied.point])
+    first, level_start, categories = np.zeros((3, *own.shape), dtype=np.int64)
+    last, zeros, position = first - 1, np.zeros(own.shape), np.where(np.isnan(own), np.nan, 0.0)
+    for axis, (f, line) in enumerate(zip(varied.features, outer, strict=True)):
+        if axis in varied.grids:
+            first[0, f], last[0, f] = sorted([line[0], line[-1]])
+        else:
+            categories[0, f] = max(line) + 1
+    return Moves(own, position, first, last, zeros, zeros, level_start, np.zeros(categories.max()), categories[0])

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.solvers.backend import Clock
-from cfsolve.solvers.exact.open_row import OpenRow
+from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
 from cfsolve.solvers.exact.searches import search_trees
-from cfsolve.solvers.exact.trees.run import SearchLimits
 
 _GROWTH = 1.3  # a branch is searched only this far beyond the best bound, since most never matter
 _MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-SAT's linear relaxation does better
@@ -30,7 +29,7 @@ class _Branch:
 
 def search_with_rules(row: OpenRow, clock: Clock) -> float:
     """Offer the cheapest point that obeys the rules, if the search gets that far. Returns a lower bound."""
-    tables, problem, bound = row.tables, row.problem, row.incumbent.lower_bound[0]
+    tables, problem, bound = row.tables, row.problems, row.incumbent.lower_bound[0]
     cells = tables.form.cells
     cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
     if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.action_set.grids):
@@ -57,14 +56,13 @@ def search_with_rules(row: OpenRow, clock: Clock) -> float:
 
 def _searched(row: OpenRow, branch: _Branch, clock: Clock) -> _Branch:
     """Search a branch a little beyond its bound, and return it with its optimum or with a higher bound."""
-    problem, first_cutoff = row.problem, row.tables.first_cutoff
+    problem, first_cutoff = row.problems, row.tables.first_cutoff
     narrowed, start, spent = _narrowed(problem, branch.domains)
     paid = start != KEEP
     k, cutoff = problem.k - int(paid.sum()), max(branch.bound, first_cutoff) * _GROWTH - spent
     if k < 0 or cutoff <= 0:
         return replace(branch, bound=np.inf if k < 0 else spent)
-    limits = SearchLimits(k, cutoff, cutoff, paid, careful=False)
-    found = search_trees(row.tables, row.goals, narrowed, row.target, np.array([clock.left]), clock.watch, limits)
+    found = search_trees(replace(row, problems=replace(narrowed, k=k)), np.array([clock.left]), cutoff, paid)
     bound = max(branch.bound, spent + found.lower_bound[0])
     if found.cost[0] > found.lower_bound[0] or bound == np.inf:
         return replace(branch, bound=bound)

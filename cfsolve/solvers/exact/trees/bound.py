@@ -17,19 +17,12 @@ _BISECTIONS = 6
 
 @kernel
 def tally_gains(
-    reach: Reach,
-    box: Array,
-    visit: Visit,
-    bound: Bound,
-    open_trees: int,
-    focus: int,
-    inequalities: int,
-    change_penalty: float,
+    reach: Reach, box: Array, visit: Visit, bound: Bound, open_trees: int, focus: int, inequalities: int, penalty: float
 ) -> None:
     """Fill in each cell's gain on the inequality `focus`, and the exact gains of single moves on all of them.
 
     Any split of a leaf's gain among the features that it must move is sound. It goes by their extra cost, plus a
-    `change_penalty` for a new change.
+    `penalty` for a new change.
     """
     for t in range(open_trees):
         tree = visit.trees[t]
@@ -42,13 +35,13 @@ def tally_gains(
             if live.stop - live.start == 1:
                 _add_single(reach, box, visit, bound, live, anchor, inequalities, gain if exact else 0.0)
                 if gain > 0 and not exact:
-                    touched = _cover(reach, box, visit, bound, live, gain, change_penalty, touched)
+                    touched = _cover(reach, box, visit, bound, live, gain, penalty, touched)
         # Single moves leave no choice, so they go first, and the other leaves only add what is still missing.
         for position in range(tree.start, tree.stop):
             live = visit.live[position]
             gain = reach.gains[live.leaf, focus] - reach.gains[anchor, focus]
             if gain > 0 and live.stop - live.start > 1:
-                touched = _cover(reach, box, visit, bound, live, gain, change_penalty, touched)
+                touched = _cover(reach, box, visit, bound, live, gain, penalty, touched)
         for i in range(touched):
             _add_stairs(visit.sides[bound.touched[i]], bound.tallies)
     for f in range(len(visit.sides)):
@@ -105,7 +98,7 @@ def _raise(tallies: Array, low: int, high: int, gain: float) -> None:
 
 @kernel
 def _cover(
-    reach: Reach, box: Array, visit: Visit, bound: Bound, live: Record, gain: float, change_penalty: float, touched: int
+    reach: Reach, box: Array, visit: Visit, bound: Bound, live: Record, gain: float, penalty: float, touched: int
 ) -> int:
     """Raise this tree's staircases until, summed over the features that a leaf must move, they reach its gain."""
     total = 0.0
@@ -114,13 +107,13 @@ def _cover(
         side = visit.sides[shift.feature]
         shift.level = _stair_level(side, bound.tallies, shift.cell)
         gain -= shift.level
-        total += shift.extra + change_penalty * side.unchanged
+        total += shift.extra + penalty * side.unchanged
     if gain <= 0:
         return touched
     for s in range(live.start, live.stop):
         shift = visit.shifts[s]
         side = visit.sides[shift.feature]
-        part = (shift.extra + change_penalty * side.unchanged) / total if total > 0 else 1 / (live.stop - live.start)
+        part = (shift.extra + penalty * side.unchanged) / total if total > 0 else 1 / (live.stop - live.start)
         share = shift.level + gain * part
         if not side.touched:
             side.touched = True

@@ -59,8 +59,8 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
             progress.open_boxes = _split_off_a_leaf(reach, stack, top, visit)
         return True
 
-    change_penalty = _CHANGE_PENALTY * budget if changes_left < _FEW_CHANGES else 0.0
-    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), change_penalty)
+    penalty = _CHANGE_PENALTY * budget if changes_left < _FEW_CHANGES else 0.0
+    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), penalty)
     f, cell, extra = best_single_move(reach, box, visit, search.bound, need, error_bound, progress.careful)
     if cost + extra <= limit:
         _write_anchor(reach, visit.sides, candidates.indices[row])
@@ -68,9 +68,7 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
         budget = candidates.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
     if budget >= 0:
         required_gain = need[focus] - visit.scores[focus].anchor
-        progress.open_boxes = _bound_and_split(
-            reach, stack, top, visit, search.bound, budget, changes_left, required_gain
-        )
+        progress.open_boxes = _bound_and_split(reach, search, top, budget, changes_left, required_gain)
     return True
 
 
@@ -98,16 +96,10 @@ def _write_anchor(reach: Reach, sides: Array, indices: Array) -> None:
 
 @kernel
 def _bound_and_split(
-    reach: Reach,
-    stack: Stack,
-    top: int,
-    visit: Visit,
-    bound: Bound,
-    budget: float,
-    changes_left: int,
-    required_gain: float,
+    reach: Reach, search: TreeSearch, top: int, budget: float, changes_left: int, required_gain: float
 ) -> int:
     """Close the box if its bound falls short, else narrow and split it. Returns the new number of open boxes."""
+    stack, visit, bound = search.stack, search.visit, search.bound
     box, sides = stack.boxes[top], visit.sides
     list_options(reach, box, sides, bound, budget)
     multiplier = best_multiplier(sides, bound, max(budget, 1e-300), changes_left, required_gain)

@@ -22,13 +22,12 @@ _CAREFUL_WORK = 1_000_000  # from here on, a call of the model costs less than s
 
 
 class SearchLimits(NamedTuple):
-    """How far the search of each row may go, and how it treats near-ties."""
+    """How far the search of each row may go."""
 
     k: int
     first_cutoff: float
     last_cutoff: float  # once it is exhausted, the row is left with that bound
     paid: Array  # by feature: it counts as changed already, so moving it uses none of `k`
-    careful: bool  # ask the model about nearly tied anchors from the start
 
 
 @entry_point
@@ -50,6 +49,7 @@ def advance(
         row = progress.row
         if not progress.started:
             _start_row(model, moves, limits, reach, search)
+            progress.careful = goals.error_bound[0] == np.inf  # then the model judges every anchor from the start
         if progress.dive_until > 0 and (sizes.work > progress.dive_until or candidates.cost[row] < np.inf):
             _open_round(progress, progress.next_cutoff, 0)
         if progress.open_boxes > 0:
@@ -78,7 +78,7 @@ def _start_row(model: Ensemble, moves: Moves, limits: SearchLimits, reach: Reach
     """Place the next row among the model's cells, and open its first round."""
     progress = search.progress[0]
     place_row(model, moves, progress.row, reach.axes)
-    progress.started, progress.careful = True, limits.careful
+    progress.started = True
     progress.row_work = reach.sizes[0].work
     changes = limits.k
     for f in range(len(reach.axes)):
