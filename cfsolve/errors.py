@@ -6,14 +6,40 @@ from itertools import islice
 
 
 class CfsolveError(ValueError):
-    """A refusal. The message names the cause and the remedy."""
+    """A refusal, whose message names the cause and the remedy. It is a `ValueError`.
+
+    If the model itself raised an exception, that is the `__cause__`.
+
+    Examples
+    --------
+    >>> try:
+    ...     cfsolve.Between()
+    ... except cfsolve.CfsolveError as error:
+    ...     print(error)
+    Between sets no limit. Give low, high or both.
+    """
 
 
 class UnsupportedModelError(CfsolveError):
-    """Part of a model cannot be read exactly, so nothing can be proved from its structure."""
+    """Part of a model cannot be read exactly, so nothing can be proved from its structure.
+
+    It is raised for `backend="exact"` and `backend="cpsat"`. The default backend searches such a model as a black
+    box instead.
+
+    Examples
+    --------
+    >>> X, y = cfsolve.make_loans()
+    >>> explainer = cfsolve.Explainer(lambda rows: rows["income"] > 3000, X)
+    >>> try:
+    ...     explainer.explain(X.iloc[0], backend="exact")
+    ... except cfsolve.UnsupportedModelError:
+    ...     print("not read")
+    not read
+    """
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
+    """The first `most` values with commas between them, and an ellipsis if there are more."""
     shown = [repr(value) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 

@@ -41,7 +41,7 @@ _only_options = refusing_other_keywords("There is no option {} here.")
 class Explainer:
     """A fitted model, and what may be changed to get another outcome from it.
 
-    It reads the model once. Threads can share it, and it pickles.
+    It reads the model once, and again if the model changes. Threads can share it, and it pickles.
 
     Parameters
     ----------
@@ -271,8 +271,9 @@ class Explainer:
         >>> explainer.explain_many(X[:4], "approved", k=2).to_frame()["n_changes"].tolist()
         [0, 0, 0, 1]
         """
-        job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         table = as_table(rows, self._layout)
+        self._keep_up(len(table))
+        job = self._job(target, k, backend, minimize, _effort(time_limit, seed, max_evaluations))
         workers = count_workers(n_jobs, self._model_set)
         results = job.solve_many(table, batch_layout(table, self._layout), workers, progress)
         for result in results:
@@ -503,12 +504,21 @@ class Explainer:
         for name, value, known in (("backend", backend, BACKENDS), ("minimize", minimize, OBJECTIVES)):
             if value not in known:
                 raise CfsolveError(f"{name} cannot be {value!r}. {suggestion(value, known)}")
+        self._keep_up(rows=1)
         judge = self._model_set.judge(target)
         solver, fallback = self._solvers.choose(backend, judge)
         columns = tuple(self._model_set.deciding[0].columns)
         cap = None if k is None else int(k)
         question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self._model_set))
         return Job(question, judge, solver, effort, self._action_set)
+
+    def _keep_up(self, rows: int) -> None:
+        """Read the models again if they have changed. A question about more rows pays for a closer look."""
+        if self._model_set.watch.has_changed(rows):
+            renewed = self._model_set.renewed()
+            # The solvers go first, so that no thread finds the new models beside the old solvers.
+            self._solvers = _read(renewed, self._action_set.costs)
+            self._model_set = renewed
 
     def _implausible(self) -> Self:
         """Return this explainer without its plausibility model."""

@@ -12,6 +12,7 @@ DEFAULT_OPTIONS: dict[str, Any] = SEARCH_DEFAULTS | {"minimize": "cost"}
 
 
 def model_set_of(explainer: Explainer) -> ModelSet:
+    explainer._keep_up(rows=1)
     return explainer._model_set
 
 

@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Hashable, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
-from cfsolve.models.predictor import ModelCallError, Predictor, taking_turns
+from cfsolve.models.inputs import Container
+from cfsolve.models.predictor import ModelCallError, Predictor, as_numbers
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.target import Between, Probability, Target
 
 _ROUNDING = 1e-6
-_LOCK = threading.Lock()  # threads that share a question also share its list of labels
+_LOCK = threading.Lock()  # Threads that share a question also share its list of labels.
 
 
 class FunctionPredictor(Predictor):
-    """Its output is read in the light of a target: see `aimed_at`."""
+    """A model that does not say what it predicts, so that its output is read in the light of a target."""
 
-    def __init__(self, model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> None:
-        super().__init__(model, columns, classes)
+    def __init__(
+        self,
+        model: Any,
+        columns: Sequence[Hashable],
+        classes: Sequence[Hashable] | None,
+        given: Container | None = None,
+    ) -> None:
+        super().__init__(model, columns, classes, given)
         self._named = self.classes
         self._target: Target = None
 
     def aimed_at(self, target: Target, labels: list[Hashable]) -> "FunctionPredictor":
-        """Unless the classes were named, they are `labels`, a list that grows as more are seen."""
+        """A copy for this target. Unless the classes were named, they are `labels`, which grows as more are seen."""
         aimed = copy.copy(self)
         aimed._target = target
         if self._named is None and not isinstance(target, Between):
@@ -42,27 +50,37 @@ class FunctionPredictor(Predictor):
 
     @property
     def has_probabilities(self) -> bool:
-        return True  # until it is called
+        return True  # Only a call can show otherwise.
+
+    @property
+    def named_columns(self) -> list[Hashable] | None:
+        return self._named
 
     @property
     def has_outputs(self) -> bool:
         return self.deciding_columns is not None
 
     def predict(self, layout: Layout, points: Points) -> NDArray[np.floating]:
-        output = self._run(layout, points)
+        output = self._output(layout, points)
         if self.classes is None:
             return _as_numbers(output)
         if output.ndim == 2:
             return self._column_positions(output)[output.argmax(axis=1)].astype(np.float64)
-        codes, labels = pd.factorize(output)
+        try:
+            codes, labels = pd.factorize(output)
+        except TypeError:
+            raise CfsolveError(
+                f"The function returned {output[0]!r:.60} for a row. Return one label or number for each row, or an "
+                "array with a column of probabilities for each class."
+            ) from None
         return self._positions_of([self._checked(label) for label in labels.tolist()])[codes].astype(np.float64)
 
     def outputs(self, layout: Layout, points: Points) -> NDArray[np.floating] | None:
         return self.call("predict_proba", layout, points) if self.has_outputs else None
 
     def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
-        """The probabilities, in the order of `classes`."""
-        output = self._run(layout, points)
+        """The probabilities, in the order of `classes`, whichever method is named."""
+        output = self._output(layout, points)
         if output.ndim == 1:
             raise CfsolveError(
                 "The function returns one value a row, but probabilities are needed here. Return a column for each "
@@ -73,21 +91,8 @@ class FunctionPredictor(Predictor):
         ordered[:, positions] = output
         return ordered
 
-    def _run(self, layout: Layout, points: Points) -> NDArray[Any]:
-        function = getattr(self.model, "predict", self.model)
-        if isinstance(self._target, Probability):
-            function = getattr(self.model, "predict_proba", function)
-        inputs = self.inputs(layout, points)
-        try:
-            with taking_turns():
-                output = np.asarray(function(inputs))
-        except Exception as error:
-            raise ModelCallError(f"the function raised {type(error).__name__}: {error}") from error
-        if output.ndim not in (1, 2) or len(output) != len(points) or not output.size:
-            raise CfsolveError(
-                f"The function was given {len(points)} rows and returned an array of shape {output.shape}. "
-                "Return one label or number for each row, or one row of probabilities for each."
-            )
+    def _output(self, layout: Layout, points: Points) -> NDArray[Any]:
+        output = self._run(self.method_for(isinstance(self._target, Probability)), "the function", layout, points)
         if pd.isna(output).any():
             raise ModelCallError("the function returned NaN or None")
         return output[:, 0] if output.shape[1:] == (1,) else output
@@ -98,7 +103,7 @@ class FunctionPredictor(Predictor):
                 f"The function returns {output.shape[1]} columns, but not all are probabilities from 0 to 1. "
                 "Return probabilities, or a single column of labels."
             )
-        labels: list[Hashable] = self._named or list(range(output.shape[1]))
+        labels: list[Hashable] = self.column_labels(output.shape[1])
         if len(labels) != output.shape[1]:
             raise CfsolveError(
                 f"The function returns {output.shape[1]} columns, but classes= names {len(labels)} "
@@ -156,12 +161,11 @@ def _as_numbers(output: NDArray[Any]) -> NDArray[np.floating]:
             f"Between needs one number a row, but the function returns {output.shape[1]} columns. "
             "Return one, or use target=cfsolve.Probability(label, at_least=...)."
         )
-    try:
-        return output if output.dtype.kind == "f" else output.astype(np.float64)
-    except (TypeError, ValueError):
+    if output.dtype.kind not in "biuf" and not all(isinstance(value, Number) for value in output.tolist()):
         raise CfsolveError(
             f"Between needs numbers, but the function returns {listing(output.tolist(), 3)}. Make a label the target."
-        ) from None
+        )
+    return as_numbers(output, "predict")
 
 
 def _is_mistyped(wanted: Any, label: Any) -> bool:

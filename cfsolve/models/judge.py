@@ -1,21 +1,31 @@
 """Asks the user's own models whether points meet the target. Their word is final."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.models.functions import aim_functions
+from cfsolve.models.inputs import typical_points
 from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
+from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Between, Probability, Target, as_compared
+from cfsolve.support.arrays import Flags, Floats, Indices, Values
+from cfsolve.support.halving import by_halves
 
-# What one model says of one point: a class's position or a number, and the score that is shown beside it.
+# A reading is what one model says of one point: a class's position or a number, and the score shown beside it.
 READING = np.dtype([("prediction", np.float64), ("score", np.float64)])
-Readings = NDArray[np.void]  # by point and model
-OUTLIER, INLIER = -1, 1  # what an isolation forest predicts
+Readings = NDArray[np.void]  # It has a row for each point and a column for each model.
+OUTLIER, INLIER = -1, 1  # An isolation forest predicts these.
+_ULPS = 16  # A batch may move an output by this many units in the last place.
+_FEW_TIES = 4
+_OTHER_ROWS = 8
 
 
 class Aim(NamedTuple):
@@ -27,6 +37,53 @@ class Aim(NamedTuple):
     is_probability: bool = False
     ends: tuple[float, float] = (-np.inf, np.inf)
 
+    @property
+    def limits_a_number(self) -> bool:
+        """Whether the ends decide, and not the predicted class."""
+        return self.label is None or self.is_probability
+
+    def is_met_by(self, values: Values, avoided: Indices | int | None = None) -> Flags:
+        """Whether each value meets the aim. The values are those that `values_from` gives."""
+        if self.limits_a_number:
+            return (self.ends[0] <= values) & (values <= self.ends[1])
+        if self.avoid:
+            return (values != avoided) & ~np.isnan(values)
+        return values == self.label
+
+    def values_from(self, predictor: Predictor, layout: Layout, points: Points) -> Floats:
+        """What the aim is about, for each point: the probability, the number or the position of the class.
+
+        The last digits of a network's output depend on the batch. Where they decide, the point is asked about alone,
+        as the user will ask about the answer.
+        """
+        if self.is_probability:
+            values = predictor.call("predict_proba", layout, points)[:, self.label]
+        else:
+            values = predictor.predict(layout, points)
+        if not self.limits_a_number:
+            return values.astype(np.float64, copy=False)
+        compared = as_compared(values, self.ends)
+        if len(points) > 1:
+            for tied in self._near_ties(values):
+                for position in tied:
+                    alone = self.values_from(predictor, layout, points[[position]])[0]
+                    if alone == compared[position] and len(tied) > _FEW_TIES:
+                        break  # So many equal values are a plateau, which no batch changes.
+                    compared[position] = alone
+        return compared
+
+    def _near_ties(self, values: Values) -> Iterator[Indices]:
+        """The positions of each value that rounding could put on the other side of an end.
+
+        A round value on the end itself, or a probability that has run into 0 or 1, is no accident of rounding.
+        """
+        for end in self.ends:
+            if math.isfinite(end) and not (self.is_probability and end in (0, 1)):
+                near = np.abs(values - end) <= _ULPS * np.finfo(values.dtype).eps * max(abs(end), 1)
+                for value in set(values[near]):
+                    if value != end or round(end, 4) != end:
+                        yield np.flatnonzero(values == value)
+
 
 class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
@@ -34,41 +91,63 @@ class Judge:
     def __init__(self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None) -> None:
         predictors = aim_functions(predictors, target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
-        self._deciding = len(predictors)
+        self.deciding = predictors
         self.target = target
         self._aims = [_aim(predictor, target) for predictor in predictors]
         if plausibility is not None:
             self._aims.append(_aim(self.predictors[-1], INLIER))
-        self.passes = 1 + any(aim.is_probability for aim in self._aims)  # of a model over a point, in `read`
+        # `read` has a model score each point this many times.
+        self.passes = 1 + any(aim.is_probability for aim in self._aims)
         if target is None and any(predictor.classes != predictors[0].classes for predictor in predictors):
             raise CfsolveError("The models have different classes, so 'any other class' is unclear. Name a target.")
 
     def aims(self, avoided: int) -> tuple[Aim, ...]:
+        """Each model's aim, for a row whose own class is `avoided`."""
         return tuple(aim._replace(label=avoided) if aim.avoid else aim for aim in self._aims)
 
     def read(self, layout: Layout, points: Points) -> Readings:
         """The models' predictions, and those scores that the target depends on."""
         readings = self._blank(len(points))
         for m, (predictor, aim) in enumerate(zip(self.predictors, self._aims, strict=True)):
-            readings["prediction"][:, m] = predictions = predictor.predict(layout, points)
-            if aim.is_probability:
-                probabilities = predictor.call("predict_proba", layout, points)[:, aim.label]
-                readings["score"][:, m] = as_compared(probabilities, aim.ends)
-            elif aim.label is None:
-                readings["score"][:, m] = as_compared(predictions, aim.ends)
+            values = aim.values_from(predictor, layout, points)
+            readings["prediction"][:, m] = predictor.predict(layout, points) if aim.is_probability else values
+            if aim.limits_a_number:
+                readings["score"][:, m] = values
         return readings
 
     def try_to_read(self, layout: Layout, points: Points) -> Readings:
-        """As `read`, with NaN for the points on which a model raises."""
-        try:
-            return self.read(layout, points) if len(points) else self._blank(0)
-        except ModelCallError:
-            if len(points) == 1:
-                return self._blank(1)
-            return np.concatenate([self.try_to_read(layout, half) for half in np.array_split(points, 2)])
+        """Does what `read` does, but gives NaN for the points on which a model raises."""
+        readings = self._blank(len(points))
+        for positions, outcome in self._read_by_halves(layout, points):
+            if not isinstance(outcome, ModelCallError):
+                readings[positions] = outcome
+        return readings
+
+    def blame(self, rows: Rows) -> None:
+        """Refuses the first row that a model cannot take, if there is one. The remedy depends on who is at fault."""
+        outcomes = self._read_by_halves(rows.layout, rows.points)
+        positions, error = next((each for each in outcomes if isinstance(each[1], ModelCallError)), (None, None))
+        if positions is None or not isinstance(error, ModelCallError):
+            return
+        with quietly():
+            others = np.concatenate([typical_points(rows.layout), rows.points[:_OTHER_ROWS]])
+            takes_others = any(not isinstance(each, Exception) for _, each in self._read_by_halves(rows.layout, others))
+        if takes_others:
+            raise CfsolveError(
+                f"Row {rows.index[positions].tolist()[0]!r} cannot be explained, because {error}\n"
+                "Correct the row, or give the pipeline a step that handles such values."
+            ) from error.__cause__
+        raise CfsolveError(
+            f"No row can be explained, because {error}\n"
+            f"It fails on typical rows too. It was given a {self.deciding[0].takes.container} table of the columns "
+            f"{listing(self.deciding[0].columns)}. Check that it predicts on the data that the schema came from."
+        ) from error.__cause__
+
+    def _read_by_halves(self, layout: Layout, points: Points) -> Iterator[tuple[Indices, Readings | ModelCallError]]:
+        return by_halves(lambda some: self.read(layout, points[some]), np.arange(len(points)), ModelCallError)
 
     def read_with_scores(self, layout: Layout, points: Points, own: Readings) -> Readings:
-        """As `read`, with the score to show. `own` is what was read of the points' rows."""
+        """Does what `read` does, and adds the score to show. `own` is what was read of the points' rows."""
         readings, outputs = self.read(layout, points), self.predictors[0].outputs(layout, points)
         if outputs is not None:
             self.add_scores(readings, outputs, self.avoided(own))
@@ -76,36 +155,32 @@ class Judge:
 
     @property
     def passes_with_scores(self) -> int:
-        """As `passes`, for `read_with_scores`."""
+        """How many times `read_with_scores` has a model score each point."""
         return self.passes + self.predictors[0].has_outputs
 
     def _blank(self, count: int) -> Readings:
         return np.full((count, len(self._aims)), np.nan, dtype=READING)
 
     def avoided(self, own: Readings) -> NDArray[np.intp]:
+        """The class that each row must leave if there is no target. With a target it is not used."""
         return own["prediction"][:, 0].astype(np.intp) if self.target is None else np.zeros(len(own), np.intp)
 
     def meets(self, readings: Readings, avoided: NDArray[np.intp] | int) -> NDArray[np.bool_]:
+        """Whether each point's readings meet every model's aim."""
         met = np.ones(len(readings), dtype=np.bool_)
         for m, aim in enumerate(self._aims[: readings.shape[1]]):
-            prediction, score = readings["prediction"][:, m], readings["score"][:, m]
-            if aim.avoid:
-                met &= (prediction != avoided) & ~np.isnan(prediction)
-            elif aim.label is None or aim.is_probability:
-                met &= (aim.ends[0] <= score) & (score <= aim.ends[1])
-            else:
-                met &= prediction == aim.label
+            met &= aim.is_met_by(readings["score" if aim.limits_a_number else "prediction"][:, m], avoided)
         return met
 
     def already_meets(self, own: Readings) -> NDArray[np.bool_]:
-        """Only a changed row has to be plausible."""
-        return self.meets(own[:, : self._deciding], self.avoided(own))
+        """Whether each row meets the target as it is. Only a changed row has to be plausible."""
+        return self.meets(own[:, : len(self.deciding)], self.avoided(own))
 
     def add_scores(self, readings: Readings, outputs: NDArray[np.floating], avoided: NDArray[np.intp]) -> None:
         """Show the first model's probability or decision value for the wanted class, or for the avoided one."""
         aim = self._aims[0]
-        if aim.label is not None and not aim.is_probability:
-            labels = avoided if aim.avoid else aim.label
+        if not aim.limits_a_number:
+            labels = avoided if aim.avoid else np.intp(aim.label or 0)
             shown = outputs * (2 * labels - 1) if outputs.ndim == 1 else outputs[np.arange(len(outputs)), labels]
             readings["score"][:, 0] = shown
 
@@ -135,7 +210,7 @@ def _aim(predictor: Predictor, target: Target) -> Aim:
 
 
 def _position(label: object, classes: list[Hashable]) -> int:
-    if not isinstance(label, Hashable) or label not in set(classes):
+    if not pd.api.types.is_hashable(label) or label not in set(classes):
         raise CfsolveError(
             f"The target {label!r} is not one of the model's classes ({listing(classes)}). {suggestion(label, classes)}"
         )

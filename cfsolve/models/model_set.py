@@ -2,42 +2,68 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 
-from cfsolve.errors import CfsolveError
-from cfsolve.models.adapters import as_estimator
+from cfsolve.errors import CfsolveError, UnsupportedModelError
+from cfsolve.models.adapters import as_estimator, check_fitted
 from cfsolve.models.functions import FunctionPredictor
+from cfsolve.models.inputs import Container, by_stored_name
 from cfsolve.models.judge import INLIER, OUTLIER, Judge
-from cfsolve.models.predictor import Predictor, by_stored_name, check_fitted, input_names
+from cfsolve.models.libraries import is_from_library
+from cfsolve.models.pipelines import has_made_up_names, input_names
+from cfsolve.models.predictor import Predictor
+from cfsolve.models.watch import Watch
 from cfsolve.problem.layout import Layout
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
-
-_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "cfsolve")
+from cfsolve.support.tables import library_of, to_pandas
 
 
 class ModelSet:
-    """The models that must all meet the target, and the plausibility model if there is one."""
+    """The models that must all meet the target, and the plausibility model if there is one.
+
+    It describes them as they were when it was made. Once `watch` sees a change, `renewed` describes them afresh.
+    """
 
     def __init__(self, model: Any, schema: Any, classes: Sequence[Hashable] | None, plausibility: Any) -> None:
         """`schema` is a `Schema`, or data to infer one from."""
-        self.models = list(model) if isinstance(model, list | tuple) else [model]
-        self.plausibility = plausibility
+        self._model, self._classes, self.plausibility = model, classes, plausibility
+        library = library_of(schema)
+        self._given = cast(Container, library) if library in get_args(Container) else None
+        estimators = self._adapt()
+        self.schema = _matched_schema(estimators, to_pandas(schema))
+        self.layout = Layout(self.schema.features, self.schema.dtypes)
+        self._match(estimators)
+
+    def renewed(self) -> Self:
+        """The models as they are now, under the same schema."""
+        other = copy.copy(self)
+        other._match(other._adapt())
+        return other
+
+    def _adapt(self) -> list[Any]:
+        """Each model as an estimator, with the plausibility model last."""
+        self.models = list(self._model) if isinstance(self._model, list | tuple) else [self._model]
         if not self.models:
             raise CfsolveError("The list of models is empty. Give at least one fitted model.")
         estimators = [as_estimator(each) for each in self.models]
-        detectors = [] if plausibility is None else [plausibility]
-        for each in estimators + detectors:
+        if self.plausibility is not None:
+            estimators.append(self.plausibility)
+        for each in estimators:
             check_fitted(each)
-        self.schema = _matched_schema(estimators + detectors, schema)
-        self.layout = Layout(self.schema.features, self.schema.dtypes)
-        columns = list(self.schema.dtypes)
-        self.deciding = [_predictor_for(each, columns, classes) for each in estimators]
-        self._detectors = [_predictor_for(each, columns, (OUTLIER, INLIER)) for each in detectors]
+        return estimators
+
+    def _match(self, estimators: list[Any]) -> None:
+        self.watch = Watch((self._model, self.plausibility))
+        columns, count, given = list(self.schema.dtypes), len(self.models), self._given
+        if given in ("polars", "pyarrow") and not self.watch.has_own_code:
+            given = "pandas"  # The libraries read the same values from either, and pandas needs no conversion.
+        self.deciding = [_predictor_for(each, columns, self._classes, given) for each in estimators[:count]]
+        self._detectors = [_predictor_for(each, columns, (OUTLIER, INLIER), given) for each in estimators[count:]]
 
     @property
     def predictors(self) -> list[Predictor]:
@@ -55,7 +81,14 @@ class ModelSet:
     @property
     def is_from_libraries(self) -> bool:
         """Whether no model is a function or class of the user's own."""
-        return all(_is_from_library(predictor.model) for predictor in self.predictors)
+        return all(is_from_library(predictor.model) for predictor in self.predictors)
+
+    def require_readable(self) -> None:
+        """Refuses models that would be read as their class, although an instance no longer behaves as its class."""
+        if self.watch.replaced_method is not None:
+            raise UnsupportedModelError(
+                f"{self.watch.replaced_method} was replaced, so the model cannot be read exactly"
+            )
 
     def judge(self, target: Target) -> Judge:
         return Judge(self.deciding, target, *self._detectors)
@@ -68,31 +101,38 @@ class ModelSet:
 
 def _matched_schema(models: Sequence[Any], schema: Any) -> Schema:
     """The schema, inferred if it is data, without the columns that no model takes."""
-    names = [input_names(model) for model in models]
+    names = [None if has_made_up_names(model) else input_names(model) for model in models]
     if isinstance(schema, np.ndarray) and names[0] is not None and schema.shape[1:] == (len(names[0]),):
         schema = pd.DataFrame(schema, columns=names[0]).infer_objects()
-    columns = schema.dtypes if isinstance(schema, Schema) else getattr(schema, "columns", ())
-    taken = {str(name) for each in names for name in each or ()}
-    used = [column for name, column in by_stored_name(columns).items() if name in taken] if all(names) else []
     if isinstance(schema, Schema):
-        return schema.select(used) if 0 < len(used) < len(columns) else schema
-    return Schema.infer(schema.loc[:, schema.columns.isin(used)] if used else schema)
+        used = _used_columns(list(schema.dtypes), names)
+        return schema.select(used) if 0 < len(used) < len(schema.dtypes) else schema
+    if isinstance(schema, pd.DataFrame) and (used := _used_columns(schema.columns.tolist(), names)):
+        schema = schema.loc[:, schema.columns.isin(used)]
+    return Schema.infer(schema)
 
 
-def _predictor_for(model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None) -> Predictor:
+def _used_columns(columns: list[Hashable], names: Sequence[list[Hashable] | None]) -> list[Hashable]:
+    """The columns that some model names. There are none if any model takes its columns by position."""
+    if not all(names):
+        return []
+    present = by_stored_name(columns)
+    taken = {present.get(str(name)) for each in names for name in each or ()}
+    return [column for column in columns if column in taken]
+
+
+def _predictor_for(
+    model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None, given: Container | None
+) -> Predictor:
     if _describes_itself(model) or (classes is not None and hasattr(model, "predict_proba")):
-        return Predictor(model, columns, classes)
-    return FunctionPredictor(model, columns, classes)
+        return Predictor(model, columns, classes, given)
+    return FunctionPredictor(model, columns, classes, given)
 
 
 def _describes_itself(model: Any) -> bool:
     """Whether it is known, before any call, if the model predicts classes or numbers."""
-    return hasattr(model, "predict") and (
-        _is_from_library(model)
-        or hasattr(model, "classes_")
-        or (isinstance(model, BaseEstimator) and is_regressor(model))
-    )
-
-
-def _is_from_library(model: Any) -> bool:
-    return type(model).__module__.partition(".")[0] in _LIBRARIES
+    if not hasattr(model, "predict"):
+        return False
+    if is_from_library(model) or getattr(model, "classes_", None) is not None:
+        return True
+    return isinstance(model, BaseEstimator) and is_regressor(model)

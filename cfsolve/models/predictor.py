@@ -1,103 +1,44 @@
-"""Calls the user's model on points."""
+"""Calls the user's model on points, and refuses output that is not one prediction for each."""
 
-import threading
-import warnings
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.models.adapters import INNER_MODELS, Regressor, as_estimator
+from cfsolve.models.adapters import check_fitted  # noqa: F401
+from cfsolve.models.inputs import Container, Inputs, typical_points
+from cfsolve.models.pipelines import dropped_inputs, input_names  # noqa: F401
+from cfsolve.models.turns import is_inside_a_model, quietly, taking_turns  # noqa: F401
 from cfsolve.problem.layout import Layout, Points
+from cfsolve.support.arrays import Values
+from cfsolve.support.tables import to_pandas
 
-_TURN = threading.RLock()
-_HAS_TURN = ContextVar("has_turn", default=False)
+_SEVERAL_OUTPUTS = "The model predicts several outputs at once. Explain a model of one output."
 
 
 class ModelCallError(CfsolveError):
-    """The user's model raised an exception."""
-
-
-@contextmanager
-def taking_turns() -> Iterator[None]:
-    """Around every call of a model, since none is known to be safe in two threads at once.
-
-    scikit-learn empties and refills the process's warning filters as it predicts. Two calls at once lose them for
-    good, and so do the threads of one forest with `n_jobs` above 1. From then on it warns for every tree.
-    """
-    with _TURN, warnings.catch_warnings():
-        token = _HAS_TURN.set(True)
-        try:
-            yield
-        finally:
-            _HAS_TURN.reset(token)
-
-
-def is_inside_a_model() -> bool:
-    """Whether it was a model that called cfsolve. Other threads then get no turn until that model returns."""
-    return _HAS_TURN.get()
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """For trying a model on values of our own choosing, about which the user should get no warning."""
-    with taking_turns(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
-
-
-def input_names(model: Any) -> list[Hashable] | None:
-    """The columns that the model was fitted on, in order, or None if it was fitted on an array."""
-    step = _first_step(model.estimator if isinstance(model, Regressor) else model)
-    names = getattr(as_estimator(step), "feature_names_in_", None)
-    if names is None and type(step).__name__ in INNER_MODELS:
-        # CatBoost keeps its names where scikit-learn's wrappers do not look.
-        return input_names(INNER_MODELS[type(step).__name__](step)[0])
-    return None if names is None else np.asarray(names).tolist()
-
-
-def check_fitted(model: Any) -> None:
-    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
-        raise CfsolveError(
-            f"The model is {model!r:.60}, which cannot predict. Pass a fitted estimator, a pipeline or a function."
-        )
-    try:
-        if isinstance(model, BaseEstimator) and hasattr(model, "fit"):
-            check_is_fitted(model)
-    except NotFittedError:
-        raise CfsolveError(f"This {type(model).__name__} is not fitted. Call its fit method first.") from None
+    """The user's model raised an exception, or returned NaN. The message is a clause, for a caller to complete."""
 
 
 class Predictor:
     """A fitted model, matched to the columns of a schema."""
 
-    def __init__(self, model: Any, columns: Sequence[Hashable], classes: Sequence[Hashable] | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        columns: Sequence[Hashable],
+        classes: Sequence[Hashable] | None = None,
+        given: Container | None = None,
+    ) -> None:
         self.model = model
-        self.names = input_names(model)
-        by_position = self.names is None or (list(columns) == list(range(len(self.names))))
-        # For each input of the model, the schema's column that feeds it; None for one that the model drops.
-        self.sources: list[Hashable | None] = list(columns) if by_position else _match(model, self.names, columns)
-        expected = getattr(model, "n_features_in_", len(self.sources))
-        if expected != len(self.sources):
-            raise CfsolveError(
-                f"The model was fitted on {expected} unnamed columns, but the schema has {len(columns)} "
-                f"({listing(columns)}). Infer the schema from exactly the columns that the model takes."
-            )
-        self.columns = [source for source in self.sources if source is not None]
-        self._renamed = self.names if by_position else None
-        self._takes_array = self.names is None and isinstance(model, BaseEstimator) and hasattr(model, "fit")
-        known = getattr(model, "classes_", None) if classes is None else classes
-        if isinstance(known, list) and known and isinstance(known[0], np.ndarray):
-            raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
-        self.classes: list[Hashable] | None = None if known is None else np.asarray(known, dtype=object).tolist()
-        # Where the largest of `outputs` is known to be the prediction: their positions, in the order that wins ties.
+        self.takes = Inputs(model, columns, given)
+        self.sources, self.columns = self.takes.sources, self.takes.columns
+        self.classes = _as_labels(getattr(model, "classes_", None) if classes is None else classes)
+        # If the largest of `outputs` is known to be the prediction, these are their positions, with ties won first.
         self.deciding_columns: list[int] | None = None
         self._positions = {label: position for position, label in enumerate(self.classes or ())}
 
@@ -111,34 +52,23 @@ class Predictor:
 
     def inputs(self, layout: Layout, points: Points) -> Any:
         """The points as the model takes them."""
-        if self._takes_array and all(isinstance(dtype, np.dtype) for dtype in layout.dtypes.values()):
-            return layout.array(points)
-        frame = layout.frame(points)
-        if list(layout.dtypes) != self.columns:
-            frame = frame[self.columns]
-        if self._takes_array:
-            frame.columns = range(frame.shape[1])
-        elif self._renamed is not None:
-            frame.columns = self._renamed
-        return frame
+        return self.takes.of_points(layout, points, self.takes.container)
 
     def predict(self, layout: Layout, points: Points) -> NDArray[np.floating]:
         """The predicted numbers, in the model's own precision, or the positions of the predicted classes."""
         output = self.call("predict", layout, points)
-        if output.shape[:1] != (len(points),):
-            raise CfsolveError(
-                f"The model was given {len(points)} rows and predicted an array of shape {output.shape}. "
-                "It must predict one value for each row."
-            )
         if output.ndim > 1:
-            raise CfsolveError("The model predicts several outputs at once. Explain a model of one output.")
+            raise CfsolveError(_SEVERAL_OUTPUTS)
         if self.classes is None:
-            return output if output.dtype.kind == "f" else output.astype(np.float64)
+            return as_numbers(output, "predict")
         try:
             return np.array([self._positions[label] for label in output.tolist()], dtype=np.float64)
-        except KeyError as error:
+        except (KeyError, TypeError):
+            if pd.isna(output).any():
+                raise ModelCallError("the model returned NaN or None") from None
+            stranger = next(label for label in output.tolist() if label not in self.classes)
             raise CfsolveError(
-                f"The model predicted {error.args[0]!r}, which is not one of its classes ({listing(self.classes)}). "
+                f"The model predicted {stranger!r:.60}, which is not one of its classes ({listing(self.classes)}). "
                 "Name the labels that it predicts with Explainer(..., classes=[...])."
             ) from None
 
@@ -147,49 +77,124 @@ class Predictor:
         method = next((name for name in ("predict_proba", "decision_function") if hasattr(self.model, name)), None)
         return None if method is None else self.call(method, layout, points)
 
-    def call(self, method: str, layout: Layout, points: Points) -> NDArray[Any]:
+    def call(self, method: str, layout: Layout, points: Points) -> Values:
         """The output of the model's `predict`, `predict_proba` or `decision_function`."""
-        inputs = self.inputs(layout, points)
+        function = getattr(self.model, method, None)
+        output = self._run(function, f"the model's {method}", layout, points)
+        if method == "predict":
+            return output[:, 0] if output.shape[1:] == (1,) else output
+        if self.classes is not None:
+            output = _for_each_class(output, method, self.classes)
+        return as_numbers(output, method)
+
+    def method_for(self, needs_probabilities: bool) -> Callable[[Any], Any]:
+        """What the user would call to get predictions, or probabilities."""
+        plain = getattr(self.model, "predict", self.model)
+        return getattr(self.model, "predict_proba", plain) if needs_probabilities else plain
+
+    @property
+    def named_columns(self) -> list[Hashable] | None:
+        """The label of each column of the model's probabilities, if they are known before a call."""
+        return self.classes
+
+    def column_labels(self, count: int) -> list[Hashable]:
+        """The label of each of `count` columns of probabilities."""
+        return self.named_columns or list(range(count))
+
+    def _run(self, function: Any, name: str, layout: Layout, points: Points) -> Values:
+        """The function's output, as an array with one entry or one row for each point."""
+        container = self.takes.container
         try:
+            returned = self._attempt(function, name, layout, points, container)
+        except ModelCallError:
+            self._settle_container(function, layout)
+            if self.takes.container == container:
+                raise
+            returned = self._attempt(function, name, layout, points, self.takes.container)
+        self.takes.is_settled = True
+        return as_output(returned, len(points), name, self.named_columns)
+
+    def _attempt(self, function: Any, name: str, layout: Layout, points: Points, container: Container) -> Any:
+        try:
+            inputs = self.takes.of_points(layout, points, container)
             with taking_turns():
-                output = np.asarray(getattr(self.model, method)(inputs))
+                return function(inputs)
         except Exception as error:
-            raise ModelCallError(f"the model's {method} raised {type(error).__name__}: {error}") from error
-        return output[:, 0] if method == "predict" and output.shape[1:] == (1,) else output
+            raise ModelCallError(f"{name} raised {type(error).__name__}: {error}") from error
+
+    def _settle_container(self, function: Any, layout: Layout) -> None:
+        """If no call has worked yet, and a typical row fails too, the model may want another kind of table."""
+        typical = typical_points(layout)[:1]
+        with quietly():
+            if self.takes.is_settled:
+                return
+            self.takes.is_settled = True
+            try:
+                self._attempt(function, "", layout, typical, self.takes.container)
+            except ModelCallError as error:
+                for container in self.takes.other_containers(error.__cause__):
+                    with suppress(ModelCallError):
+                        self._attempt(function, "", layout, typical, container)
+                        self.takes.container = container
+                        return
 
 
-def _first_step(model: Any) -> Any:
-    """What takes the raw columns: the model itself, unless it is a pipeline."""
-    from sklearn.pipeline import Pipeline  # it brings in scipy.stats, which takes half a second
-
-    while isinstance(model, Pipeline):
-        model = next(step for _, step in model.steps if step is not None and not isinstance(step, str))
-    return model
-
-
-def by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
-    """XGBoost turns the names that it is given into text, and LightGBM their spaces into underscores."""
-    return {str(column).replace(" ", "_"): column for column in columns} | {str(column): column for column in columns}
-
-
-def _match(model: Any, names: list[Hashable] | None, columns: Sequence[Hashable]) -> list[Hashable | None]:
-    present = by_stored_name(columns)
-    sources = [present.get(str(name)) for name in names or ()]
-    dropped = dropped_inputs(model)
-    absent = [name for i, name in enumerate(names or ()) if sources[i] is None and i not in dropped]
-    if absent:
+def as_output(returned: Any, count: int, name: str, classes: list[Hashable] | None) -> Values:
+    """What `name` returned for `count` rows, as an array. Columns that are named after the classes go by name."""
+    if not isinstance(returned, np.ndarray):
+        returned = to_pandas(returned)
+        if classes and isinstance(returned, pd.DataFrame) and set(returned.columns) == set(classes):
+            returned = returned.iloc[:, returned.columns.get_indexer_for(classes)]
+    try:
+        output = np.asarray(returned)
+    except (TypeError, ValueError, RuntimeError):  # It is ragged, or it is a tensor that will not convert.
+        output = np.empty(())
+    if output.ndim not in (1, 2) or len(output) != count or (count and not output.size):
+        what = f"an array of shape {output.shape}" if output.ndim else f"{returned!r:.60}, of shape ()"
         raise CfsolveError(
-            f"The model needs {listing(absent)}, but the schema has only {listing(columns)}. "
-            "Infer the schema from the raw columns that the model was fitted on."
+            f"{name.capitalize()} was given {count} rows and returned {what}. It must return one label or number for "
+            "each row, or one row of probabilities for each. A model of several outputs cannot be explained."
         )
-    return sources
+    return output
 
 
-def dropped_inputs(model: Any) -> set[int]:
-    from sklearn.compose import ColumnTransformer
+def as_numbers(output: Values, method: str) -> NDArray[np.floating]:
+    """The output as floats. Floats keep their own precision."""
+    if output.dtype.kind == "f":
+        return output
+    if output.dtype.kind in "biuO":
+        with suppress(TypeError, ValueError):
+            return np.where(pd.isna(output), np.nan, output).astype(np.float64)
+    raise CfsolveError(
+        f"Numbers are needed here, but the model's {method} returns {listing(output.tolist(), 3)}. "
+        "If those are labels, make a label the target, and name them with Explainer(..., classes=[...])."
+    )
 
-    step = _first_step(model)
-    if not isinstance(step, ColumnTransformer):
-        return set()
-    used = (step._transformer_to_input_indices[name] for name, part, _ in step.transformers_ if part != "drop")
-    return set(range(step.n_features_in_)).difference(*used)
+
+def _for_each_class(output: Values, method: str, classes: list[Hashable]) -> Values:
+    """The output with a column for each class. Two classes may share one decision value."""
+    if method == "decision_function":
+        if output.shape[1:] == (1,):
+            output = output[:, 0]
+        fits = len(classes) <= 2 if output.ndim == 1 else output.shape[1] >= len(classes)
+    else:
+        fits = output.ndim == 2 and output.shape[1] >= len(classes)
+    if not fits:
+        raise CfsolveError(
+            f"The model's {method} returns an array of shape {output.shape}, but its classes are {listing(classes)}. "
+            "Return a column for each class, or pass the model's predict method as a function."
+        )
+    return output
+
+
+def _as_labels(classes: Any) -> list[Hashable] | None:
+    if classes is None:
+        return None
+    labels = np.asarray(classes, dtype=object).tolist()
+    if not isinstance(labels, list) or not labels:
+        raise CfsolveError(
+            f"The classes are {classes!r:.60}. Give a list of labels, in the order of the model's output."
+        )
+    if not all(isinstance(label, Hashable) for label in labels):
+        raise CfsolveError(_SEVERAL_OUTPUTS)
+    return labels

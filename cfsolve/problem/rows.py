@@ -1,6 +1,8 @@
 """The user's rows, checked and turned into points."""
 
-from collections.abc import Hashable, Iterable, Mapping
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -9,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing, suggestion
-from cfsolve.problem.layout import Layout, Points
+from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Group
+from cfsolve.support.tables import named_values, to_pandas
 
 _LARGEST_EXACT_INTEGER = 2.0**53
 _FIRST_ROW = pd.RangeIndex(1)
@@ -19,17 +22,25 @@ _FIRST_ROW = pd.RangeIndex(1)
 
 @dataclass(frozen=True)
 class Rows:
+    """A batch of rows as points, with what it takes to give them back as the user had them."""
+
     points: Points
     layout: Layout
     index: pd.Index
-    long_integers: Mapping[Hashable, NDArray[Any]]  # columns whose values a float64 cannot hold
+    long_integers: Mapping[Hashable, NDArray[Any]]  # These columns have values that a float64 cannot hold.
+    given: pd.DataFrame | None = None  # This is the user's own frame, if they gave one, in the schema's columns.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the check of new answers needs the user's frame."""
+        return vars(self) | {"given": None}
 
     def __len__(self) -> int:
         return len(self.points)
 
     def take(self, which: Any) -> "Rows":
+        """The rows at these positions."""
         exact = {column: values[which] for column, values in self.long_integers.items()}
-        return replace(self, points=self.points[which], index=self.index[which], long_integers=exact)
+        return replace(self, points=self.points[which], index=self.index[which], long_integers=exact, given=None)
 
     def frame(self, points: Points) -> pd.DataFrame:
         """One point for each of these rows, in the user's columns and dtypes."""
@@ -41,8 +52,26 @@ class Rows:
             frame[column] = pd.array(kept, dtype=self.layout.dtypes[column])
         return frame
 
+    def frames_as_given(self, points: Points) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The rows before and after the changes that lead to `points`, with the user's own cells wherever they can be.
+
+        A column that the user gave in another dtype than the schema's is converted, as it is in a result.
+        """
+        before, after = self.frame(self.points), self.frame(points)
+        if self.given is not None:
+            changed = differs(points, self.points)
+            for position, column in enumerate(self.layout.position):
+                own, new = self.given.iloc[:, position].array, after.iloc[:, position].array
+                if _are_alike(own.dtype, new.dtype):
+                    is_changed = changed[:, self.layout.feature_of[column]]
+                    edited = own.copy()
+                    edited[is_changed] = new[is_changed]
+                    before.isetitem(position, pd.Series(own, index=self.index, dtype=before.dtypes.iloc[position]))
+                    after.isetitem(position, pd.Series(edited, index=self.index, dtype=after.dtypes.iloc[position]))
+        return before, after
+
     def _with_own_extras(self, points: Points) -> tuple[Layout, Points]:
-        """An unseen value elsewhere in the batch must not alter these rows' dtypes."""
+        """A layout with only these rows' extras, so that an unseen value in another row cannot alter their dtypes."""
         layout = self.layout
         if not layout.extras or all(array.dtype == layout.dtypes[name] for name, array in layout.level_arrays.items()):
             return layout, points
@@ -57,67 +86,121 @@ class Rows:
 
 
 def one_row(row: Any, layout: Layout) -> Rows:
-    """A one-row DataFrame, a Series, a dict or a 1-D array."""
-    if isinstance(row, pd.Series):
-        table = row.to_numpy(dtype=object)[None, _positions(row.index, layout)]
-        return _encode(table, layout, pd.Index([0 if row.name is None else row.name]))
-    if isinstance(row, Mapping):
-        return one_row(pd.Series(list(row.values()), index=pd.Index(list(row), dtype=object), dtype=object), layout)
-    if isinstance(row, pd.DataFrame) and len(row) == 1:
+    """One row, from a table of one row, anything that names its values, or a 1-D array in the schema's order."""
+    if isinstance(row, pd.DataFrame):
+        _require_one(len(row))
         return many_rows(row, layout)
-    table = row if isinstance(row, pd.DataFrame) else np.atleast_2d(np.asarray(row, dtype=object))
-    if len(table) != 1 or table.ndim != 2:
-        raise CfsolveError(f"explain takes one row, but got {len(table)}. Use explain_many for any other number.")
-    _check_width(table, layout)
-    return _encode(table, layout, _FIRST_ROW)
+    if isinstance(row, pd.Series):
+        return _named_row(row.index.tolist(), row.to_numpy(dtype=object), row.name, layout)
+    values = named_values(row)
+    if values is not None and not all(map(pd.api.types.is_list_like, values.values())):
+        label = values.get("Index") if isinstance(row, tuple) else None  # `itertuples` puts the label there.
+        return _named_row(list(values), np.fromiter(values.values(), dtype=object), label, layout)
+    table = to_pandas(row)
+    if isinstance(table, pd.DataFrame) or (isinstance(table, pd.Series) and table.index.dtype.kind != "i"):
+        return one_row(table, layout)
+    if isinstance(row, list | tuple) and any(named_values(item) is not None for item in row):
+        return one_row(as_table(row, layout), layout)
+    cells = np.atleast_2d(_as_objects(table))
+    if cells.shape == (1, 1) and cells[0, 0] is row and len(layout.columns) > 1:
+        raise CfsolveError(
+            f"The row is {row!r:.60}, which holds no values to read. Give a Series, a dict, a table of one row or a "
+            "1-D array."
+        )
+    _require_one(len(cells))
+    _check_shape(cells, layout)
+    return _encode(cells, layout, _FIRST_ROW)
 
 
 def many_rows(rows: pd.DataFrame, layout: Layout) -> Rows:
-    wanted = rows if rows.columns.equals(layout.columns) else rows.iloc[:, _positions(rows.columns, layout)]
-    return _encode(wanted.to_numpy(dtype=object), layout, rows.index)
+    """The rows of a frame that has the schema's columns, in any order and among any others."""
+    wanted = rows if rows.columns.equals(layout.columns) else rows.iloc[:, _positions(rows.columns.tolist(), layout)]
+    return _encode(wanted.to_numpy(dtype=object), layout, rows.index, wanted)
 
 
 def as_table(rows: Any, layout: Layout) -> pd.DataFrame:
-    """A DataFrame, from that, a 2-D array or a list of rows."""
-    if isinstance(rows, list | tuple):
-        named = all(isinstance(row, Mapping | pd.Series) for row in rows)
-        for names in dict.fromkeys(tuple(row.keys()) for row in rows) if named else ():
-            _positions(pd.Index(names, dtype=object, tupleize_cols=False), layout)  # pandas would fill a gap with NaN
-        rows = pd.DataFrame(rows, dtype=object) if named else np.array(rows, dtype=object)
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    if isinstance(rows, np.ndarray) and rows.ndim != 2:
+    """A DataFrame, from any table with names, a 2-D array or a list of rows."""
+    table = to_pandas(rows)
+    if isinstance(table, list | tuple | Iterator):
+        table = _from_list(list(table), layout)
+    if isinstance(table, pd.DataFrame):
+        return table
+    if not isinstance(table, np.ndarray):
+        raise CfsolveError(
+            f"The rows must be a pandas, Polars or Arrow table, a dense 2-D array or a list of rows, not this "
+            f"{type(rows).__name__}. For a single row, use explain."
+        )
+    _check_shape(table, layout)
+    dtype = table.dtype if table.dtype.kind in "biuf" and not np.ma.is_masked(table) else object
+    return pd.DataFrame(table, columns=layout.columns, dtype=dtype, copy=False)
+
+
+def _named_row(names: list[Hashable], values: NDArray[np.object_], label: Hashable, layout: Layout) -> Rows:
+    index = _FIRST_ROW if label is None else pd.Index([label])
+    return _encode(values[None, _positions(names, layout)], layout, index)
+
+
+def _from_list(rows: list[Any], layout: Layout) -> pd.DataFrame | NDArray[np.object_]:
+    """Rows with names are matched by name, each on its own. pandas would fill a missing column with NaN."""
+    named = [row if isinstance(row, pd.Series) else named_values(row) for row in rows]
+    records = [each for each in named if each is not None]
+    if rows and not records:
+        return _as_objects(rows)
+    if len(records) < len(rows):
+        raise CfsolveError("Some of the rows name their values and some do not. Give every row in the same form.")
+    for names in dict.fromkeys(tuple(record.keys()) for record in records):
+        _positions(list(names), layout)
+    if records and all(isinstance(record, pd.Series) for record in records):
+        return pd.DataFrame(records, dtype=object)  # Their names become the index.
+    cells = [[record[column] for column in layout.position] for record in records]
+    return pd.DataFrame(cells, columns=layout.columns, dtype=object)
+
+
+def _as_objects(rows: Any) -> NDArray[np.object_]:
+    if np.ma.isMaskedArray(rows):
+        return rows.astype(object).filled(np.nan)
+    try:
+        return np.asarray(rows, dtype=object)
+    except (TypeError, ValueError):
+        raise CfsolveError("The rows differ in shape. Give every row in the same form.") from None
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    """pandas calls two categorical dtypes equal even if their codes differ."""
+    return first == second and (
+        not isinstance(first, pd.CategoricalDtype) or first.categories.equals(second.categories)
+    )
+
+
+def _require_one(count: int) -> None:
+    if count != 1:
+        raise CfsolveError(f"explain takes one row, but got {count}. Use explain_many for any other number.")
+
+
+def batch_layout(table: pd.DataFrame, layout: Layout) -> Layout:
+    """A layout whose dtypes hold the whole table, so that the model sees the same however it is cut into chunks."""
+    if not len(table):
+        return layout
+    positions, given = np.array(_positions(table.columns.tolist(), layout)), table.dtypes.tolist()
+    widened: dict[Hashable, Any] = {}
+    for dtype, _, block in layout.numeric_blocks:
+        if numpy_dtype(dtype) == np.float64:
+            continue
+        others = block[[given[position] != dtype for position in positions[block]]]
+        if len(others):
+            numbers = _numbers(
+                table.iloc[:, positions[others]].to_numpy(dtype=object), layout.columns, others, table.index
+            )
+            widened |= {layout.columns[others[i]]: np.dtype(np.float64) for i in _lossy_columns(numbers, dtype)}
+    return Layout(layout.features, layout.dtypes | widened) if widened else layout
+
+
+def _check_shape(rows: NDArray[Any], layout: Layout) -> None:
+    if rows.ndim != 2:
         raise CfsolveError(
             f"The rows have the shape {rows.shape}, which is not a table. Give every row in the same form, "
             "with one value for each column. For a single row, use explain."
         )
-    if not isinstance(rows, np.ndarray):
-        raise CfsolveError(
-            f"The rows must be a DataFrame, a 2-D array or a list of rows, not this {type(rows).__name__}. "
-            "For a single row, use explain."
-        )
-    _check_width(rows, layout)
-    return pd.DataFrame(
-        rows, columns=layout.columns, dtype=rows.dtype if rows.dtype.kind in "biuf" else object, copy=False
-    )
-
-
-def batch_layout(table: pd.DataFrame, layout: Layout) -> Layout:
-    """The numeric dtypes that hold the whole table, so that the model sees the same however it is cut into chunks."""
-    if not len(table):
-        return layout
-    positions, given = np.array(_positions(table.columns, layout)), table.dtypes.tolist()
-    widened: dict[Hashable, Any] = {}
-    for dtype, _, block in layout.numeric_blocks:
-        for one in block[:, None] if numpy_dtype(dtype) != np.float64 else ():
-            if given[positions[one[0]]] != dtype:
-                values = table.iloc[:, positions[one]].to_numpy(dtype=object)
-                if len(_lossy_columns(_numbers(values, layout.columns, one, table.index), dtype)):
-                    widened[layout.columns[one[0]]] = np.dtype(np.float64)
-    return Layout(layout.features, layout.dtypes | widened) if widened else layout
-
-
-def _check_width(rows: NDArray[Any], layout: Layout) -> None:
     if rows.shape[1] != len(layout.columns):
         raise CfsolveError(
             f"A row has {rows.shape[1]} values, but the schema has {len(layout.columns)} columns "
@@ -125,22 +208,24 @@ def _check_width(rows: NDArray[Any], layout: Layout) -> None:
         )
 
 
-def _positions(columns: pd.Index, layout: Layout) -> list[int]:
-    names = columns.tolist()
+def _positions(names: list[Hashable], layout: Layout) -> list[int]:
+    """Where each of the schema's columns stands among the names."""
     position = {name: i for i, name in enumerate(names)}
     absent = [column for column in layout.position if column not in position]
     if absent:
         spare = [name for name in names if name not in layout.position]
         hint = f" The rows also have {listing(spare)}; rename one if it is meant." if spare else ""
+        if any(re.fullmatch(r"_\d+", str(name)) for name in spare):
+            hint = " A named tuple loses the names that are no identifiers, so use iterrows and not itertuples."
         raise CfsolveError(f"The rows have no column {listing(absent)}. Add it, with NaN where it is unknown.{hint}")
     if len(position) < len(names):
-        repeated = {name for name in columns[columns.duplicated()] if name in layout.position}
+        repeated = [name for name, count in Counter(names).items() if count > 1 and name in layout.position]
         if repeated:
             raise CfsolveError(f"The rows have more than one column named {listing(repeated)}. Keep one of each.")
     return [position[column] for column in layout.position]
 
 
-def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index) -> Rows:
+def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index, given: pd.DataFrame | None = None) -> Rows:
     points = np.empty((len(table), len(layout.features)))
     widened: dict[Hashable, Any] = {}
     long_integers = {}
@@ -165,7 +250,7 @@ def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index) -> Rows
             extras[f] = unseen
     if widened or extras:
         layout = Layout(layout.features, layout.dtypes | widened, extras)
-    return Rows(points, layout, index, long_integers)
+    return Rows(points, layout, index, long_integers, given)
 
 
 def _numbers(
@@ -230,7 +315,7 @@ def _canonical(value: Any) -> Any:
 
 
 def _refuse_mistyped(unseen: Iterable[Any], feature: Categorical) -> None:
-    """The text "1" for the category 1 would pass for unseen, and get the answer to another question."""
+    """Refuses the text "1" for the category 1, which would pass for unseen and get another question's answer."""
     if feature.categories:
         category = feature.categories[0]
         suspects = [v for v in unseen if isinstance(v, str) != isinstance(category, str) and not feature.is_missing(v)]

@@ -14,7 +14,20 @@ from cfsolve.support.text import show
 
 @dataclass(frozen=True)
 class Probability:
-    """The probability of `label` lies within these ends, both inclusive."""
+    """A target that is met when the probability of a class lies within two ends, both inclusive.
+
+    Parameters
+    ----------
+    label : hashable
+        One of the model's classes.
+    at_least, at_most : float, optional
+        The ends, from 0 to 1. At least one must be given.
+
+    Examples
+    --------
+    >>> print(cfsolve.Probability("approved", at_least=0.8))
+    a probability of approved of at least 0.8
+    """
 
     label: Hashable
     at_least: float | None = None
@@ -30,6 +43,7 @@ class Probability:
 
     @property
     def ends(self) -> tuple[float, float]:
+        """The least and the greatest probability, with an infinity for an end that is open."""
         return _ends(self.at_least, self.at_most)
 
     def __str__(self) -> str:
@@ -38,7 +52,20 @@ class Probability:
 
 @dataclass(frozen=True)
 class Between:
-    """The predicted number lies within these ends, both inclusive. `None` leaves an end open."""
+    """A target that is met when the predicted number lies within two ends, both inclusive.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        The ends. `None` leaves one open, but not both.
+
+    Examples
+    --------
+    >>> print(cfsolve.Between(600, 700))
+    a prediction from 600 to 700
+    >>> cfsolve.Between(high=5).ends
+    (-inf, 5.0)
+    """
 
     low: float | None = None
     high: float | None = None
@@ -53,6 +80,7 @@ class Between:
 
     @property
     def ends(self) -> tuple[float, float]:
+        """The least and the greatest prediction, with an infinity for an end that is open."""
         return _ends(self.low, self.high)
 
     def __str__(self) -> str:

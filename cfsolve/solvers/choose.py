@@ -15,6 +15,7 @@ class Solvers:
         self.exact: ExactModels | None = None
         self._refusal = ""
         try:
+            model_set.require_readable()
             self.exact = ExactModels(model_set.predictors, model_set.layout, costs)
         except UnsupportedModelError as error:
             self._refusal = str(error)

@@ -21,6 +21,7 @@ from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats, Indices
 from cfsolve.support.memo import Memo
+from cfsolve.support.tables import to_pandas
 
 _VALUES_PER_CALL = 4_000_000
 _WOBBLE = 64  # A computed curve may fail to be monotone within this many units in the last place.
@@ -171,7 +172,7 @@ class TracedModel:
             raise UnsupportedModelError(
                 f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.lineages)}"
             )
-        return inputs
+        return to_pandas(inputs)
 
 
 def refuse_misread_steps(feature: Feature) -> NoReturn:

@@ -8,15 +8,8 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
-from cfsolve.models.adapters import Adapter, type_name
-
-_READERS = {
-    "sklearn": ("sklearn_linear", "sklearn_trees", "sklearn_histograms"),
-    "imblearn": ("sklearn_trees",),
-    "xgboost": ("xgboost",),
-    "lightgbm": ("lightgbm",),
-    "catboost": ("catboost",),
-}
+from cfsolve.models.libraries import library_for, type_name
+from cfsolve.models.libraries.base import Adapter
 
 
 class ParsedModel(NamedTuple):
@@ -29,7 +22,8 @@ class ParsedModel(NamedTuple):
 
 def read(model: Any) -> ParsedModel:
     """Take a model apart. Only exact types are read, since a subclass may predict in any way it likes."""
-    library, name = kind = type_name(model.booster if isinstance(model, Adapter) else model)
+    unadapted = model.booster if isinstance(model, Adapter) else model
+    library, name = kind = type_name(unadapted)
     if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):
         last = read(model.steps[-1][1])
         # imbalanced-learn's samplers act only in training.
@@ -39,7 +33,7 @@ def read(model: Any) -> ParsedModel:
         inner, rewrite = WRAPPERS[kind](model)
         wrapped = read(inner)
         return wrapped if rewrite is None else wrapped._replace(wrappers=(*wrapped.wrappers, rewrite))
-    for module in _READERS.get(library, ()):
+    for module in library_for(unadapted).readers:
         reader = import_module(f"{__name__}.{module}").READERS.get(name)
         if reader is not None:
             return ParsedModel([], reader(model))

@@ -4,7 +4,7 @@ Only the exact types listed here are read: sampling cannot show that an arbitrar
 What is read of a step says where its values can change; those values are then checked against the real pipeline.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from sklearn import feature_selection
@@ -16,6 +16,7 @@ from sklearn.preprocessing import PowerTransformer
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import Guard, Lineage
 from cfsolve.forms.steps import discrete, smooth
+from cfsolve.models.pipelines import branches
 
 Lineages = list[Lineage]
 
@@ -46,24 +47,13 @@ def _frozen(step: FrozenEstimator, lineages: Lineages, guards: list[Guard]) -> L
     return trace(step.estimator, lineages, guards)
 
 
-def _column_transformer(step: ColumnTransformer, lineages: Lineages, guards: list[Guard]) -> Lineages:
-    positions = step._transformer_to_input_indices
-    branches = ((name, branch, [lineages[i] for i in positions[name]]) for name, branch, _ in step.transformers_)
-    return _side_by_side(step, branches, guards)
-
-
-def _union(step: FeatureUnion, lineages: Lineages, guards: list[Guard]) -> Lineages:
-    return _side_by_side(step, ((name, branch, lineages) for name, branch in step.transformer_list), guards)
-
-
-def _side_by_side(step: Any, branches: Iterable[tuple[str, Any, Lineages]], guards: list[Guard]) -> Lineages:
+def _side_by_side(step: ColumnTransformer | FeatureUnion, lineages: Lineages, guards: list[Guard]) -> Lineages:
     """Trace each branch of a container, and join their outputs with the container's weights."""
     outputs = []
-    for name, branch, inputs in branches:
-        if branch != "drop" and inputs:
-            weight = (step.transformer_weights or {}).get(name)
-            weighting = () if weight is None else (smooth.weighting(weight),)
-            outputs += [lineage.then(*weighting) for lineage in trace(branch, inputs, guards)]
+    for name, branch, inputs in branches(step, lineages):
+        weight = (step.transformer_weights or {}).get(name)
+        weighting = () if weight is None else (smooth.weighting(weight),)
+        outputs += [lineage.then(*weighting) for lineage in trace(branch, inputs, guards)]
     return outputs
 
 
@@ -74,8 +64,8 @@ def _selector(step: Any, lineages: Lineages) -> Lineages:
 _CONTAINERS: dict[type, Callable[[Any, Lineages, list[Guard]], Lineages]] = {
     Pipeline: _pipeline,
     FrozenEstimator: _frozen,
-    ColumnTransformer: _column_transformer,
-    FeatureUnion: _union,
+    ColumnTransformer: _side_by_side,
+    FeatureUnion: _side_by_side,
 }
 _SELECTORS = (
     feature_selection.GenericUnivariateSelect,

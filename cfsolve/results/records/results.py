@@ -18,11 +18,12 @@ from cfsolve.results.records.write import write_record
 
 
 def save_results(results: Sequence[ResultBase], path: str | PathLike[str]) -> None:
-    """Where the results have lost their models, as in a pickle, the record says that their hash is not known."""
+    """Write a record. It has no hash of models that a pickle has lost, or that have changed since they answered."""
     listed = list(results)
     if not listed:
         raise CfsolveError("There are no results to save. Explain at least one row.")
-    hashes = {hash_of(each) for each in {result.question.origin.model_set for result in listed} if each}
+    model_sets = {result.question.origin.model_set for result in listed} - {None}
+    hashes = {None if each.watch.has_changed() else hash_of(each) for each in model_sets if each}
     if len(hashes) > 1:
         raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
     model_set = listed[0].question.origin.model_set
