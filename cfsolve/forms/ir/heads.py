@@ -13,8 +13,9 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.expressions import Expression
 from cfsolve.forms.ir.transforms import LARGEST, WIDEST, Precision, crossings
-from cfsolve.support.arrays import Floats, Indices
+from cfsolve.support.arrays import Flags, Floats, Indices
 
 Link = Callable[[Floats], Floats]  # A link is monotone.
 # These are the relative rounding errors of outputs that are computed in float32 and in float64.
@@ -23,11 +24,26 @@ _EXACT_VOTE = 2.0**-10  # Multiples of this add up without rounding.
 
 
 class Inequality(NamedTuple):
-    """This states that `weights @ scores >= bound`. If it is `strict`, an exactly summed tie fails."""
+    """This states that `weights @ scores >= bound`. If it is `strict`, an exactly summed tie fails.
+
+    An inequality that is not linear in the scores has an `expression` of them, whose outputs the weights apply to.
+    """
 
     weights: Floats
     bound: float
     strict: bool = False
+    expression: Expression | None = None
+
+    def slack(self) -> Expression:
+        """Return the left side less the bound, as an expression of the scores."""
+        left = self.expression or Expression.scores(len(self.weights))
+        return left.mapped(self.weights, -self.bound)
+
+    def may_hold(self, scores: Floats, errors: Floats) -> Flags:
+        """Say where the inequality holds for some scores within the errors."""
+        if self.expression is not None:
+            scores, errors = self.expression.enclosed(scores, errors)
+        return (scores * self.weights + errors * np.abs(self.weights)).sum(axis=1) >= self.bound
 
 
 class Head:
@@ -51,6 +67,10 @@ class Head:
     def classify(self, scores: Floats) -> Indices:
         """Compute the class that the model predicts for these scores."""
         raise NotImplementedError
+
+    def without_layers(self, scores: Floats, errors: Floats) -> tuple["Head", Floats, Floats]:
+        """Return the head that makes the final decision, with its own scores and their error bounds."""
+        return self, scores, errors
 
     def beats(self, winner: int, loser: int) -> Inequality:
         """Return an inequality that holds wherever the model prefers one class to another."""
@@ -176,6 +196,36 @@ class Regression(Head):
             return -np.inf
         end = min(end, largest)
         return end - abs(end) * self.epsilon - tiny
+
+
+class Layered(Head):
+    """The scores go through an expression, such as a network's later layers, whose outputs are the scores of `last`."""
+
+    def __init__(self, expression: Expression, last: Head) -> None:
+        self.expression, self.last = expression, last
+        self.method, self.epsilon = last.method, last.epsilon
+
+    def outputs(self, scores: Floats) -> Floats:
+        return self.last.outputs(self.expression.at(scores))
+
+    def classify(self, scores: Floats) -> Indices:
+        return self.last.classify(self.expression.at(scores))
+
+    def without_layers(self, scores: Floats, errors: Floats) -> tuple[Head, Floats, Floats]:
+        return self.last.without_layers(*self.expression.enclosed(scores, errors))
+
+    def beats(self, winner: int, loser: int) -> Inequality:
+        return self._behind_layers(self.last.beats(winner, loser))
+
+    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+        return [self._behind_layers(each) for each in self.last.probability(label, low, high)]
+
+    def between(self, low: float, high: float) -> list[Inequality]:
+        return [self._behind_layers(each) for each in self.last.between(low, high)]
+
+    def _behind_layers(self, inequality: Inequality) -> Inequality:
+        weights, bound, _, own = inequality
+        return Inequality(weights, bound, expression=self.expression if own is None else own.of(self.expression))
 
 
 class Settled(Head):

@@ -25,8 +25,8 @@ class ParitySample(NamedTuple):
         model would reveal.
         """
         scores, errors = self.scores[accepted], self.errors[accepted]
-        for weights, bound, _ in inequalities:
-            if not ((scores * weights + errors * np.abs(weights)).sum(axis=1) >= bound).all():
+        for inequality in inequalities:
+            if not inequality.may_hold(scores, errors).all():
                 raise UnsupportedModelError(
                     f"this {self.model_name} meets the target where it was read not to, "
                     "perhaps because its library has changed"

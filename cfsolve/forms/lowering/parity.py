@@ -87,13 +87,14 @@ def _compare(
             return np.concatenate([predictor.call(method, layout, batch) for batch in batches])
 
     sample = ParitySample(type(predictor.model).__name__, scores, errors, call(head.method))
+    last, scores, errors = head.without_layers(scores, errors)
     # The real model's scores may be this far from the form's.
     slack = 2 * errors + 8 * head.epsilon * (1 + np.abs(scores))
     with np.errstate(all="ignore"):
-        _require(_outputs_agree(head, sample, slack), sample)
+        _require(_outputs_agree(last, scores, slack, sample.outputs), sample)
     if predictor.classes is not None:
-        classes, predicted, labels = np.array(predictor.classes, dtype=object), call("predict"), head.classify(scores)
-        clear = np.logical_and.reduce([head.classify(other) == labels for other in _nudged(scores, slack)])
+        classes, predicted, labels = np.array(predictor.classes, dtype=object), call("predict"), last.classify(scores)
+        clear = np.logical_and.reduce([last.classify(other) == labels for other in _nudged(scores, slack)])
         _require(predicted.shape == labels.shape and (predicted == classes[labels])[clear].all(), sample)
         for winner, label in enumerate(predictor.classes):
             # One rival on each side covers both rules for a tie, without the square of the classes.
@@ -102,13 +103,13 @@ def _compare(
     return sample
 
 
-def _outputs_agree(head: Head, sample: ParitySample, slack: Floats) -> bool:
+def _outputs_agree(head: Head, scores: Floats, slack: Floats, real_outputs: Values) -> bool:
     """Say whether the real outputs are as near to the form's as a change of `slack` in the scores can explain."""
-    outputs = head.outputs(sample.scores)
-    if sample.outputs.shape != outputs.shape:
+    outputs = head.outputs(scores)
+    if real_outputs.shape != outputs.shape:
         return False
-    allowance = sum(np.abs(head.outputs(other) - outputs) for other in _nudged(sample.scores, slack))
-    return bool((np.abs(sample.outputs - outputs) <= allowance + 1e-9 + 4 * head.epsilon).all())
+    allowance = sum(np.abs(head.outputs(other) - outputs) for other in _nudged(scores, slack))
+    return bool((np.abs(real_outputs - outputs) <= allowance + 1e-9 + 4 * head.epsilon).all())
 
 
 def _require(agrees: bool, sample: ParitySample) -> None:
