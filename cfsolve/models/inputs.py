@@ -49,6 +49,8 @@ class Inputs:
             is_estimator = hasattr(model, "fit") or hasattr(model, "classes_")
             if is_estimator and self._are_numbered and given != "pandas":
                 return "numpy"
+        elif given == "numpy" and has_made_up_names(model):
+            return "numpy"  # LightGBM rounds the integers of an array to float32, but not those of a frame.
         return given if given in ("polars", "pyarrow") else "pandas"
 
     def other_containers(self, error: BaseException | None) -> list[Container]:
