@@ -69,6 +69,8 @@ class _ModelHasher(Hasher):
         attributes = getattr(value, "__dict__", {})
         if not is_from_library(type(value)):
             self.met_user_code = True
+            if booster is None and isinstance(saved := value.__getstate__(), dict):
+                attributes = saved  # What the object leaves out of a pickle must not count.
             kept = {name: part for name, part in attributes.items() if name not in IGNORED - {"_tree"}}
             return [type(value).__name__, booster, object_parts(value, kept)]
         if booster is not None:

@@ -267,3 +267,15 @@ def test_an_object_that_cannot_be_read_is_known_by_its_outputs():
     first, second = Sealed(), Sealed()
     second.weights = -first.weights
     assert len({hash_of(ModelSet(model, FIXED, None, None)) for model in (first, first, second)}) == 2
+
+
+class Forgetful(Constant):
+    def __getstate__(self):
+        return {"weights": self.weights}
+
+
+def test_what_an_object_leaves_out_of_its_pickle_does_not_count():
+    model = Forgetful()
+    model.history = [0.7, 0.3]
+    copied = pickle.loads(pickle.dumps(model))
+    assert hash_of(ModelSet(copied, FIXED, None, None)) == hash_of(ModelSet(model, FIXED, None, None))
