@@ -12,7 +12,8 @@ import pandas as pd
 from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import ModelCallError
-from cfsolve.problem.layout import Layout
+from cfsolve.models.recheck import COPIES, evaluations_for, require_accepted
+from cfsolve.problem.layout import Layout, differs
 from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
@@ -51,10 +52,11 @@ class Job:
         """Solve and check the rows. A fault of cfsolve's own leaves its row `unknown`, and takes no other with it."""
         problems = self.problems(rows)
         try:
-            incumbents = self.backend.solve(problems, self.judge, self.effort)
+            incumbents = self.backend.solve(problems, self.judge, self._search_effort())
             confirm(problems, incumbents)
+            self._recheck(rows, incumbents)
         except (ModelCallError, UnsupportedModelError):
-            _blame_a_row(self.judge, rows)
+            self.judge.blame(rows)
             raise
         except CfsolveError:
             raise
@@ -81,6 +83,32 @@ class Job:
         self.effort.watch.rows_done += len(results)
         return results
 
+    @property
+    def _copies(self) -> int:
+        """How many copies of an answer a black box must accept. They take at most a fiftieth of a budget."""
+        budget = self.effort.max_evaluations
+        return COPIES if budget is None else min(COPIES, budget // 50)
+
+    def _search_effort(self) -> Effort:
+        """Return the effort that is left once the recheck has its share."""
+        budget = self.effort.max_evaluations
+        if budget is None or not self._copies:
+            return self.effort
+        return replace(self.effort, max_evaluations=budget - evaluations_for(self.judge.target, self._copies))
+
+    def _recheck(self, rows: Rows, incumbents: Incumbents) -> None:
+        """Put the answers to the models in the user's own frame.
+
+        One row of a model that was read is spared this, since a second call would double its time. Such a model
+        is its library's own code, is not random, and has just accepted the very frame that the result holds.
+        """
+        is_black_box = self.backend.solved_by == "genetic"
+        if is_black_box or len(rows) > 1:
+            copies = self._copies if is_black_box else 1
+            moved = np.flatnonzero(incumbents.found & differs(incumbents.points, rows.points).any(axis=1))
+            if copies and len(moved):
+                require_accepted(self.judge.deciding, self.judge.target, rows, incumbents.points, moved, copies)
+
     def _give_up(self, problem: Problems, label: Hashable, fault: Exception) -> Incumbents:
         before = self.judge.read(problem.layout, problem.moves.own)
         message = f"Row {label!r} was left unsolved by a fault in cfsolve: {fault!r}. Please report this as a bug."
@@ -88,17 +116,3 @@ class Job:
         incumbents = Incumbents.empty(problem, before, self.backend.solved_by)
         incumbents.keep_rows(problem, self.judge.already_meets(before))
         return incumbents
-
-
-def _blame_a_row(judge: Judge, rows: Rows) -> None:
-    """Name the row that the model itself cannot take, if there is one."""
-    try:
-        judge.read(rows.layout, rows.points)
-    except ModelCallError as error:
-        if len(rows) == 1:
-            raise CfsolveError(
-                f"Row {rows.index.tolist()[0]!r} cannot be explained, because {error}\n"
-                "Correct the row, or give the pipeline a step that handles such values."
-            ) from error.__cause__
-        for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
-            _blame_a_row(judge, rows.take(half))

@@ -6,7 +6,8 @@ import numpy as np
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.model_set import ModelSet
-from cfsolve.models.predictor import ModelCallError, quietly
+from cfsolve.models.predictor import ModelCallError
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout
 from cfsolve.schema import Numeric, Schema
 

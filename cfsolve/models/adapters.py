@@ -12,10 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.libraries import is_from_library, library_for, type_name
-from cfsolve.models.libraries.base import Adapter  # noqa: F401
-from cfsolve.models.libraries.sklearn import SKLEARN
-
-INNER_MODELS = SKLEARN.wrappers
 
 
 class Regressor(FrozenEstimator):

@@ -9,10 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.models.adapters import check_fitted  # noqa: F401
 from cfsolve.models.inputs import Container, Inputs, typical_points
-from cfsolve.models.pipelines import dropped_inputs, input_names  # noqa: F401
-from cfsolve.models.turns import is_inside_a_model, quietly, taking_turns  # noqa: F401
+from cfsolve.models.turns import quietly, taking_turns
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.support.arrays import Values
 from cfsolve.support.tables import to_pandas

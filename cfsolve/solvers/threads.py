@@ -16,7 +16,7 @@ from sklearn import config_context, get_config
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.model_set import ModelSet
-from cfsolve.models.predictor import is_inside_a_model
+from cfsolve.models.turns import is_inside_a_model
 from cfsolve.solvers.backend import Watch
 
 T = TypeVar("T")

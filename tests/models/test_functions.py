@@ -89,7 +89,7 @@ NOISE = np.random.default_rng(0)
 @pytest.mark.parametrize(
     ("model", "classes", "target", "message"),
     [
-        (lambda rows: rows["wealth"], None, 1, "Row .* the function raised KeyError: 'wealth'"),
+        (lambda rows: rows["wealth"], None, 1, "No row .* the function raised KeyError: 'wealth'"),
         (fails_when_rich, None, "good", "search stopped.* OverflowError: too rich"),
         (lambda rows: share(rows) * np.nan, None, Between(1), "returned NaN"),
         (lambda rows: np.where(share(rows) > 0.4, np.nan, 0), None, 1, "returned NaN"),

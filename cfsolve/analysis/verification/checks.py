@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.models.judge import Judge, Readings
+from cfsolve.models.recheck import rejected_answers
 from cfsolve.problem.costs import Costs, tolerance
 from cfsolve.problem.layout import differs
 from cfsolve.problem.moves import ActionSet, Problems
@@ -58,6 +59,8 @@ class Checker:
         after[moved] = judge.try_to_read(rows.layout, points[moved])
         avoided = judge.avoided(before)
         valid = judge.meets(after, avoided)
+        accepted = np.flatnonzero(moved & valid)
+        valid[accepted] = ~rejected_answers(judge.deciding, judge.target, rows, points, accepted)
         yield moved & ~valid, "the model rejects the answer"
         sides = [
             ("before", read & (result_arrays.solved_by != FAILED), before, rows.points),

@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer
 from cfsolve.cli.files.expectations import MISSING, Expected, Holds, merged, of_categories
 from cfsolve.cli.files.header import is_blank
 from cfsolve.cli.files.spelling import Spellings
-from cfsolve.models.adapters import INNER_MODELS, as_estimator
-from cfsolve.models.predictor import dropped_inputs, input_names
+from cfsolve.models.adapters import as_estimator
+from cfsolve.models.pipelines import branches, dropped_inputs, inner_models, input_names
 from cfsolve.support.text import fold
 
 Columns = Sequence[Hashable | None]  # Each input is still a raw column, or is None if a step has changed it.
@@ -56,9 +56,9 @@ def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Clue, None, Co
     """Yield what the step shows, and return its output columns. There are none if it changes them all."""
     if not any(column is not None for column in columns):
         return []
-    if type(step).__name__ in INNER_MODELS or isinstance(step, FeatureUnion):
-        inner = INNER_MODELS.get(type(step).__name__, lambda union: dict(union.transformer_list).values())
-        for part in inner(step):
+    inner = [part for _, part, _ in branches(step, columns)] if isinstance(step, FeatureUnion) else inner_models(step)
+    if inner:
+        for part in inner:
             yield from _follow(part, columns, seen)
         return []
     if isinstance(step, Pipeline):
@@ -78,12 +78,10 @@ def _follow(step: Any, columns: Columns, seen: Seen) -> Generator[Clue, None, Co
 
 def _column_transformer(step: ColumnTransformer, columns: Columns, seen: Seen) -> Generator[Clue, None, Columns]:
     outputs: list[Hashable | None] = []
-    for name, part, _ in step.transformers_:
-        if part != "drop":
-            inputs = [columns[i] if i < len(columns) else None for i in step._transformer_to_input_indices[name]]
-            passed = yield from _follow(part, inputs, seen)
-            span = step.output_indices_[name]
-            outputs += [*passed, *[None] * (span.stop - span.start - len(passed))]
+    for name, part, inputs in branches(step, [*columns, *[None] * (step.n_features_in_ - len(columns))]):
+        passed = yield from _follow(part, inputs, seen)
+        span = step.output_indices_[name]
+        outputs += [*passed, *[None] * (span.stop - span.start - len(passed))]
     return outputs
 
 

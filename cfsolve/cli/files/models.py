@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cfsolve.errors import CfsolveError
-from cfsolve.models.predictor import check_fitted
+from cfsolve.models.adapters import check_fitted
 
 _PICKLE_ENDINGS = {".joblib", ".pickle", ".pkl", ".sav"}
 _PICKLE_START = b"\x80"

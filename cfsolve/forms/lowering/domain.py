@@ -13,7 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.forms.ir.transforms import Guard, Precision, as_numbers, is_among
-from cfsolve.models.predictor import ModelCallError, Predictor, quietly
+from cfsolve.models.predictor import ModelCallError, Predictor
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Numeric

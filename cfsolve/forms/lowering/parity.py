@@ -17,7 +17,8 @@ from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.traced_model import TracedModel
 from cfsolve.forms.lowering.trees import TreeBuilder
-from cfsolve.models.predictor import Predictor, quietly
+from cfsolve.models.predictor import Predictor
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
 from cfsolve.support.arrays import Floats, Values

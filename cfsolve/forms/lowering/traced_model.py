@@ -15,7 +15,8 @@ from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
 from cfsolve.forms.readers import read
 from cfsolve.forms.steps import trace
-from cfsolve.models.predictor import Predictor, quietly
+from cfsolve.models.predictor import Predictor
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Feature, Numeric

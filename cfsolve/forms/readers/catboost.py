@@ -18,7 +18,7 @@ from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, as_float32, dense, require_few_leaves
-from cfsolve.models.adapters import Adapter
+from cfsolve.models.libraries.base import Adapter
 from cfsolve.support.arrays import Floats, Indices
 
 _EPSILON = 2.0**-40  # CatBoost brings its own exponential.

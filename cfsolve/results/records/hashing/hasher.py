@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cfsolve.models.predictor import Predictor, quietly
+from cfsolve.models.predictor import Predictor
+from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema import Numeric
 from cfsolve.support.halving import by_halves
