@@ -1,143 +1,122 @@
-"""One group's figures, each between the least and the most that its undecided rows allow."""
+"""What an audit measures of a set of rows. A new measure is a property of `Cohort` and an entry in `MEASURES`."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.analysis.audit.sampling import draws, lower_end, upper_end, wilson
-from cfsolve.problem.costs import tolerance
-from cfsolve.results.base import Question
-from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, ResultArrays
-from cfsolve.support.arrays import Floats
+from cfsolve.analysis.audit.estimates import Mean, Median, Sample, Share, with_least_mean, with_least_median
+from cfsolve.results.records.record import MAIN, Record
+from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
+from cfsolve.support.arrays import Flags, Floats, Indices
+
+MEASURES = ("denial_rate", "locked_out", "recourse", "burden", "median_burden", "changes")
+COST_MEASURES = ("burden", "median_burden")
 
 
-class Figure(NamedTuple):
-    low: float  # proof bounds
-    high: float
-    ci_low: float  # a sampling interval around them
-    ci_high: float
-    drawn: tuple[Floats, Floats] | None = None  # bootstrap draws of each bound; None for a share
+class Outcomes:
+    """What became of each row under one of a record's questions, as arrays over all the rows."""
 
-    @property
-    def is_point(self) -> bool:
-        """Whether the bounds meet: for a cost, to within what `optimal` means."""
-        slack = 0.0 if self.drawn is None else 2 * tolerance(self.low)
-        return bool(self.high - self.low <= slack)
-
-
-def share(least: int, most: int, total: int) -> Figure:
-    if not total:
-        return Figure(np.nan, np.nan, np.nan, np.nan)
-    return Figure(least / total, most / total, float(wilson(least, total)[0]), float(wilson(most, total)[1]))
-
-
-def average(lowest: Floats, highest: Floats, seed: int, median: bool = False) -> Figure:
-    """From the samples that make it least and greatest."""
-    statistic = np.median if median else np.mean
-    low, high = (float(statistic(values)) if len(values) else np.nan for values in (lowest, highest))
-    low_draws = draws(lowest, median, seed)
-    alike = len(lowest) == len(highest) and bool((np.abs(highest - lowest) <= 2 * tolerance(lowest)).all())
-    high_draws = low_draws + (high - low) if alike else draws(highest, median, seed)
-    ends = np.minimum(lower_end(low_draws), low), np.maximum(upper_end(high_draws), high)
-    return Figure(low, high, *ends, (low_draws, high_draws))
-
-
-def difference(first: Figure, second: Figure) -> Figure:
-    """For independent groups. Shares get Newcombe's interval."""
-    low, high = first.low - second.high, first.high - second.low
-    if first.drawn is None or second.drawn is None:
-        below = np.hypot(first.low - first.ci_low, second.ci_high - second.high)
-        above = np.hypot(first.ci_high - first.high, second.low - second.ci_low)
-        return Figure(low, high, low - below, high + above)
-    ci_low = np.minimum(lower_end(first.drawn[0] - second.drawn[1]), low)
-    return Figure(low, high, ci_low, np.maximum(upper_end(first.drawn[1] - second.drawn[0]), high))
-
-
-def with_least_mean(certain: Floats, optional: Floats) -> Floats:
-    """`certain` and whichever of `optional` make the mean least."""
-    optional = np.sort(optional)
-    counts = len(certain) + np.arange(len(optional) + 1)
-    sums = certain.sum() + np.concatenate([[0.0], optional.cumsum()])
-    means = np.divide(sums, counts, out=np.full(len(counts), np.inf), where=counts > 0)
-    return np.concatenate([certain, optional[: means.argmin()]])
-
-
-def with_least_median(certain: Floats, optional: Floats) -> Floats:
-    """A value lowers the median only if it lies below it, and once one does not, no greater one does."""
-    optional = np.sort(optional)
-
-    def is_no_help(j: int) -> bool:
-        return len(certain) + j > 0 and bool(optional[j] >= np.median(np.concatenate([certain, optional[:j]])))
-
-    return np.concatenate([certain, optional[: bisect_left(range(len(optional)), True, key=is_no_help)]])
+    def __init__(self, record: Record, name: str = MAIN) -> None:
+        found, question = record.result_arrays[name], record.header.questions[name]
+        self.failed, self.denied = ~record.result_arrays[MAIN].asked, record.result_arrays[MAIN].denied
+        self.has_plan = self.denied & found.answered
+        self.optimal = self.denied & (found.status == OPTIMAL)
+        self.infeasible = self.denied & (found.status == INFEASIBLE)
+        self.unknown = self.denied & (found.status == UNKNOWN)
+        self.undecided = self.denied & found.undecided
+        self.n_changes = found.changed.sum(axis=1).astype(np.float64)
+        self.cost, self.lower_bound = found.cost, found.lower_bound
+        # Where fewer changes come first, the best plan may cost more than the one that was found.
+        may_rise = (found.status == FEASIBLE) & (self.n_changes > 1) & (question.minimize == "changes")
+        self.upper_bound = np.where(may_rise, np.inf, found.cost)
+        free = sum(feature.mutable for feature in question.schema.features)
+        self.most_changes = free if question.k is None else min(question.k, free)
+        # The interval of any group's mean cost allows for an unseen plan as dear as the dearest in the audit.
+        self.dearest = max(self.cost[self.has_plan].max(initial=0.0), self.lower_bound[self.unknown].max(initial=0.0))
 
 
 @dataclass(frozen=True)
-class Denied:
-    """A group's denied rows. `seed` is its own, so that groups are resampled independently."""
+class Cohort:
+    """Some of an audit's rows, such as one group's, with a weight for each."""
 
-    result_arrays: ResultArrays
-    question: Question
-    seed: int
+    outcomes: Outcomes
+    rows: Indices
+    weights: Floats
 
-    def __len__(self) -> int:
-        return len(self.result_arrays.status)
+    @classmethod
+    def of(cls, outcomes: Outcomes, rows: Indices) -> "Cohort":
+        """Return the cohort in which every row counts once."""
+        return cls(outcomes, rows, np.ones(len(rows)))
 
-    def count(self, *statuses: int) -> int:
-        return int(np.isin(self.result_arrays.status, statuses).sum())
+    def count(self, which: Flags) -> int:
+        """Count the cohort's rows in a mask over all the rows."""
+        return int(which[self.rows].sum())
+
+    def measure(self, name: str) -> Mean:
+        estimate: Mean = getattr(self, name)
+        return estimate
+
+    def _sample(self, values: Floats | Flags, among: Flags | None = None) -> Sample:
+        kept = slice(None) if among is None else among[self.rows]
+        return Sample(values[self.rows[kept]].astype(np.float64), self.weights[kept], self.rows[kept])
+
+    def _share(self, surely: Flags, maybe: Flags, among: Flags | None = None) -> Share:
+        return Share(self._sample(surely, among), self._sample(surely | maybe, among))
 
     @cached_property
-    def n_changes(self) -> Floats:
-        return self.result_arrays.changed.sum(axis=1).astype(np.float64)
+    def denial_rate(self) -> Share:
+        return self._share(self.outcomes.denied, self.outcomes.failed)
 
     @cached_property
-    def _most(self) -> Floats:
-        """What each row's best plan costs at most."""
-        # Where fewer changes come first, the best plan may cost more than the one that was found.
-        may_rise = (
-            (self.result_arrays.status == FEASIBLE) & (self.n_changes > 1) & (self.question.minimize == "changes")
+    def locked_out(self) -> Share:
+        """The share of all the rows that is denied and has no recourse."""
+        return self._share(self.outcomes.infeasible, self.outcomes.unknown | self.outcomes.failed)
+
+    @cached_property
+    def recourse(self) -> Share:
+        return self._share(self.outcomes.has_plan, self.outcomes.unknown, self.outcomes.denied)
+
+    @cached_property
+    def burden(self) -> Mean:
+        return Mean(with_least_mean(*self._lower_bounds), self._upper_bounds, ceiling=self.outcomes.dearest)
+
+    @cached_property
+    def median_burden(self) -> Median:
+        return Median(with_least_median(*self._lower_bounds), self._upper_bounds)
+
+    @property
+    def _lower_bounds(self) -> tuple[Sample, Sample]:
+        """The least costs of the rows that have a plan, and of those that may have one."""
+        outcomes = self.outcomes
+        return self._sample(outcomes.lower_bound, outcomes.has_plan), self._sample(
+            outcomes.lower_bound, outcomes.unknown
         )
-        return np.where(may_rise, np.inf, self.result_arrays.cost)
-
-    @cached_property
-    def recourse(self) -> Figure:
-        return share(self.count(OPTIMAL, FEASIBLE), len(self) - self.count(INFEASIBLE), len(self))
-
-    @cached_property
-    def burden(self) -> Figure:
-        return average(with_least_mean(*self._lower_bounds), self._upper_bounds, self.seed)
-
-    @cached_property
-    def median_burden(self) -> Figure:
-        return average(with_least_median(*self._lower_bounds), self._upper_bounds, self.seed, median=True)
 
     @property
-    def _lower_bounds(self) -> tuple[Floats, Floats]:
-        bounds = self.result_arrays.lower_bound
-        return bounds[self.result_arrays.answered], bounds[self.result_arrays.status == UNKNOWN]
-
-    @property
-    def _upper_bounds(self) -> Floats:
-        return np.concatenate([self._most[self.result_arrays.answered], np.full(self.count(UNKNOWN), np.inf)])
+    def _upper_bounds(self) -> Sample:
+        return self._sample(self.outcomes.upper_bound, self.outcomes.has_plan | self.outcomes.unknown)
 
     @cached_property
-    def changes(self) -> Figure:
+    def changes(self) -> Mean:
         """The mean number of changes. An undecided row's best plan has anything from one to the cap."""
-        free, k = sum(feature.mutable for feature in self.question.schema.features), self.question.k
-        cap = free if k is None else min(k, free)
-        proved = self.result_arrays.status[self.result_arrays.answered] == OPTIMAL
-        found, unknown = self.n_changes[self.result_arrays.answered], np.ones(self.count(UNKNOWN))
-        fewest = with_least_mean(np.where(proved, found, 1.0), unknown)
-        return average(fewest, -with_least_mean(-np.where(proved, found, cap), -cap * unknown), self.seed)
+        outcomes = self.outcomes
+        fewest = np.where(outcomes.optimal, outcomes.n_changes, 1.0)
+        most = np.where(outcomes.optimal, outcomes.n_changes, outcomes.most_changes)
+        lowest = with_least_mean(self._sample(fewest, outcomes.has_plan), self._sample(fewest, outcomes.unknown))
+        highest = with_least_mean(self._sample(-most, outcomes.has_plan), self._sample(-most, outcomes.unknown))
+        ceiling = min(outcomes.most_changes, 2 * most[outcomes.has_plan | outcomes.unknown].max(initial=1.0))
+        return Mean(lowest, highest.negated(), floor=1.0, ceiling=ceiling)
 
-    def within(self, costs: Floats) -> tuple[Floats, Floats]:
-        """For each cost, how many rows surely have recourse for no more, and how many may."""
-        status = self.result_arrays.status
-        least = np.where(status == OPTIMAL, self.result_arrays.cost, self.result_arrays.lower_bound)[
-            status != INFEASIBLE
-        ]
-        surely = np.searchsorted(np.sort(self._most[self.result_arrays.answered]), costs, side="right")
-        return surely.astype(np.float64), np.searchsorted(np.sort(least), costs, side="right").astype(np.float64)
+    def within(self, costs: Floats) -> tuple[Indices, Indices]:
+        """Count for each cost the rows that surely have recourse for no more, and those that may."""
+        outcomes = self.outcomes
+        least = np.where(outcomes.optimal, outcomes.cost, outcomes.lower_bound)
+        surely = np.sort(self._sample(outcomes.upper_bound, outcomes.has_plan).values)
+        maybe = np.sort(self._sample(least, outcomes.has_plan | outcomes.unknown).values)
+        return np.searchsorted(surely, costs, side="right"), np.searchsorted(maybe, costs, side="right")
+
+    def typical_row(self) -> int | None:
+        """Return the position of the row whose plan has the median cost, if any row has a plan."""
+        plans = self._sample(self.outcomes.cost, self.outcomes.has_plan)
+        return int(plans.rows[np.argsort(plans.values, kind="stable")[(plans.size - 1) // 2]]) if plans.size else None

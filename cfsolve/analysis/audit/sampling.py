@@ -1,56 +1,104 @@
-"""Sampling intervals: how far a figure could move by chance in who was sampled."""
+"""Sampling intervals, which say how far a figure could move by chance in who was sampled.
 
-from typing import Any
+Each end is found on its own, for a given chance `tail` that the truth lies beyond it. Nothing is resampled.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
+from scipy.special import betaincinv, gammainccinv, ndtri
 
 from cfsolve.support.arrays import Floats
 
-CONFIDENCE = 0.95
-_TAIL = (1 - CONFIDENCE) / 2
-_Z = float(ndtri(1 - _TAIL))
-_DRAWS = 1999
-_MOST_RESAMPLED = 2_000  # values; past this the bootstrap distribution has a closed form that is as good
+TAIL = 0.025  # of a 95% interval
+_LEAST_SKEW = 1e-3  # Below this, a gamma distribution is as good as normal.
+
+
+class Figure(NamedTuple):
+    """A figure's proof bounds, and a sampling interval around them."""
+
+    low: float
+    high: float
+    ci_low: float
+    ci_high: float
+
+
+NO_FIGURE = Figure(np.nan, np.nan, np.nan, np.nan)
 
 
 def wilson(count: ArrayLike, total: int) -> tuple[Any, Any]:
-    """The Wilson interval of a share."""
-    count = np.asarray(count, dtype=np.float64)
+    """Return the 95% score interval of a share (Wilson, JASA 1927)."""
+    count, z = np.asarray(count, dtype=np.float64), -ndtri(TAIL)
     if not total:
         return count * np.nan, count * np.nan
-    reach = _Z * np.sqrt(count * (total - count) / total + _Z**2 / 4)
-    low, high = ((count + _Z**2 / 2 + sign * reach) / (total + _Z**2) for sign in (-1, 1))
-    return np.clip(low, 0, count / total), np.clip(high, count / total, 1)
+    centre = (count + z**2 / 2) / (total + z**2)
+    half_width = z * np.sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
+    return np.clip(centre - half_width, 0, count / total), np.clip(centre + half_width, count / total, 1)
 
 
-def draws(values: Floats, median: bool, seed: int) -> Floats:
-    """The bootstrap distribution of the mean or the median. It is NaN for fewer than two values."""
-    from scipy.stats import bootstrap
-
-    count, rng = len(values), np.random.default_rng(seed)
-    if np.isinf(np.median(values) if median and count else values.sum()):
-        return np.full(_DRAWS, np.inf)
-    if count < 2:
-        return np.full(_DRAWS, np.nan)
-    if median:
-        # A resample's middle value lies at a beta-distributed quantile of the sample, and the next one above it.
-        middle = (count + 1) // 2
-        lower = rng.beta(middle, count - middle + 1, _DRAWS)
-        upper = lower if count % 2 else lower + (1 - lower) * rng.beta(1, count - middle, _DRAWS)
-        return np.sort(values)[np.minimum(np.array([lower, upper]) * count, count - 1).astype(np.intp)].mean(axis=0)
-    if count > _MOST_RESAMPLED:
-        return rng.normal(values.mean(), values.std() / np.sqrt(count), _DRAWS)
-    result = bootstrap(
-        (np.sort(values),), np.mean, n_resamples=_DRAWS, method="percentile", batch=256, random_state=rng
-    )
-    return result.bootstrap_distribution
+def exact_share(least: int, most: int, total: int, tail: float) -> Figure:
+    """Return a share with the interval of Clopper and Pearson (Biometrika 1934), which holds at any count."""
+    ci_low = betaincinv(least, total - least + 1, tail) if least > 0 else 0.0
+    ci_high = betaincinv(most + 1, total - most, 1 - tail) if most < total else 1.0
+    return Figure(least / total, most / total, float(ci_low), float(ci_high))
 
 
-def lower_end(drawn: Floats) -> float:
-    return float(np.quantile(drawn, _TAIL, method="lower"))
+def margin_of_error(contributions: Floats, unseen: float, tail: float) -> float:
+    """Return how far the truth may lie above a mean, given what each row contributes to the mean's error.
+
+    A small sample of skewed costs often lacks the rare dear row, and then both its mean and its variance are too low.
+    So one more row is imagined, which contributes `unseen`. The quantile is that of a gamma distribution with the
+    sum's first three cumulants, after the interval for weighted counts of Fay and Feuer (Statistics in Medicine 1997).
+    It is never less than the normal quantile.
+    """
+    parts = np.append(contributions, unseen)
+    squares = parts * parts
+    deviation, quantile = math.sqrt(squares.sum()), -ndtri(tail)
+    skew = 2 * (squares @ parts) / deviation**3 if deviation else 0.0
+    if skew > _LEAST_SKEW:
+        shape = 4 / skew**2
+        quantile = max(quantile, (gammainccinv(shape, tail) - shape) / math.sqrt(shape))
+    return float(unseen + deviation * quantile)
 
 
-def upper_end(drawn: Floats) -> float:
-    return float(np.quantile(drawn, 1 - _TAIL, method="higher"))
+def median_rank(size: float, tail: float) -> int:
+    """Return which value, counted from either end of a sample, bounds its median. It is 0 if none does."""
+    return max(math.floor((size + 1 + ndtri(tail) * math.sqrt(size)) / 2), 0)
+
+
+def difference(first: Figure, second: Figure) -> Figure:
+    """Subtract independent figures, by recovering their variances from their intervals.
+
+    This is the method of Zou and Donner (Statistics in Medicine 2008). For shares it gives Newcombe's interval.
+    """
+    low, high = first.low - second.high, first.high - second.low
+    below = math.hypot(first.low - first.ci_low, _room_above(second))
+    above = math.hypot(_room_above(first), second.low - second.ci_low)
+    return Figure(low, high, low - below, high + above)
+
+
+def ratio(first: Figure, second: Figure) -> Figure:
+    """Divide independent figures that are not negative. The interval excludes 1 where that of `difference` excludes 0.
+
+    This is Fieller's interval with recovered variances (Donner and Zou, Statistical Methods in Medical Research 2012).
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = np.divide([first.low, first.high], [second.high, second.low]).tolist()
+        return Figure(low, high, _least_ratio(first, second), float(np.divide(1, _least_ratio(second, first))))
+
+
+def _room_above(figure: Figure) -> float:
+    return 0.0 if math.isinf(figure.high) else figure.ci_high - figure.high
+
+
+def _least_ratio(first: Figure, second: Figure) -> float:
+    if math.isnan(first.ci_low) or math.isnan(second.ci_high):
+        return np.nan
+    if first.ci_low <= 0 or math.isinf(second.ci_high):
+        return 0.0
+    product = first.low * second.high
+    numerator = first.ci_low * (2 * first.low - first.ci_low)
+    discriminant = product**2 - numerator * second.ci_high * (2 * second.high - second.ci_high)
+    return float(np.divide(numerator, product + math.sqrt(max(discriminant, 0.0))))

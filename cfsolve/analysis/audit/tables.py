@@ -1,4 +1,4 @@
-"""An audit's figures as tables."""
+"""An audit's figures as tables. `Audit` says what each one holds."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -6,215 +6,232 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from cfsolve.analysis.audit.measures import Denied, Figure, difference, share
-from cfsolve.analysis.audit.sampling import wilson
+from cfsolve.analysis.audit.dependence import DirectDependence
+from cfsolve.analysis.audit.estimates import share_of
+from cfsolve.analysis.audit.gaps import ADJUSTED_BUDGET, GAPS_BUDGET, Line, Standardiser, gap, proved_sign, tail_for
+from cfsolve.analysis.audit.measures import MEASURES, Cohort, Outcomes
+from cfsolve.analysis.audit.profiles import Profile, find_profiles
+from cfsolve.analysis.audit.sampling import Figure, wilson
 from cfsolve.analysis.audit.spread import mean_distance_within
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.target import Between
 from cfsolve.results.records.data_hash import as_numbers
-from cfsolve.results.records.record import DIRECT, MAIN, Record
-from cfsolve.results.records.result_arrays import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
+from cfsolve.results.records.record import DIRECT, MAIN, FlipCount, Record
 from cfsolve.schema import Numeric
+from cfsolve.support.arrays import Flags, Floats, Indices
 
-SMALL = 30  # rows behind a figure, below which its sampling interval is rough
-_ENDS = ("low", "high", "ci_low", "ci_high")
-_OF_THE_DENIED = ("recourse", "burden", "median_burden", "changes")
+SMALL = 30  # A figure with fewer rows behind it is flagged.
 _CURVE_POINTS = 200
-_ROUNDING = 1e-9
 
 
-class Tables:
+class AuditTables:
+    """Works out each table from the record when it is first asked for. Groups are numbered as the record has them."""
+
     def __init__(self, record: Record) -> None:
         assert record.header.grouping is not None
-        self._record, self._grouping, self._main = record, record.header.grouping, record.result_arrays[MAIN]
-        self._is_denied = self._main.denied
-        order = np.argsort(record.groups, kind="stable")
-        self._members = np.split(order, np.bincount(record.groups, minlength=len(self._grouping.labels)).cumsum()[:-1])
+        self.record, self.grouping = record, record.header.grouping
+        self.question = record.header.questions[MAIN]
+        self.outcomes = Outcomes(record)
+        ends = np.bincount(record.groups, minlength=len(self.grouping.labels)).cumsum()
+        members = np.split(np.argsort(record.groups, kind="stable"), ends[:-1])
+        self.cohorts = [Cohort.of(self.outcomes, rows) for rows in members]
+        self.everyone = Cohort.of(self.outcomes, np.arange(len(record.groups)))
+        self.tail = tail_for(GAPS_BUDGET, self.cohorts)
 
-    def _denied(self, name: str, members: list[NDArray[np.intp]]) -> list[Denied]:
-        result_arrays, question = self._record.result_arrays[name], self._record.header.questions[name]
-        return [Denied(result_arrays.take(rows[self._is_denied[rows]]), question, g) for g, rows in enumerate(members)]
+    def label(self, group: int) -> Any:
+        """Return what the user calls a group: a value, or a tuple of them if there are several names."""
+        label = self.grouping.labels[group]
+        return label if len(label) > 1 else label[0]
 
-    @cached_property
-    def _groups(self) -> list[Denied]:
-        return self._denied(MAIN, self._members)
-
-    @cached_property
-    def _everyone(self) -> Denied:
-        return self._denied(MAIN, [np.arange(len(self._is_denied))])[0]
-
-    def _frame(self, lines: list[tuple[int, Any, dict[Any, Any]]], level: str | None) -> pd.DataFrame:
-        """Each line is a group, its key within the group, and the columns."""
-        names, labels = list(self._grouping.names), self._grouping.labels
+    def frame(self, lines: list[tuple[int, Any, dict[Any, Any]]], level: str | None = None) -> pd.DataFrame:
+        """Build a table indexed by group. Each line has a group, its key in the further `level`, and the columns."""
+        names, labels = list(self.grouping.names), self.grouping.labels
         if level is None and len(names) == 1:
             index = pd.Index([labels[g][0] for g, _, _ in lines], name=names[0], tupleize_cols=False)
+        elif level is None:
+            index = _multi_index([labels[g] for g, _, _ in lines], names)
         else:
-            # Levels in order of appearance keep the index sorted for look-ups, whatever the labels.
-            keys = [labels[g] + (() if level is None else (key,)) for g, key, _ in lines]
-            names += [] if level is None else [f"{level}_" if level in names else level]
-            parts = [pd.Index([key[i] for key in keys], tupleize_cols=False).factorize() for i in range(len(names))]
-            index = pd.MultiIndex([each for _, each in parts], [codes for codes, _ in parts], names=names)
+            names.append(f"{level}_" if level in names else level)
+            index = _multi_index([(*labels[g], key) for g, key, _ in lines], names)
         return pd.DataFrame([columns for _, _, columns in lines], index=index)
 
-    def _figures(self, rows: NDArray[np.intp], denied: Denied) -> dict[str, Figure]:
-        failed = int((~self._main.asked[rows]).sum())
-        rate = share(len(denied), len(denied) + failed, len(rows))
-        return {"denial_rate": rate} | {name: getattr(denied, name) for name in _OF_THE_DENIED}
+    def by_measure(self, by_group: dict[int, dict[str, Line]]) -> pd.DataFrame:
+        lines = [(g, name, line) for g, measures in by_group.items() for name, line in measures.items()]
+        return self.frame(lines, "measure")
 
-    def _line(self, rows: NDArray[np.intp], denied: Denied) -> dict[str, Any]:
-        direct = self._direct(rows[self._is_denied[rows]])
-        line: dict[str, Any] = {
-            "n": len(rows),
-            "n_denied": len(denied),
-            "n_undecided": denied.count(FEASIBLE, UNKNOWN),
-            "n_no_recourse": denied.count(INFEASIBLE),
-            "n_failed": int((~self._main.asked[rows]).sum()),
-        }
-        for name, figure in self._figures(rows, denied).items():
-            line |= _columns(name, figure)
-        line |= {"n_filling": int(self._fills[rows].sum()), "n_direct_low": direct[0], "n_direct_high": direct[1]}
-        small = len(rows) < SMALL or (len(denied) > 0 and denied.count(OPTIMAL, FEASIBLE) < SMALL)
-        return line | {"small": small, "note": "; ".join(_notes(line, small))}
-
-    def _direct(self, denied: NDArray[np.intp]) -> tuple[int, int]:
-        if DIRECT not in self._record.result_arrays:
-            return 0, 0
-        result_arrays, schema = self._record.result_arrays[DIRECT], self._record.header.schema
-        # A feature with no listed values, such as free text, could not be tried, so nothing is ruled out.
-        untried = any(schema[name].locked for name in self._grouping.frozen)
-        ruled_out = 0 if untried else int((result_arrays.status[denied] == INFEASIBLE).sum())
-        return int(result_arrays.answered[denied].sum()), len(denied) - ruled_out
+    def listed(self, positions: Indices, **columns: list[str]) -> pd.DataFrame:
+        """Build a table of some of the audited rows, with their groups."""
+        groups = [self.label(group) for group in self.record.groups[positions].tolist()]
+        return pd.DataFrame({"group": groups, **columns}, index=self.record.table.index[positions])
 
     @cached_property
-    def _fills(self) -> NDArray[np.bool_]:
-        """The rows whose plan fills in a missing value."""
-        table, changed = self._record.table, self._main.changed
+    def direct(self) -> DirectDependence:
+        return DirectDependence(self.record)
+
+    @cached_property
+    def group_lines(self) -> list[Line]:
+        return [self._line(cohort) for cohort in self.cohorts]
+
+    @cached_property
+    def overall(self) -> Line:
+        return self._line(self.everyone)
+
+    def _line(self, cohort: Cohort) -> Line:
+        outcomes = self.outcomes
+        line: Line = {
+            "n": len(cohort.rows),
+            "n_denied": cohort.count(outcomes.denied),
+            "n_undecided": cohort.count(outcomes.undecided),
+            "n_no_recourse": cohort.count(outcomes.infeasible),
+            "n_failed": cohort.count(outcomes.failed),
+        }
+        for name in MEASURES:
+            line |= _columns(name, cohort.measure(name).figure)
+        line["n_filling"] = cohort.count(self._fills)
+        line["n_direct_low"], line["n_direct_high"] = cohort.count(self.direct.surely), cohort.count(self.direct.maybe)
+        line["small"] = line["n"] < SMALL or (line["n_denied"] > 0 and cohort.count(outcomes.has_plan) < SMALL)
+        return line | {"note": "; ".join(_notes(line))}
+
+    @cached_property
+    def _fills(self) -> Flags:
+        """Which rows have a plan that fills in a missing value."""
+        table, changed = self.record.table, self.record.result_arrays[MAIN].changed
         fills = np.zeros(len(table), dtype=np.bool_)
-        for f, feature in enumerate(self._record.header.schema.features):
+        for f, feature in enumerate(self.question.schema.features):
             if feature.fillable and isinstance(feature, Numeric):
                 fills |= changed[:, f] & np.isnan(as_numbers(table[feature.name]))
             elif feature.fillable:
                 fills |= changed[:, f] & table[list(feature.columns)].isna().any(axis=1).to_numpy()
         return fills
 
-    def by_group(self) -> pd.DataFrame:
-        pairs = enumerate(zip(self._members, self._groups, strict=True))
-        return self._frame([(g, None, self._line(rows, denied)) for g, (rows, denied) in pairs], None)
+    @cached_property
+    def gaps(self) -> dict[int, dict[str, Line]]:
+        reference = self.cohorts[self.grouping.reference]
+        return {g: _gaps(cohort, reference, self.tail) for g, cohort in enumerate(self.cohorts)}
 
-    def overall(self) -> pd.Series:
-        return pd.Series(self._line(np.arange(len(self._is_denied)), self._everyone), name="overall")
+    @cached_property
+    def adjusted_gaps(self) -> dict[int, dict[str, Line]]:
+        assert self.record.strata is not None
+        standardiser = Standardiser(self.record.strata, self.cohorts[self.grouping.reference])
+        tail, by_group = tail_for(ADJUSTED_BUDGET, self.cohorts), {}
+        for g, cohort in enumerate(self.cohorts):
+            own, reference, coverage = standardiser.pair(cohort)
+            by_group[g] = {name: line | {"coverage": coverage} for name, line in _gaps(own, reference, tail).items()}
+        return by_group
 
-    def gaps(self) -> pd.DataFrame:
-        figures = [self._figures(rows, denied) for rows, denied in zip(self._members, self._groups, strict=True)]
-        reference = self._grouping.reference
-        lines = [
-            (g, name, _gap(figure, figures[reference][name], g == reference))
-            for g, by_name in enumerate(figures)
-            for name, figure in by_name.items()
-        ]
-        return self._frame(lines, "measure")
+    @cached_property
+    def by_cost(self) -> dict[int, dict[str, Line]]:
+        cohorts = {self.question.cost: self.cohorts}
+        for name, question in self.record.header.questions.items():
+            if name not in (MAIN, DIRECT):
+                outcomes = Outcomes(self.record, name)
+                cohorts[question.cost] = [Cohort.of(outcomes, cohort.rows) for cohort in self.cohorts]
+        by_group = {}
+        for g in range(len(self.cohorts)):
+            lines = {cost: self._burden_line(each[g], each[self.grouping.reference]) for cost, each in cohorts.items()}
+            reversal = {+1, -1} <= set(map(proved_sign, lines.values()))
+            by_group[g] = {cost: line | {"reversal": reversal} for cost, line in lines.items()}
+        return by_group
 
-    def by_cost(self) -> pd.DataFrame:
-        questions, reference = self._record.header.questions, self._grouping.reference
-        by_cost = {
-            question.cost: self._groups if name == MAIN else self._denied(name, self._members)
-            for name, question in questions.items()
-            if name != DIRECT
-        }
-        lines = []
-        for g in range(len(self._members)):
-            gaps = {
-                cost: _gap(groups[g].burden, groups[reference].burden, g == reference)
-                for cost, groups in by_cost.items()
-            }
-            reversal = {+1, -1} <= {_proved_sign(gap) for gap in gaps.values()}
-            for cost, groups in by_cost.items():
-                own = _columns("recourse", groups[g].recourse) | _columns("burden", groups[g].burden)
-                lines.append((g, cost, own | gaps[cost] | {"reversal": reversal}))
-        return self._frame(lines, "cost")
+    def _burden_line(self, cohort: Cohort, reference: Cohort) -> Line:
+        line = gap(cohort.burden, reference.burden, self.tail)
+        del line["significant"]  # The other costs have no share in the budget of false findings.
+        return _columns("recourse", cohort.recourse.figure) | _columns("burden", cohort.burden.figure) | line
+
+    @property
+    def flip_counts(self) -> tuple[FlipCount, ...]:
+        return self.record.flips.counts if self.record.flips else ()
+
+    def flips(self) -> pd.DataFrame:
+        counts = self.flip_counts
+        index = _multi_index([(self.label(each.source), self.label(each.to)) for each in counts], ["from", "to"])
+        dtypes = {"n": int, "n_gain": int, "n_loss": int, "exact": bool}
+        columns = {name: [getattr(each, name) for each in counts] for name in dtypes}
+        return pd.DataFrame(columns, index=index).astype(dtypes)
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        return find_profiles(self.record.table, self.question.schema, self.outcomes.infeasible)
 
     def curve(self, costs: ArrayLike | None) -> pd.DataFrame:
         points = self._curve_costs() if costs is None else np.unique(np.asarray(costs, dtype=np.float64))
         lines = []
-        for g, denied in enumerate(self._groups):
-            surely, maybe = denied.within(points)
-            total = len(denied) or np.nan
-            ends = surely / total, maybe / total, wilson(surely, len(denied))[0], wilson(maybe, len(denied))[1]
+        for g, cohort in enumerate(self.cohorts):
+            (surely, maybe), denied = cohort.within(points), cohort.count(self.outcomes.denied)
+            total = denied or np.nan
+            ends = surely / total, maybe / total, wilson(surely, denied)[0], wilson(maybe, denied)[1]
             lines += [
-                (g, cost, dict(zip(_ENDS, values, strict=True)))
-                for cost, *values in np.column_stack([points, *ends]).tolist()
+                (g, cost, Figure(*values)._asdict()) for cost, *values in np.column_stack([points, *ends]).tolist()
             ]
-        return self._frame(lines, "cost")
+        return self.frame(lines, "cost")
 
-    def _curve_costs(self) -> NDArray[np.float64]:
-        found = self._everyone.result_arrays
-        steps = np.unique(np.concatenate([[0.0], found.cost[found.answered], found.lower_bound[found.undecided]]))
+    def _curve_costs(self) -> Floats:
+        outcomes = self.outcomes
+        steps = np.unique(np.r_[0.0, outcomes.cost[outcomes.has_plan], outcomes.lower_bound[outcomes.undecided]])
         if len(steps) <= _CURVE_POINTS:
             return steps
         dense = np.quantile(steps, np.linspace(0, 1, _CURVE_POINTS // 2), method="nearest")
         return np.union1d(dense, np.linspace(0, steps[-1], _CURVE_POINTS // 2))
 
-    def _importance(self, denied: Denied) -> Iterator[tuple[Any, dict[str, Any]]]:
-        changed, undecided = denied.result_arrays.changed, denied.count(FEASIBLE, UNKNOWN)
-        plans, proved = changed.sum(axis=0), changed[denied.result_arrays.status == OPTIMAL].sum(axis=0)
-        for f, feature in enumerate(self._record.header.schema.features):
-            if feature.mutable:
-                figure = share(proved[f], proved[f] + undecided, len(denied))
-                yield feature.name, {"n_plans": int(plans[f])} | dict(zip(_ENDS, figure, strict=False))
+    @cached_property
+    def _changed(self) -> Flags:
+        return self.record.result_arrays[MAIN].changed
+
+    def feature_lines(self, cohort: Cohort) -> dict[Any, Line]:
+        """Return, for each feature that may change, the share of the denied whose cheapest plan changes it."""
+        changed, outcomes = self._changed[cohort.rows], self.outcomes
+        plans, proved = changed.sum(axis=0), changed[outcomes.optimal[cohort.rows]].sum(axis=0)
+        undecided, denied = cohort.count(outcomes.undecided), cohort.count(outcomes.denied)
+        return {
+            feature.name: {"n_plans": int(plans[f]), **share_of(proved[f], proved[f] + undecided, denied)._asdict()}
+            for f, feature in enumerate(self.question.schema.features)
+            if feature.mutable
+        }
 
     def features(self) -> pd.DataFrame:
-        lines = [(g, *line) for g, denied in enumerate(self._groups) for line in self._importance(denied)]
-        return self._frame(lines, "feature").reindex(columns=["n_plans", *_ENDS])
+        lines = [(g, *line) for g, cohort in enumerate(self.cohorts) for line in self.feature_lines(cohort).items()]
+        return self.frame(lines, "feature").reindex(columns=["n_plans", *Figure._fields])
 
     def importance(self) -> pd.DataFrame:
-        lines = dict(self._importance(self._everyone))
+        lines = self.feature_lines(self.everyone)
         index = pd.Index(list(lines), name="feature", tupleize_cols=False)
-        frame = pd.DataFrame(list(lines.values()), index=index, columns=["n_plans", *_ENDS])
+        frame = pd.DataFrame(list(lines.values()), index=index, columns=["n_plans", *Figure._fields])
         return frame.sort_values("n_plans", ascending=False, kind="stable")
 
     def plan_sizes(self) -> pd.DataFrame:
-        sizes = [denied.n_changes[denied.result_arrays.answered].astype(np.intp) for denied in self._groups]
-        most = max(each.max(initial=1) for each in sizes)
-        counts = [dict(enumerate(np.bincount(each, minlength=most + 1)[1:], 1)) for each in sizes]
-        return self._frame([(g, None, each) for g, each in enumerate(counts)], None).rename_axis(columns="changes")
+        sizes = self.outcomes.n_changes.astype(np.intp)
+        counts = [np.bincount(sizes[cohort.rows], minlength=max(sizes.max(), 1) + 1)[1:] for cohort in self.cohorts]
+        lines = [(g, None, dict(enumerate(each, 1))) for g, each in enumerate(counts)]
+        return self.frame(lines).rename_axis(columns="changes")
 
     def certifai(self) -> pd.DataFrame:
-        header, taken = self._record.header, self._main.asked
-        outcomes = (
-            self._is_denied if isinstance(header.questions[MAIN].target, Between) else self._main.predictions[:, 0]
-        )
-        classes = pd.factorize(outcomes[taken], use_na_sentinel=False)[0]
-        costs = Costs(header.schema.features, header.questions[MAIN].cost)
-        spread = mean_distance_within(self._record.table[taken], classes, costs) or np.nan
-        score = np.array(self._everyone.burden[:4])
-        lines = {"CERScore": score, "NCERScore": score / spread, "recourse": self._everyone.recourse[:4]}
-        return pd.DataFrame.from_dict(lines, orient="index", columns=list(_ENDS)).rename_axis("measure")
+        main = self.record.result_arrays[MAIN]
+        decisions = self.outcomes.denied if isinstance(self.question.target, Between) else main.predictions[:, 0]
+        classes = pd.factorize(decisions[main.asked], use_na_sentinel=False)[0]
+        costs = Costs(self.question.schema.features, self.question.cost)
+        spread = mean_distance_within(self.record.table[main.asked], classes, costs) or np.nan
+        score = np.array(self.everyone.burden.figure)
+        lines = {"CERScore": score, "NCERScore": score / spread, "recourse": np.array(self.everyone.recourse.figure)}
+        return pd.DataFrame.from_dict(lines, orient="index", columns=list(Figure._fields)).rename_axis("measure")
+
+
+def _multi_index(keys: list[tuple[Any, ...]], names: list[Any]) -> pd.MultiIndex:
+    """Levels in order of appearance keep the index sorted for look-ups, whatever the labels."""
+    parts = [pd.Index([key[i] for key in keys], tupleize_cols=False).factorize() for i in range(len(names))]
+    return pd.MultiIndex([levels for _, levels in parts], [codes for codes, _ in parts], names=names)
+
+
+def _gaps(cohort: Cohort, reference: Cohort, tail: float) -> dict[str, Line]:
+    return {name: gap(cohort.measure(name), reference.measure(name), tail) for name in MEASURES}
 
 
 def _columns(name: str, figure: Figure) -> dict[str, float]:
-    return {f"{name}_{end}": getattr(figure, end) for end in _ENDS}
+    return {f"{name}_{end}": value for end, value in figure._asdict().items()}
 
 
-def _gap(figure: Figure, reference: Figure, is_reference: bool) -> dict[str, float]:
-    if is_reference:
-        nothing = np.nan if np.isnan(figure.low) else 0.0
-        return dict.fromkeys(("difference", *_ENDS), nothing) | dict.fromkeys(("ratio_low", "ratio_high"), nothing + 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.divide([figure.low, figure.high], [reference.high, reference.low])
-    gap = dict(zip(_ENDS, difference(figure, reference)[:4], strict=True))
-    is_point = figure.is_point and reference.is_point
-    gap = {"difference": figure.high - reference.high if is_point else np.nan} | gap
-    return gap | {"ratio_low": ratios[0], "ratio_high": ratios[1]}
-
-
-def _proved_sign(gap: dict[str, float]) -> int:
-    """Equal burdens can differ by rounding, which is no gap."""
-    return int(gap["ratio_low"] > 1 + _ROUNDING) - int(gap["ratio_high"] < 1 - _ROUNDING)
-
-
-def _notes(line: dict[str, Any], small: bool) -> Iterator[str]:
+def _notes(line: Line) -> Iterator[str]:
     if not line["n"]:
         yield "no rows"
         return
@@ -222,6 +239,6 @@ def _notes(line: dict[str, Any], small: bool) -> Iterator[str]:
         yield "nobody denied"
     elif line["n_no_recourse"] == line["n_denied"]:
         yield "nobody has recourse"
-    if small:
+    if line["small"]:
         yield f"small: fewer than {SMALL} {'rows' if line['n'] < SMALL else 'plans'}"
     yield from (f"{line[f'n_{what}']:,} {what}" for what in ("undecided", "failed") if line[f"n_{what}"])

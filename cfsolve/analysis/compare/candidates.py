@@ -1,7 +1,7 @@
 """The answers to grade, matched to their rows and turned into points."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,23 +12,25 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.rows import Rows, as_table, many_rows
-from cfsolve.results.result import Results
+from cfsolve.results.result import Result, Results
 from cfsolve.schema.dtypes import precision_of
 from cfsolve.schema.features import Group
+from cfsolve.support.tables import named_values, to_pandas
 
-FLOAT32_NOISE = 2.0**-23  # relative; many tools work in float32
+FLOAT32_NOISE = 2.0**-23  # This is the relative rounding error of the many tools that work in float32.
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Any number of answers for each row, in the order of the rows."""
+    """The answers to grade. A row may have any number of them, and they are in the order of the rows."""
 
-    owners: NDArray[np.intp]  # the position of each answer's row
+    owners: NDArray[np.intp]  # Each answer has the position of its row.
     points: Points
-    layout: Layout  # the rows' layout, extended by whatever else the answers hold
+    layout: Layout  # This is the rows' layout, extended by whatever else the answers hold.
 
 
 def from_results(results: Results, rows: Rows) -> Candidates:
+    """Return the answers of cfsolve's own search."""
     owners = np.flatnonzero([result.point is not None for result in results])
     points = rows.points[owners]
     for point, owner in zip(points, owners.tolist(), strict=True):
@@ -40,7 +42,7 @@ def from_results(results: Results, rows: Rows) -> Candidates:
 
 
 def from_table(candidates: Any, table: pd.DataFrame, rows: Rows) -> Candidates:
-    """Another tool's answers for `table`, which is `rows` as the user gave them."""
+    """Return another tool's answers for `table`, which is `rows` as the user gave them."""
     layout = rows.layout
     answers = _feature_columns(_as_frame(candidates, table, layout), layout)
     owners = _owners(answers.index, table.index)
@@ -56,7 +58,7 @@ def from_table(candidates: Any, table: pd.DataFrame, rows: Rows) -> Candidates:
     both = many_rows(pd.DataFrame(np.concatenate([own, given]), index, layout.columns, dtype=object), layout)
     points, dtypes = both.points[len(table) :], dict(both.layout.dtypes)
     for dtype, features, positions in layout.numeric_blocks:
-        if (precision := precision_of(dtype)) is not np.float64:  # 0.3 for a float32 column means that column's 0.3
+        if (precision := precision_of(dtype)) is not np.float64:  # In a float32 column, 0.3 means its own 0.3.
             largest = np.finfo(precision).max
             points[:, features] = np.clip(points[:, features], -largest, largest).astype(precision)
             dtypes.update(dict.fromkeys(layout.columns[positions], dtype))
@@ -64,19 +66,59 @@ def from_table(candidates: Any, table: pd.DataFrame, rows: Rows) -> Candidates:
 
 
 def _as_frame(candidates: Any, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Return the answers under their rows' labels. What has no labels is matched by position."""
     if isinstance(candidates, pd.DataFrame):
         return candidates if len(candidates) else pd.DataFrame(columns=layout.columns)
-    if not isinstance(candidates, np.ndarray) or candidates.ndim != 2:
+    if isinstance(candidates, Result | Results):
+        results = [candidates] if isinstance(candidates, Result) else candidates
+        frames = [result.counterfactual for result in results if result.counterfactual is not None]
+        return pd.concat(frames) if frames else pd.DataFrame(columns=layout.columns)
+    if isinstance(candidates, pd.Series) and candidates.name is not None:
+        candidates = [candidates]
+    if isinstance(candidates, list | tuple) and all(_is_labelled(answer) for answer in candidates):
+        return _by_label([(answer.name, answer) for answer in candidates], layout)
+    if isinstance(candidates, Mapping) and not set(layout.columns) & set(candidates):
+        return _by_label(list(candidates.items()), layout)
+    answers = _as_table(candidates, layout)
+    if isinstance(candidates, Mapping) and any(isinstance(column, pd.Series) for column in candidates.values()):
+        return answers
+    if len(answers) != len(table):
         raise CfsolveError(
-            f"The candidates must be a DataFrame or a 2-D array, not this {type(candidates).__name__}. "
-            "Give one line for each answer, under the index label of the row that it answers."
-        )
-    if len(candidates) != len(table):
-        raise CfsolveError(
-            f"There are {len(table)} rows, but an array of {len(candidates)} candidates. "
+            f"There are {len(table)} rows, but an array of {len(answers)} candidates. "
             "Give one line for each row, with NaN for no answer, or a DataFrame with the rows' index labels."
         )
-    return as_table(candidates, layout).set_axis(table.index)
+    return answers.set_axis(table.index)
+
+
+def _is_labelled(answer: Any) -> bool:
+    return isinstance(answer, pd.Series) and answer.name is not None
+
+
+def _by_label(answers: list[tuple[Hashable, Any]], layout: Layout) -> pd.DataFrame:
+    """Join the answers for each label, which are one row, a table of them, or None."""
+    labelled = [(label, _as_table(each, layout)) for label, each in answers if each is not None]
+    lines = [line for _, frame in labelled for line in _feature_columns(frame, layout).to_numpy(dtype=object)]
+    index = pd.Index([label for label, frame in labelled for _ in range(len(frame))])
+    return pd.DataFrame(lines, index, layout.columns, dtype=object)
+
+
+def _as_table(answers: Any, layout: Layout) -> pd.DataFrame:
+    """Return one named answer or a table of answers as a frame."""
+    answers = to_pandas(answers)
+    if isinstance(answers, pd.DataFrame):
+        return answers
+    if (values := named_values(answers)) is not None:
+        return pd.DataFrame([list(values.values())], columns=pd.Index(list(values), tupleize_cols=False), dtype=object)
+    is_list = isinstance(answers, list | tuple) and not any(isinstance(each, pd.DataFrame) for each in answers)
+    if not is_list and not (isinstance(answers, np.ndarray) and answers.ndim == 2):
+        raise CfsolveError(
+            f"The candidates must be a DataFrame or a 2-D array, not this {type(answers).__name__}. "
+            "Give one line for each answer, under the index label of the row that it answers."
+        )
+    try:
+        return as_table(answers, layout)
+    except CfsolveError as error:
+        raise CfsolveError(f"The candidates cannot be read as rows. {error}") from None
 
 
 def _feature_columns(answers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -94,7 +136,8 @@ def _feature_columns(answers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _owners(labels: pd.Index, index: pd.Index) -> NDArray[np.intp]:
-    if labels.nlevels == index.nlevels + 1:  # what `pd.concat({label: answers})` makes
+    """Return for each answer the position of the row that has its label."""
+    if labels.nlevels == index.nlevels + 1:  # `pd.concat({label: answers})` adds such a level.
         labels = labels.droplevel(-1)
     if labels.equals(index) or labels.empty:
         return np.arange(len(labels))
@@ -140,7 +183,7 @@ def _as_categories(values: NDArray[np.object_], own: NDArray[np.object_], known:
         codes, distinct = pd.factorize(values)
     except TypeError:
         raise CfsolveError("The candidates hold a list or another container. Give single values.") from None
-    restored = np.fromiter([*map(meant, distinct), np.nan], dtype=object)[codes]  # a missing value's code is -1
+    restored = np.fromiter([*map(meant, distinct), np.nan], dtype=object)[codes]  # A missing value's code is -1.
     return np.where(pd.isna(restored) & pd.isna(own), own, restored)
 
 

@@ -1,10 +1,10 @@
-"""A verdict for each candidate."""
+"""Gives each candidate its verdict."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cfsolve.analysis.compare.referee import Referee
+from cfsolve.analysis.compare.checker import CandidateChecker
 from cfsolve.analysis.compare.snapping import outwards_onto_grid, without_noise
 from cfsolve.problem.costs import tolerance
 from cfsolve.problem.layout import Points, differs
@@ -14,22 +14,22 @@ from cfsolve.results.display import changes_text
 VERDICTS = ("no_answer", "invalid", "over_k", "not_allowed", "off_grid", "suboptimal", "undecided", "optimal")
 
 
-def grade(referee: Referee, given: Points, k: int | None, proofs: pd.DataFrame) -> pd.DataFrame:
-    """One line a candidate. `proofs` has its row's `best_cost`, `lower_bound` and `optimum`, line for line."""
+def grade(checker: CandidateChecker, given: Points, k: int | None, proofs: pd.DataFrame) -> pd.DataFrame:
+    """Return a line for each candidate. `proofs` has, line for line, what was proved about its row."""
     lines = np.arange(len(given))
     best_cost, lower_bound, optimum = (proofs[name].to_numpy() for name in ("best_cost", "lower_bound", "optimum"))
-    ruling = referee.ask(given, lines)
-    points = without_noise(referee, given, ruling.accepted)
-    cost, n_changes = referee.cost(points, lines), differs(points, referee.own).sum(axis=1)
-    objections = np.array([referee.objection(point, line) for line, point in enumerate(points)], dtype=object)
-    objections[(objections == "") & ~ruling.plausible] = "the plausibility model calls it an outlier"
+    judgement = checker.judge(given, lines)
+    points = without_noise(checker, given, judgement.accepted)
+    cost, n_changes = checker.cost(points, lines), differs(points, checker.own).sum(axis=1)
+    objections = np.array([checker.objection(point, line) for line, point in enumerate(points)], dtype=object)
+    objections[(objections == "") & ~judgement.plausible] = "the plausibility model calls it an outlier"
     over_k = n_changes > (np.inf if k is None else k)
-    on_grid = outwards_onto_grid(referee.action_set, points, referee.own)
+    on_grid = outwards_onto_grid(checker.action_set, points, checker.own)
     off_grid = differs(on_grid, points).any(axis=1)
 
-    sound = ruling.valid & ~over_k & (objections == "")
-    grid_cost = np.where(sound, referee.cost(on_grid, lines), np.nan)
-    spoiled = _spoiled_by_grid(referee, on_grid, sound & off_grid)
+    sound = judgement.valid & ~over_k & (objections == "")
+    grid_cost = np.where(sound, checker.cost(on_grid, lines), np.nan)
+    spoiled = _spoiled_by_grid(checker, on_grid, sound & off_grid)
     grid_cost[spoiled] = np.nan
     if (grid_cost + 2 * tolerance(grid_cost) < lower_bound).any():
         raise RuntimeError(
@@ -38,8 +38,11 @@ def grade(referee: Referee, given: Points, k: int | None, proofs: pd.DataFrame) 
 
     beaten = cost - tolerance(cost) > best_cost
     unproved = np.isnan(optimum) & (cost - tolerance(cost) > lower_bound)
-    faults = [  # in the order of VERDICTS
-        (~ruling.valid, np.where(ruling.readable, "the model does not give the target", "the model cannot take it")),
+    faults = [  # These are in the order of VERDICTS.
+        (
+            ~judgement.valid,
+            np.where(judgement.readable, "the model does not give the target", "the model cannot take it"),
+        ),
         (over_k, f"more changes than k={k}"),
         (objections != "", objections),
         (off_grid, np.where(spoiled, "fails once moved onto the grid", "graded after moving it onto the grid")),
@@ -57,19 +60,20 @@ def grade(referee: Referee, given: Points, k: int | None, proofs: pd.DataFrame) 
             "ratio": np.where(verdicts == "optimal", 1.0, ratio),
             "grid_cost": grid_cost,
             "n_changes": n_changes,
-            "changes": [_describe(referee, point, line) for line, point in enumerate(points)],
+            "changes": [_describe(checker, point, line) for line, point in enumerate(points)],
             "reason": np.select(applies, [np.asarray(reason, dtype=object) for reason in reasons], ""),
         }
     )
 
 
-def _spoiled_by_grid(referee: Referee, on_grid: Points, moved: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _spoiled_by_grid(checker: CandidateChecker, on_grid: Points, moved: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Tell which candidates are no longer valid or allowed once they are moved onto the grid."""
     lines = np.flatnonzero(moved)
-    forbidden = np.array([bool(referee.objection(on_grid[line], line)) for line in lines.tolist()], dtype=np.bool_)
+    forbidden = np.array([bool(checker.objection(on_grid[line], line)) for line in lines.tolist()], dtype=np.bool_)
     spoiled = np.zeros_like(moved)
-    spoiled[lines] = forbidden | ~referee.ask(on_grid[lines], lines).accepted
+    spoiled[lines] = forbidden | ~checker.judge(on_grid[lines], lines).accepted
     return spoiled
 
 
-def _describe(referee: Referee, point: Points, line: int) -> str:
-    return changes_text({referee.layout.features[f].name: pair for f, pair in referee.changes(point, line).items()})
+def _describe(checker: CandidateChecker, point: Points, line: int) -> str:
+    return changes_text({checker.layout.features[f].name: pair for f, pair in checker.changes(point, line).items()})

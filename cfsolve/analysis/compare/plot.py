@@ -14,7 +14,7 @@ _SHORTEST_AXIS = 2.0
 
 
 def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None) -> "Axes":
-    """A performance profile. A row whose ratio is not finite is never reached, so the curve ends below 100%."""
+    """Draw a performance profile. A row whose ratio is not finite is never reached, so the curve ends below 100%."""
     ax = axes_or_new(ax)
     from matplotlib import ticker
 
@@ -22,7 +22,8 @@ def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None)
     end = max(1.1 * reached.max(initial=1.0), _SHORTEST_AXIS, ax.get_xlim()[1] if ax.lines else 0)
     multiples = np.unique(np.r_[1.0, reached, end])
     shares = np.searchsorted(reached, multiples, side="right") / max(len(ratios), 1)
-    ax.step(multiples, shares, where="post", label=label and label.replace("$", r"\$"))  # or it is read as mathematics
+    # An unescaped dollar sign would be read as mathematics.
+    ax.step(multiples, shares, where="post", label=label and label.replace("$", r"\$"))
     ax.set(xscale="log", xlim=(1, end), ylim=(0, 1.03))
     ax.set(xlabel="Cost as a multiple of the proved optimum", ylabel="Rows answered within it")
     ax.xaxis.set_major_formatter("{x:g}")

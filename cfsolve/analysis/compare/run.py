@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.analysis.compare.candidates import from_results, from_table
+from cfsolve.analysis.compare.checker import CandidateChecker
 from cfsolve.analysis.compare.comparison import Comparison
 from cfsolve.analysis.compare.grading import grade
-from cfsolve.analysis.compare.referee import Referee
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
 from cfsolve.explain.internals import job_of, model_set_of
@@ -34,10 +34,50 @@ def compare(
     n_jobs: int | None = -1,
     progress: bool = True,
 ) -> Comparison:
-    """Grade the genetic search, or another tool's `candidates`, against the proved optimum of each row.
+    """Grade the genetic search, or another tool's answers, against the proved optimum of each row.
 
-    `candidates` has a line for each answer, under the index label of its row. `max_evaluations` is the genetic
-    search's budget. `proof_evaluations` is the proof's, where the model can only be called.
+    Parameters
+    ----------
+    explainer : Explainer
+        The model, what may change, and the cost by which answers are judged.
+    rows : DataFrame or array
+        The rows that were to be explained.
+    target : class, Probability or Between, optional
+        The wanted outcome. Without one, every row seeks any other class than its own.
+    k : int, optional
+        The most features that an answer may change. By default there is no cap.
+    candidates : DataFrame, dict, Results or array, optional
+        Another tool's answers, as whole rows. Each is under the label of the row that it answers, and a row may have
+        several or none. A table with no index is matched by position. By default the genetic search is graded.
+    time_limit : float or None, default 10
+        The seconds to spend on one row, for the proof and again for the search.
+    seed : int, default 0
+        The seed of the genetic search.
+    max_evaluations : int, optional
+        The most rows that the genetic search scores for one answer.
+    proof_evaluations : int, optional
+        The same budget for the proof, where the model can only be called.
+    n_jobs : int or None, default -1
+        The number of workers, as in joblib.
+    progress : bool, default True
+        Whether a long run shows a progress bar.
+
+    Returns
+    -------
+    Comparison
+        A verdict for each answer, and a summary.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "loan"]]
+    >>> model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(X, y)
+    >>> rows = X[model.predict(X) == "declined"].head(3)
+    >>> answers = rows.assign(debt_payments=300)
+    >>> comparison = cfsolve.compare(cfsolve.Explainer(model, X), rows, "approved", candidates=answers)
+    >>> comparison.to_frame()["verdict"].tolist()
+    ['invalid', 'suboptimal', 'suboptimal']
     """
     if not isinstance(explainer, Explainer):
         raise CfsolveError(
@@ -62,13 +102,13 @@ def compare(
         work = by_row["evaluations"].clip(lower=1)
         by_row["seconds"] = seconds * work / work.sum()
     job = job_of(explainer, target, k)
-    referee = Referee(job.action_set, job.judge, len(model_set.deciding), encoded, answers)
-    grades = grade(referee, answers.points, k, by_row.iloc[answers.owners])
+    checker = CandidateChecker(job.action_set, job.judge, len(model_set.deciding), encoded, answers)
+    grades = grade(checker, answers.points, k, by_row.iloc[answers.owners])
     return Comparison(grades.set_axis(answers.owners), by_row, table.index, proofs)
 
 
 def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
-    """The results, and the seconds that they took apart from compiling the solver or loading it from the cache."""
+    """Return the results, and the seconds that they took apart from compiling or loading the solver."""
     from numba.core.event import install_timer
 
     compiling: list[float] = []
@@ -79,6 +119,7 @@ def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[
 
 
 def _proved(proofs: Results) -> pd.DataFrame:
+    """Return what the proofs establish about each row."""
     return pd.DataFrame(
         {
             "optimum": [proof.cost if proof.is_proved else np.nan for proof in proofs],

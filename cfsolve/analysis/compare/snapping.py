@@ -1,30 +1,30 @@
-"""Candidates' numbers and the grid: telling rounding noise from a change, and moving a change onto the grid."""
+"""Tells rounding noise in a candidate's numbers from a change, and moves a change onto the grid."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import FLOAT32_NOISE
-from cfsolve.analysis.compare.referee import Referee
+from cfsolve.analysis.compare.checker import CandidateChecker
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.moves import ActionSet
 from cfsolve.schema.features import Numeric
 
 
-def without_noise(referee: Referee, points: Points, accepted: NDArray[np.bool_]) -> Points:
+def without_noise(checker: CandidateChecker, points: Points, accepted: NDArray[np.bool_]) -> Points:
     """Values within rounding of the row's own, or of the grid, become those values.
 
     A tool may cross a split by a single float, so a difference that an accepted answer depends on is kept.
     """
-    cleaned = _nearest_meant(referee.action_set, points, referee.own)
+    cleaned = _nearest_meant(checker.action_set, points, checker.own)
     noisy = differs(cleaned, points)
     lines = np.flatnonzero(accepted & noisy.any(axis=1))
-    spoiled = lines[~referee.ask(cleaned[lines], lines).accepted]
+    spoiled = lines[~checker.judge(cleaned[lines], lines).accepted]
     meant, cleaned[spoiled] = cleaned.copy(), points[spoiled]
     for f in np.flatnonzero(noisy[spoiled].any(axis=0)):
         lines = spoiled[noisy[spoiled, f]]
         trials = cleaned[lines]
         trials[:, f] = meant[lines, f]
-        harmless = referee.ask(trials, lines).accepted
+        harmless = checker.judge(trials, lines).accepted
         cleaned[lines[harmless]] = trials[harmless]
     return cleaned
 
@@ -40,7 +40,7 @@ def _nearest_meant(action_set: ActionSet, points: Points, own: Points) -> Points
             # Scaling and unscaling leaves an error that goes by the range, even on a value of 0.
             from_scaling = min(2 * FLOAT32_NOISE * feature.span, step / 1000)
             noise = np.minimum(np.maximum(FLOAT32_NOISE * np.abs(values), from_scaling), step / 4)
-            for anchor in (on_grid, own[:, f]):  # the row's own value has the last word
+            for anchor in (on_grid, own[:, f]):  # The row's own value has the last word.
                 np.copyto(meant[:, f], anchor, where=np.abs(values - anchor) <= noise)
     return meant
 

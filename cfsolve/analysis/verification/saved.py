@@ -114,8 +114,9 @@ def _check_audit(verifier: Verifier) -> None:
     record = verifier.record
     questions, grouping, schema = record.header.questions, record.header.grouping, record.header.schema
     assert grouping is not None
-    frozen = tuple(dict.fromkeys(schema[name].name for name in grouping.names if name in schema))
-    if frozen != grouping.frozen or any(schema[name].mutable for name in frozen):
+    frozen = tuple(name for name in grouping.frozen if name in schema)
+    named = {schema[name].name for name in grouping.names if name in schema}
+    if not named <= set(frozen) or any(schema[name].mutable for name in frozen):
         verifier.fail(["a sensitive feature was not frozen"])
     if frozen and DIRECT not in questions:
         verifier.fail(["direct dependence was not examined"])

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cfsolve.analysis.audit.flips import count_flips
+from cfsolve.analysis.audit.freezing import sensitive_in
 from cfsolve.analysis.solving import solve_rows
 from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
 from cfsolve.errors import CfsolveError
@@ -137,6 +139,8 @@ class Verifier:
         self._check_failed_rows(main)
         for name in header.questions:
             self._check(name, main)
+        if header.grouping and not self.verification.faults:
+            self._check_sensitive_features(main)
         if prove and not self.verification.faults:
             self.verification.n_proved = 0
             for name in header.questions:
@@ -169,6 +173,9 @@ class Verifier:
             yield "the rows do not have the recorded hash"
         if labels_hash(record.table.index, record.groups) != header.labels_hash:
             yield "the rows' index and groups do not have the recorded hash"
+        controls, strata = header.controls, record.strata
+        if controls and strata is not None and labels_hash(record.table.index, strata) != controls.hash:
+            yield "the rows' control features do not have the recorded hash"
 
     def _holds(self, rows: Any) -> bool:
         table = as_table(rows, self.record.layout)
@@ -182,6 +189,19 @@ class Verifier:
         question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
         fresh, _ = solve_rows(main, question, record.table.iloc[failed], quick)
         self.fail_rows(failed, [(fresh.asked, "it is recorded as failed, but the model takes it")])
+
+    def _check_sensitive_features(self, main: Explainer) -> None:
+        """Find again which features hold the sensitive ones, and count the flips again. Version 1 did neither."""
+        record, header = self.record, self.record.header
+        assert header.grouping is not None
+        if header.version == 1 and record.flips is None:
+            return
+        held = sensitive_in(record.table, header.schema, header.grouping, record.groups)
+        judge = model_set_of(main).without_plausibility().judge(header.questions[MAIN].target)
+        if set().union(*held) != set(header.grouping.frozen):
+            self.fail(["the frozen features are not those that hold the sensitive ones"])
+        elif count_flips(record, judge, held) != record.flips:
+            self.fail(["the flips are not those that the model gives"])
 
     def _check(self, name: str, main: Explainer) -> None:
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]

@@ -8,12 +8,11 @@ from typing import Any
 from cfsolve.errors import CfsolveError
 from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.results.base import Question
-from cfsolve.results.records.record import Grouping, Header
+from cfsolve.results.records.record import FORMAT_VERSION, Controls, Grouping, Header
 from cfsolve.results.records.values import decode, encode
 from cfsolve.schema import Schema
 
 FORMAT = "cfsolve record"
-VERSION = 1
 _TARGETS = {"probability": Probability, "between": Between}
 
 
@@ -22,10 +21,10 @@ def encode_header(header: Header) -> dict[str, Any]:
     for question in header.questions.values():
         if question.schema not in schemas:
             schemas.append(question.schema)
-    grouping = header.grouping
+    grouping, controls = header.grouping, header.controls
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": header.version,
         "kind": "audit" if grouping else "results",
         "model_hash": header.model_hash,
         "data_hash": header.data_hash,
@@ -37,6 +36,7 @@ def encode_header(header: Header) -> dict[str, Any]:
         "versions": dict(header.versions),
         "options": {name: encode(value) for name, value in header.options.items()},
         "groups": grouping and {name: encode(value) for name, value in vars(grouping).items()},
+        "controls": controls and {name: encode(value) for name, value in vars(controls).items()},
         "questions": {
             name: _encode_question(question, schemas.index(question.schema))
             for name, question in header.questions.items()
@@ -48,12 +48,12 @@ def encode_header(header: Header) -> dict[str, Any]:
 def decode_header(content: Any) -> Header:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise CfsolveError("It is not a cfsolve record. Name a file that `save` or `--record` wrote.")
-    if content["version"] != VERSION:
+    if content["version"] not in range(1, FORMAT_VERSION + 1):
         raise CfsolveError(
-            f"It has version {content['version']!r}, and this release reads version {VERSION}. Upgrade cfsolve."
+            f"It has version {content['version']!r}, and this release reads up to {FORMAT_VERSION}. Upgrade cfsolve."
         )
     schemas = [_schema_from(text) for text in content["schemas"]]
-    groups = content["groups"]
+    groups, controls = content["groups"], content.get("controls")
     return Header(
         questions={name: _decode_question(each, schemas) for name, each in content["questions"].items()},
         model_hash=content["model_hash"],
@@ -65,6 +65,8 @@ def decode_header(content: Any) -> Header:
         versions=dict(content["versions"]),
         options={name: decode(value) for name, value in content["options"].items()},
         grouping=groups and Grouping(**{name: decode(value) for name, value in groups.items()}),
+        controls=controls and Controls(**{name: decode(value) for name, value in controls.items()}),
+        version=content["version"],
     )
 
 

@@ -13,7 +13,7 @@ from cfsolve.results.records.lines import Chain
 from cfsolve.results.records.model_hash import has_hash
 from cfsolve.results.records.read import read_record, require_intact
 from cfsolve.results.records.record import MAIN, Header, Record
-from cfsolve.results.records.write import END, row_contents
+from cfsolve.results.records.write import last_line, row_contents
 from cfsolve.support.atomic import replacing
 
 _MUST_MATCH = {
@@ -21,6 +21,7 @@ _MUST_MATCH = {
     "data_hash": "the rows",
     "labels_hash": "the rows' index or groups",
     "groups": "the groups or the reference",
+    "controls": "the control features",
     "schemas": "the schema",
     "questions": "the target, k, costs or what is minimised",
     "options": "the backend, time limit, seed or cap on evaluations",
@@ -51,7 +52,8 @@ class Journal:
         for name, result_arrays in saved.result_arrays.items():
             self._record.result_arrays[name].put(slice(self.done), result_arrays)
         self._record.errors.update(saved.errors)
-        self._record.header = replace(self._record.header, versions=saved.header.versions)
+        self._record.header = replace(self._record.header, versions=saved.header.versions, version=saved.header.version)
+        self._record.flips = saved.flips
         self._chain = Chain(record_file.last.check)
         if not self._finished:
             self._drop_torn_line(record_file.last.stop)
@@ -89,7 +91,7 @@ class Journal:
 
     def finish(self) -> None:
         if not self._finished:
-            self._append([END])
+            self._append([last_line(self._record)])
 
     def _append(self, contents: Iterable[dict[str, Any]]) -> None:
         lines = b"".join(self._chain.lines(contents))

@@ -15,7 +15,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.results.records.header import decode_header
 from cfsolve.results.records.lines import Line, read_lines
-from cfsolve.results.records.record import Header, Record
+from cfsolve.results.records.record import Crossing, FlipCount, Flips, Header, Record
 from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import decode
 from cfsolve.schema import Categorical
@@ -82,7 +82,9 @@ def _read(lines: Iterator[Line]) -> RecordFile:
             altered.append(line.number)
         with _understanding(line):
             finished = "end" in line.content
-            if not finished:
+            if finished:
+                rows.finish(line.content)
+            else:
                 rows.add(line.content)
         last = line
     return RecordFile(rows.record(), last, finished, altered)
@@ -110,6 +112,8 @@ class _RowReader:
         self._index: list[Any] = []
         self._cells: list[list[Any]] = []
         self._groups: list[int] = []
+        self._strata: list[int] = []
+        self._flips: Flips | None = None
         self._errors: dict[int, str] = {}
         # The header's count is not trusted with memory, so the arrays grow with the file.
         self._blocks: dict[str, list[ResultArrays]] = {name: [] for name in header.questions}
@@ -129,10 +133,20 @@ class _RowReader:
         self._index.append(index)
         self._cells.append([sys.intern(cell) if type(cell) is str else decode(cell) for cell in content["row"]])
         self._groups.append(self._group_at[decode(content["group"])] if self._header.grouping else 0)
+        if self._header.controls:
+            self._strata.append(range(len(self._header.controls.labels)).index(content["stratum"]))
         if "error" in content:
             self._errors[position] = str(content["error"])
         for name, answer in content["answers"].items():
             self._add_result(self._blocks[name][-1], position % _ROWS_AT_ONCE, answer)
+
+    def finish(self, content: dict[str, Any]) -> None:
+        if flips := content.get("flips"):
+            counts, crossings = decode(flips["counts"]), flips["crossings"]
+            self._flips = Flips(
+                tuple(FlipCount(*each) for each in counts),
+                None if crossings is None else tuple(Crossing(*each) for each in decode(crossings)),
+            )
 
     def _add_result(self, result_arrays: ResultArrays, i: int, answer: dict[str, Any]) -> None:
         result_arrays.status[i] = STATUSES.index(answer["status"])
@@ -157,7 +171,8 @@ class _RowReader:
         columns = pd.Index(list(header.schema.dtypes), tupleize_cols=False)
         table = pd.DataFrame(self._cells, index=index, columns=columns, dtype=object)
         record = Record.unanswered(header, table, np.array(self._groups, dtype=np.intp))
-        record.errors = self._errors
+        record.errors, record.flips = self._errors, self._flips
+        record.strata = np.array(self._strata, dtype=np.intp) if header.controls else None
         for name, blocks in self._blocks.items():
             for start, block in zip(range(0, count, _ROWS_AT_ONCE), blocks, strict=True):
                 record.result_arrays[name].put(slice(start, start + _ROWS_AT_ONCE), block.take(slice(count - start)))

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from cfsolve.schema import Schema
 from cfsolve.support.halving import by_halves
 from cfsolve.support.version import VERSION
 
+FORMAT_VERSION = 2  # Version 2 gave audits their control features and flips, and freezes features by their values.
 MAIN = "main"
 DIRECT = "sensitive features alone"  # This names an audit's question of direct dependence.
 _LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "numba", "xgboost", "lightgbm", "catboost")
@@ -34,7 +35,42 @@ class Grouping:
     names: tuple[Hashable, ...]
     labels: tuple[tuple[Any, ...], ...]
     reference: int
-    frozen: tuple[Hashable, ...]  # These are the sensitive features that the model takes.
+    frozen: tuple[Hashable, ...]  # These are the model's features that hold the sensitive ones.
+
+
+@dataclass(frozen=True)
+class Controls:
+    """An audit's control features, and the strata that they make. A label has one part for each name."""
+
+    names: tuple[Hashable, ...]
+    labels: tuple[tuple[Any, ...], ...]
+    hash: str  # It covers the rows' index and strata.
+
+
+class FlipCount(NamedTuple):
+    """How many decisions change when the `n` rows of the group `source` take the sensitive values of the group `to`."""
+
+    source: int
+    to: int
+    n: int
+    n_gain: int
+    n_loss: int
+    exact: bool  # Every value of the group `to` was tried.
+
+
+class Crossing(NamedTuple):
+    """A denied row that is accepted with the values that a row of another band has for these features."""
+
+    row: int
+    donor: int
+    features: tuple[int, ...]
+
+
+class Flips(NamedTuple):
+    """What the model said of rows with other groups' sensitive values. There are crossings only between bands."""
+
+    counts: tuple[FlipCount, ...]
+    crossings: tuple[Crossing, ...] | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +87,8 @@ class Header:
     versions: Mapping[str, str]
     options: Mapping[str, Any] = field(default_factory=dict)  # An audit gave these to `explain_many`.
     grouping: Grouping | None = None
+    controls: Controls | None = None
+    version: int = FORMAT_VERSION
 
     @property
     def schema(self) -> Schema:
@@ -66,6 +104,8 @@ class Record:
     groups: NDArray[np.intp]  # Each row has its position among the grouping's labels, or 0 if there are none.
     result_arrays: dict[str, ResultArrays]  # The keys are the questions' names.
     errors: dict[int, str] = field(default_factory=dict)  # These say why the rows at some positions failed.
+    strata: NDArray[np.intp] | None = None  # Each row has its position among the labels of the controls.
+    flips: Flips | None = None  # An audit has them once it is finished, from version 2 on.
 
     @classmethod
     def unanswered(cls, header: Header, table: pd.DataFrame, groups: NDArray[np.intp]) -> "Record":

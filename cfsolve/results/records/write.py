@@ -17,14 +17,18 @@ from cfsolve.results.records.values import encode
 from cfsolve.support.atomic import replacing
 
 _ROWS_AT_ONCE = 4096
-END = {"end": True}
 
 
 def write_record(record: Record, path: str | PathLike[str]) -> None:
     """A failed save leaves the old file."""
-    contents = chain([encode_header(record.header)], row_contents(record, 0, len(record.table)), [END])
+    contents = chain([encode_header(record.header)], row_contents(record, 0, len(record.table)), [last_line(record)])
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(Chain().lines(contents))
+
+
+def last_line(record: Record) -> dict[str, Any]:
+    """Return the line that marks the end. It holds an audit's flips, which are counted once all rows are known."""
+    return {"end": True} if record.flips is None else {"end": True, "flips": record.flips._asdict()}
 
 
 def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, Any]]:
@@ -42,6 +46,8 @@ def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, An
             content = {"index": index, "row": row}
             if grouping:
                 content["group"] = labels[record.groups[first + i]]
+            if record.strata is not None:
+                content["stratum"] = int(record.strata[first + i])
             content["answers"] = {name: by_row[i] for name, by_row in results.items() if i in by_row}
             if first + i in record.errors:
                 content["error"] = record.errors[first + i]

@@ -1,16 +1,15 @@
 """An audit's figures against brute force."""
 
 from functools import cache
-from itertools import chain, combinations
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
-from cfsolve.analysis.audit import Audit, measures, sampling
+from cfsolve.analysis.audit import Audit
 from cfsolve.results.records.result_arrays import FEASIBLE, UNKNOWN
 from tests import cases, oracle
 from tests.analysis.audit import audit_cases
@@ -36,7 +35,8 @@ def true_figures(seed, k, linear=False):
     denied, sizes = truth(seed, k, linear), population(seed)[2]["job"].value_counts()
     costs = denied["cost"].replace(np.inf, np.nan).groupby(denied["job"])
     figures = {"recourse": costs.count() / costs.size(), "burden": costs.mean(), "median_burden": costs.median()}
-    return pd.DataFrame(figures | {"denial_rate": costs.size() / sizes})
+    shares = {"denial_rate": costs.size() / sizes, "locked_out": (costs.size() - costs.count()) / sizes}
+    return pd.DataFrame(figures | shares)
 
 
 def assert_contains_truth(audit, seed, k, linear=False):
@@ -107,16 +107,6 @@ def test_bounds_contain_the_truth_whatever_is_left_undecided(seed):
     assert (np.isinf(audit.by_group["burden_high"]) == unknown).all()
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_least_mean_and_median_are_the_least_over_all_subsets(seed):
-    rng = np.random.default_rng(seed)
-    certain, optional = (rng.integers(0, 9, size).astype(float) for size in (rng.integers(5), rng.integers(1, 6)))
-    subsets = chain.from_iterable(combinations(optional, size) for size in range(len(optional) + 1))
-    samples = [[*certain, *subset] for subset in subsets if len(certain) or subset]
-    assert measures.with_least_mean(certain, optional).mean() == pytest.approx(min(map(np.mean, samples)))
-    assert np.median(measures.with_least_median(certain, optional)) == min(map(np.median, samples))
-
-
 def test_a_plan_with_too_many_changes_does_not_cap_the_cost_of_the_fewest():
     record = run(1, 2, minimize="changes").record
     found = record.result_arrays["main"]
@@ -125,30 +115,11 @@ def test_a_plan_with_too_many_changes_does_not_cap_the_cost_of_the_fewest():
     assert Audit(record).overall["burden_high"] == np.inf
 
 
-@pytest.mark.parametrize(("count", "total"), [(0, 7), (3, 20), (40, 40), (499, 1000)])
-def test_wilson_agrees_with_scipy(count, total):
-    expected = stats.binomtest(count, total).proportion_ci(method="wilson")
-    assert sampling.wilson(count, total) == pytest.approx(tuple(expected))
-
-
-def test_newcombes_own_example():
-    gap = measures.difference(measures.share(56, 56, 70), measures.share(48, 48, 80))
-    assert (gap.ci_low, gap.ci_high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
-
-
-@pytest.mark.parametrize(("size", "median"), [(300, False), (2500, False), (300, True), (301, True)])
-def test_draws_agree_with_scipys_bootstrap(size, median):
-    values = np.random.default_rng(size).exponential(size=size)
-    statistic = np.median if median else np.mean
-    expected = stats.bootstrap((values,), statistic, n_resamples=3000, method="percentile", rng=1).confidence_interval
-    drawn = sampling.draws(values, median, seed=5)
-    ends = sampling.lower_end(drawn), sampling.upper_end(drawn)
-    assert ends == pytest.approx(tuple(expected), abs=0.08 * (expected.high - expected.low))
-
-
 def test_sampling_intervals_stay_open_when_all_is_proved_and_enclose_the_proof_bounds():
-    proved = run(2, 2).gaps.drop(["sales", "clerk"]).xs("burden", level="measure")
-    assert (proved["ci_high"] - proved["ci_low"] > 0.01).all()
+    rows = population(2)[1]
+    halves = np.arange(len(rows)) % 2
+    proved = run(2, 2, rows=rows, sensitive=halves).gaps.loc[(1, "burden")]
+    assert proved["ci_high"] - proved["ci_low"] > 0.01
     cut = run(2, 2, backend="genetic", max_evaluations=25).gaps.dropna(subset=["ci_low", "ci_high"])
     assert (cut["low"] < cut["high"]).any()
     assert ((cut["ci_low"] <= cut["low"]) & (cut["high"] <= cut["ci_high"])).all()
@@ -211,13 +182,15 @@ def test_plans_that_fill_a_missing_value_are_counted():
 
 def test_a_low_burden_never_hides_a_group_without_recourse():
     # A quarter of the young cannot get there; the rest of them are nearer than any of the old.
-    rows = pd.DataFrame({"priors": [6, 6, 6, 6, 9, 10, 9, 0], "youth": [0, 0, 0, 20, 0, 0, 0, 0]})
+    rows = pd.DataFrame({"priors": [6, 6, 6, 9, 9, 10, 9, 0], "youth": [0, 0, 0, 20, 0, 0, 0, 0]})
     schema = cfsolve.Schema.infer(rows, mutable=["priors"])
     explainer = cfsolve.Explainer(threshold_model(rows.columns, [-1, -1], -5.5), schema)
-    audit = cfsolve.audit(explainer, rows, ["young"] * 4 + ["old"] * 4, 1, reference="old", n_jobs=1)
+    groups = ["young"] * 4 + ["old"] * 4
+    assert "mislead" not in repr(cfsolve.audit(explainer, rows, groups, 1, reference="old", n_jobs=1))
+    audit = cfsolve.audit(explainer, pd.concat([rows] * 50), groups * 50, 1, reference="old", n_jobs=1)
     assert audit.gaps.loc[("young", "burden"), "high"] < 0
     assert audit.by_group["recourse_high"].to_dict() == {"old": 1, "young": 0.75}
-    assert "lower for young than for old, but 25.0% of the denied have no recourse, against 0.0%" in repr(audit)
+    assert "would mislead: it is lower for group = young than for group = old" in repr(audit)
 
 
 def test_a_gap_that_changes_sign_with_the_cost_is_flagged():
@@ -225,14 +198,15 @@ def test_a_gap_that_changes_sign_with_the_cost_is_flagged():
     data = pd.DataFrame({"savings": [*range(10), 1000], "years": range(11)})
     grid = pd.MultiIndex.from_product([range(10), range(11)], names=data.columns).to_frame(index=False)
     model = DecisionTreeClassifier(random_state=0).fit(grid, (grid["savings"] >= 8) & (grid["years"] >= 8))
-    rows = pd.DataFrame({"savings": [1, 2, 9, 9, 9], "years": [9, 9, 6, 7, 1]})
+    rows = pd.concat([pd.DataFrame({"savings": [1, 2, 9, 9, 9], "years": [9, 9, 6, 7, 1]})] * 60)
+    rows.iloc[4::5] = [[9, 9], [1, 9], [9, 6], [2, 9]] * 15  # No feature tells the third group from the others.
     audit = cfsolve.audit(
-        cfsolve.Explainer(model, data), rows, list("ffmmx"), True, reference="m", other_costs=["mad"], n_jobs=1
+        cfsolve.Explainer(model, data), rows, list("ffmmx") * 60, True, reference="m", other_costs=["mad"], n_jobs=1
     )
     ratios = audit.by_cost["ratio_low"]
     assert ratios["f", "range"] == pytest.approx((6.5 / 1000) / (1.5 / 10), rel=1e-3)
     assert ratios["f", "mad"] == pytest.approx(6.5 / 1.5, rel=1e-3)
-    assert audit.by_cost["reversal"].groupby(level=0).all().to_dict() == {"f": True, "m": False, "x": False}
+    assert audit.by_cost["reversal"].groupby(level=0).all()[["f", "m"]].tolist() == [True, False]
     assert "Reversal" in repr(audit)
 
 

@@ -1,12 +1,17 @@
 """The ways to name groups, and the groups and rows that are awkward."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import cfsolve
 from cfsolve import CfsolveError
+from cfsolve.analysis.audit.groups import group_rows
 from tests.analysis.audit.audit_cases import explainer, population, run, threshold_model
 
 
@@ -21,13 +26,60 @@ def test_a_column_a_series_and_a_shuffled_series_agree(rows):
         pd.testing.assert_frame_equal(run(sensitive=given).by_group, expected)
 
 
-def test_outside_values_freeze_nothing():
-    rows = population(1)[2]
-    for given in (rows["job"].to_numpy(), rows["job"].tolist(), rows["job"].rename("trade")):
-        audit = run(1, sensitive=given)
-        assert any("job" in result.changes for result in audit.results)
-        assert audit.by_group["n"].to_dict() == rows["job"].value_counts().to_dict()
-        assert audit.direct_dependence.empty
+class Row(NamedTuple):
+    job: str
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda jobs: pa.table({"job": jobs.tolist()}),
+        lambda jobs: pa.chunked_array([jobs.tolist()]),
+        lambda jobs: pytest.importorskip("polars").Series("job", jobs.tolist()),
+        lambda jobs: np.array(list(zip(jobs)), dtype=[("job", "U9")]),
+        lambda jobs: [{"job": job} for job in jobs],
+        lambda jobs: [Row(job) for job in jobs],
+        lambda jobs: jobs[::-1].to_dict(),
+        lambda jobs: {"job": jobs[::-1].to_dict()},
+        lambda jobs: jobs.to_numpy()[:, None],
+        pd.Index,
+        pd.Categorical,
+    ],
+)
+def test_other_containers_give_each_row_its_own_group(rows, convert):
+    rows = rows.sample(frac=1, random_state=0)
+    grouping, groups = group_rows(rows, explainer().schema, convert(rows["job"]))
+    assert [grouping.labels[g][0] for g in groups] == rows["job"].tolist()
+
+
+@pytest.mark.parametrize("keyword", ["sensitive", "control_features"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        object(),
+        len,
+        3.5,
+        b"job",
+        {"job"},
+        {},
+        iter("ab"),
+        np.zeros((90, 2, 2)),
+        np.zeros((2, 90)),
+        np.array(1),
+        sparse.eye(90),
+        [[1], [2]],
+        [{}] * 90,
+        [[0, 1]] * 90,
+        {"a": 1},
+        [0, 1] * 20,
+        [object()],
+        pd.DataFrame(),
+    ],
+    ids=lambda given: type(given).__name__,
+)
+def test_anything_else_is_refused(keyword, given):
+    with pytest.raises(CfsolveError):
+        run(**{keyword: given})
 
 
 def test_bands_of_a_feature_freeze_it(rows):
@@ -117,7 +169,7 @@ def test_arrays_and_regression():
     model = LinearRegression().fit(rows, rows @ [1, 1])
     audit = cfsolve.audit(cfsolve.Explainer(model, rows), rows, 0, cfsolve.Between(4.5, None), n_jobs=1)
     assert audit.by_group["burden_high"].tolist() == pytest.approx([(4 + 1) / 2 / 4, 2 / 4])
-    assert audit.certifai.notna().all(axis=None)
+    assert audit.certifai[["low", "high"]].notna().all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +183,8 @@ def test_arrays_and_regression():
         ({"sensitive": pd.Series(0, index=range(5, 95))}, "does not name each row once"),
         ({"reference": "Cook"}, "Did you mean 'cook'"),
         ({"other_costs": ["mda"]}, "no cost 'mda'"),
-        ({"timelimit": 1}, "Did you mean 'time_limit'"),
+        ({"control_features": "agee"}, "no control feature 'agee'"),
+        ({"reference": np.zeros(2)}, "not one of the groups"),
         ({"k": -1}, "k is -1"),
         ({"n_jobs": 0}, "n_jobs is 0"),
         ({"backend": "quick"}, "backend cannot be"),

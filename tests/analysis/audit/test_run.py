@@ -78,6 +78,7 @@ def test_another_run_is_refused_and_the_file_is_kept(tmp_path):
         ({"linear": True}, "the model"),
         ({"k": 1}, "the target, k"),
         ({"other_costs": ["mad"]}, "costs"),
+        ({"control_features": "savings"}, "the control features"),
         ({"time_limit": 3}, "time limit"),
         ({"rows": rows.assign(age=rows["age"] + 1)}, "the rows"),
         ({"rows": rows.set_axis(rows.index + 1)}, "index"),

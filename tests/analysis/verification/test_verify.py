@@ -96,7 +96,7 @@ FORGERIES = {
     "output before": lambda lines: answer(lines).update(before=[0, 0.0123]),
     "output after": lambda lines: answer(lines).update(after=[0, answer(lines)["after"][1]]),
     "recorded as failed": lambda lines: first(lines, "infeasible").update(answers={}, error="lost"),
-    "an answer is absent": lambda lines: first(lines, "optimal")["answers"].pop("sensitive features alone"),
+    "a result is absent": lambda lines: first(lines, "optimal")["answers"].pop("sensitive features alone"),
     "rows do not have the recorded hash": lambda lines: lines[1]["row"].__setitem__(0, 99),
     "groups do not have the recorded hash": lambda lines: [line.update(group=["cook"]) for line in lines[1:9]],
     "not whole": lambda lines: lines.pop(4),

@@ -1,79 +1,94 @@
-"""The report: one HTML file with no script and nothing to fetch."""
+"""Fills in the report's templates, which are in cfsolve/templates/audit and hold its prose and its style."""
 
-from collections.abc import Iterator
-from os import PathLike
+from typing import Any
 
-from cfsolve.analysis.audit.report import evidence, figures, wording
-from cfsolve.analysis.audit.report.audited import Audited
-from cfsolve.support.atomic import replacing
-from cfsolve.support.markup import Html, join, tag
+import numpy as np
 
-_HEAD = Html("""<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""")
-_STYLE = Html("""
-.cfsolve-audit {
-  max-width: 52rem; margin: 0 auto; padding: 1rem; background: #fff; color: #1c2126;
-  font: 15px/1.45 system-ui, sans-serif; overflow-wrap: break-word;
-  h1 { font-size: 1.6em; margin: 0 0 .3em; }
-  h2 { font-size: 1.15em; margin: 1.6em 0 .5em; break-after: avoid; }
-  p, ul { margin: .5em 0; }
-  figure { margin: 0; break-inside: avoid; }
-  svg text { font-size: 13px; fill: #444; }
-  code { font-size: .9em; overflow-wrap: anywhere; }
-  small { display: block; color: #5b6570; font-size: .82em; font-weight: normal; }
-  table { border-collapse: collapse; width: 100%; margin: .5em 0; font-size: .92em; }
-  tr { break-inside: avoid; }
-  th, td { padding: .3em .5em; border-bottom: 1px solid #d9dde1; text-align: left; vertical-align: top; }
-  thead th { border-bottom-color: #555; vertical-align: bottom; }
-  tbody th { font-weight: normal; min-width: 6em; }
-  th, .words td { overflow-wrap: anywhere; }
-  thead th { min-width: 5em; }
-  .figures td, .figures thead th + th { text-align: right; font-variant-numeric: tabular-nums; }
-  .wide { overflow-x: auto; }
-  .aside { color: #5b6570; font-size: .88em; break-before: avoid; }
-  .legend { display: flex; flex-wrap: wrap; justify-content: center; gap: 0 1.5em; padding: 0; list-style: none; }
-  .legend li { overflow-wrap: anywhere; }
-  .legend svg { margin-right: .4em; }
-  .bar { margin-left: .4em; }
-}
-@media print {
-  .cfsolve-audit { max-width: none; padding: 0; font-size: 9pt; .wide { overflow: visible; } }
-}
-""")
-_SECTIONS = (
-    figures.gaps,
-    figures.other_costs,
-    evidence.direct_dependence,
-    figures.plans,
-    figures.certifai,
-    evidence.failures,
-    evidence.proof,
-    evidence.settings,
-)
+from cfsolve.analysis.audit.against import changes_in_gaps
+from cfsolve.analysis.audit.report import charts, formats
+from cfsolve.analysis.audit.report.findings import findings
+from cfsolve.analysis.audit.report.wording import Wording
+from cfsolve.analysis.audit.tables import AuditTables
+from cfsolve.problem.target import describe
+from cfsolve.support.templates import render
+from cfsolve.support.text import count
+
+_LEADING_FINDINGS = 5  # These many stand beside the chart, and the rest follow it.
+_MOST_GAPS = 12  # A forest plot has at most these many groups.
+_MOST_FLIPS = 30
+_MOST_FEATURES, _MOST_COLUMNS = 15, 4
+_MOST_SIZES = 4
+_MOST_FAILURES = 20
 
 
-def _summary(audit: Audited) -> Iterator[Html]:
-    yield tag("h1", wording.title(audit))
-    yield tag("p", wording.question(audit))
-    yield tag("ul", *(tag("li", finding) for finding in wording.findings(audit)))
-    yield from figures.curve(audit)
-    yield from figures.groups(audit)
+class Report:
+    """What the templates ask for, beyond the audit's own tables."""
 
+    def __init__(
+        self,
+        words: Wording,
+        title: str | None = None,
+        model_name: str | None = None,
+        baseline: AuditTables | None = None,
+    ) -> None:
+        self.words, self.tables, self.baseline = words, words.tables, baseline
+        self.title, self.model_name = words.title if title is None else title, model_name
+        found = findings(words)
+        self.caveats = [finding.text for finding in found if finding.kind == "caveat"]
+        verdicts = [finding for finding in found if finding.kind in ("disparity", "no disparity")]
+        self.leading = verdicts[:_LEADING_FINDINGS]
+        self.further = verdicts[_LEADING_FINDINGS:] + [finding for finding in found if finding.kind == "detail"]
+        self.compared = words.charted(_MOST_GAPS + 1)
+        self.n_groups = len(words.largest(len(words.groups)))
 
-def _styled(parts: list[Html]) -> Html:
-    # The other classes keep a notebook from typesetting text between two dollar signs.
-    return tag("div", Html("\n".join(parts)), class_="cfsolve-audit tex2jax_ignore mathjax_ignore")
+    def page(self) -> str:
+        """Return the whole report as one file."""
+        return self._rendered("audit/page.html")
 
+    def summary(self) -> str:
+        """Return the top of the report, for a notebook."""
+        return self._rendered("audit/notebook.html")
 
-def audit_fragment(audit: Audited) -> str:
-    """The top of the report, for a notebook."""
-    return str(join([tag("style", _STYLE), _styled([*_summary(audit)])]))
+    def _rendered(self, template: str) -> str:
+        record = self.tables.record
+        values = {"report": self, "words": self.words, "tables": self.tables, "header": record.header}
+        return render(template, charts=charts, formats=formats, target=describe(self.tables.question.target), **values)
 
+    def changes_from_baseline(self) -> tuple[list[charts.Panel], bool]:
+        """Return the forest plot of how the gaps have changed, and whether the rows were paired."""
+        assert self.baseline is not None
+        changes = changes_in_gaps(self.tables, self.baseline)
+        paired = any(line["paired"] for lines in changes.values() for line in lines.values())
+        return charts.forest(self.words, changes, self.compared), paired
 
-def write_page(audit: Audited, path: str | PathLike[str]) -> None:
-    head = tag("head", _HEAD, tag("title", wording.title(audit)), tag("style", _STYLE))
-    parts = [*_summary(audit), *(part for section in _SECTIONS for part in section(audit))]
-    page = "<!doctype html>\n" + tag("html", head, tag("body", _styled(parts)), lang="en") + "\n"
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    def flips(self) -> list[Any]:
+        """Return the flips between the largest groups."""
+        sizes = [len(cohort.rows) for cohort in self.tables.cohorts]
+        by_size = sorted(
+            self.tables.flip_counts, key=lambda each: (-min(each.n, sizes[each.to]), -each.n - sizes[each.to])
+        )
+        return by_size[:_MOST_FLIPS]
+
+    def changed_features(self) -> dict[str, Any]:
+        """Return the features that plans change most, with their shares among all rows and in the largest groups."""
+        tables, groups = self.tables, sorted(self.words.largest(_MOST_COLUMNS, by="n_denied"))
+        columns = [tables.feature_lines(cohort) for cohort in (tables.everyone, *(tables.cohorts[g] for g in groups))]
+        used = [name for name, line in columns[0].items() if line["n_plans"]]
+        used.sort(key=lambda name: -columns[0][name]["n_plans"])
+        rows = [(name, [column[name] for column in columns]) for name in used[:_MOST_FEATURES]]
+        return {"groups": groups, "rows": rows, "left_out": len(used) - len(rows)}
+
+    def plan_sizes(self) -> tuple[list[str], list[list[int]]]:
+        """Return headings for the numbers of changes, and how many of each group's plans have each."""
+        counts = self.tables.plan_sizes().to_numpy()
+        headings = [count(size, "change") for size in range(1, counts.shape[1] + 1)]
+        if len(headings) > _MOST_SIZES:
+            counts = np.add.reduceat(counts, range(_MOST_SIZES), axis=1)
+            headings = [*headings[: _MOST_SIZES - 1], f"{_MOST_SIZES} or more"]
+        return headings, counts.tolist()
+
+    def failures(self) -> list[tuple[Any, int, str]]:
+        """Return the label, group and error of the first rows that failed."""
+        record = self.tables.record
+        first = sorted(record.errors)[:_MOST_FAILURES]
+        return [(record.table.index[at], int(record.groups[at]), record.errors[at]) for at in first]

@@ -1,32 +1,28 @@
 """An audit as plain text."""
 
-from rich.cells import cell_len
-
-from cfsolve.analysis.audit.report.audited import Audited
-from cfsolve.analysis.audit.report.wording import NUMBER, SHARE, findings, group_names, no_recourse, question, title
-
-_HEADER = ("group", "rows", "denied", "no recourse", "mean burden", "median burden", "")
+from cfsolve.analysis.audit.report.findings import findings
+from cfsolve.analysis.audit.report.formats import NUMBER, SHARE, complement
+from cfsolve.analysis.audit.report.wording import Wording
+from cfsolve.support.text import text_table
 
 
-def audit_text(audit: Audited) -> str:
-    lines = [_HEADER] + [
-        (
-            name,
-            f"{line['n']:,}",
-            SHARE.bounds(line, "denial_rate"),
-            no_recourse(line),
-            NUMBER.bounds(line, "burden"),
-            NUMBER.bounds(line, "median_burden"),
-            "; ".join(filter(None, ["reference" * (g == audit.grouping.reference), line["note"]])),
-        )
-        for g, (name, line) in enumerate(zip(group_names(audit), audit.by_group.to_dict("records"), strict=True))
+def audit_text(words: Wording) -> str:
+    """Return the findings, and then the main figures of each group."""
+    plans = words.typical_plans(range(len(words.groups)))
+    shares = [measure for measure in ("denial_rate", "locked_out", "recourse") if measure in words.measures]
+    rows = [
+        ["group", "rows", *(words.measures[measure].lower() for measure in shares), "mean burden", "typical plan", ""]
     ]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    table = [_aligned(cells, widths) for cells in lines]
-    return "\n".join([f"{title(audit)}. {question(audit)}", *table, *findings(audit)])
-
-
-def _aligned(cells: tuple[str, ...], widths: list[int]) -> str:
-    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-    figures = [gap + cell for gap, cell in zip(gaps[1:-1], cells[1:-1], strict=True)]
-    return "  ".join(["", cells[0] + gaps[0], *figures, cells[-1]]).rstrip()
+    for g, line in enumerate(words.tables.group_lines):
+        figures = [
+            SHARE.bounds(complement(line, 1, measure)) if measure == "recourse" else SHARE.bounds(line, measure)
+            for measure in shares
+        ]
+        notes = ["reference" if g == words.tables.grouping.reference else "", line["note"]]
+        burden = NUMBER.bounds(line, "burden")
+        rows.append(
+            [words.groups[g], f"{line['n']:,}", *figures, burden, plans.get(g, ""), "; ".join(filter(None, notes))]
+        )
+    sentences = [f"- {finding.text}" for finding in findings(words)]
+    table = text_table(rows, right=range(1, len(shares) + 3))
+    return "\n".join([f"{words.title}. {words.question}", *sentences, "", *table])

@@ -1,141 +1,170 @@
-"""An audit's figures and findings in plain words, for the page and the terminal alike."""
+"""What an audit's groups, outcomes and measures are called, on the page, in the terminal and in the plot alike."""
 
-import math
-from collections.abc import Iterator
-from decimal import Decimal
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
-from cfsolve.analysis.audit.report.audited import Audited
-from cfsolve.problem.costs import tolerance
+from cfsolve.analysis.audit.gaps import Line
+from cfsolve.analysis.audit.profiles import Profile
+from cfsolve.analysis.audit.report.formats import CHANGE, POINTS, Format, complement
+from cfsolve.analysis.audit.tables import AuditTables
+from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.problem.target import describe
-from cfsolve.results.display import count
 from cfsolve.results.records.record import MAIN
-from cfsolve.support.text import show
+from cfsolve.results.restore import results_at
+from cfsolve.support.text import count, printable, show
 
-NOTHING = "n/a"
-_MOST_NAMED = 4  # groups in a sentence
-
-
-class Format(NamedTuple):
-    """How to write a kind of figure."""
-
-    scale: float = 1
-    spec: str = ".3g"
-    unit: str = ""
-
-    def one(self, value: float) -> str:
-        if math.isnan(value):
-            return NOTHING
-        if math.isinf(value):
-            return "no limit"
-        text = format(value * self.scale + 0.0, self.spec)
-        if "e" in text:  # a lay reader may not know 5e-05
-            text = format(Decimal(text), "+f" if "+" in self.spec else "f")
-        # A share of one in ten thousand must not read as nobody, nor its complement as everybody.
-        if self.scale == 100 and abs(float(text)) in (0, 100) and abs(value) not in (0, 1):
-            text = format(value * 100, self.spec.replace(".1f", ".4f")).rstrip("0")
-        return (text.lstrip("+") if value == 0 else text) + self.unit
-
-    def span(self, low: float, high: float) -> str:
-        """One figure if the ends agree to within what `optimal` means."""
-        if math.isnan(low) or math.isnan(high):
-            return NOTHING
-        if math.isinf(low) or math.isinf(high):
-            if math.isinf(low) == math.isinf(high):
-                return "unbounded"
-            return f"at least {self.one(low)}" if math.isinf(high) else f"at most {self.one(high)}"
-        if high - low <= 4 * tolerance(abs(high)) * (self.scale == 1) or self.one(low) == self.one(high):
-            return self.one(high)
-        return f"{self.one(low)} to {self.one(high)}"
-
-    def bounds(self, line: Any, measure: str = "") -> str:
-        prefix = measure and f"{measure}_"
-        return self.span(line[f"{prefix}low"], line[f"{prefix}high"])
+_CONDITIONS = {
+    "<=": "{} at most {}",
+    ">=": "{} at least {}",
+    "==": "{} = {}",
+    "!=": "{} other than {}",
+    "missing": "{} missing",
+}
 
 
-SHARE = Format(100, ".1f", "%")
-POINTS = Format(100, "+.1f")
-NUMBER = Format()
-CHANGE = Format(spec="+.3g")
-COUNT = Format(spec=",.0f")
+class Segment(NamedTuple):
+    """One of the outcomes into which the chart divides each group."""
+
+    name: str
+    colour: str
+    text_colour: str
+    counts: list[int]
 
 
-def group_names(audit: Audited) -> list[str]:
-    return [", ".join(map(show, label)) for label in audit.grouping.labels]
+class Wording:
+    """An audit's tables, with the user's words for its outcomes and groups."""
 
+    def __init__(
+        self, tables: AuditTables, outcomes: Sequence[str] | None = None, labels: Mapping[Any, Any] | None = None
+    ) -> None:
+        self.tables = tables
+        self.has_target = tables.question.target is not None
+        self.accepted, self.denied = _outcome_words(outcomes)
+        by_name = _labels_by_name(tables, labels)
+        self.groups = [
+            ", ".join(
+                f"{self.feature(name)} = {show(by_name[name].get(value, value))}"
+                for name, value in zip(tables.grouping.names, label, strict=True)
+            )
+            for label in tables.grouping.labels
+        ]
+        self.reference = self.groups[tables.grouping.reference]
+        # With no target, nobody is denied: every row seeks another class.
+        self.the_denied = f"the {self.denied}" if self.has_target else "the rows"
+        self.measures = {
+            "denial_rate": self.denied.capitalize(),
+            "locked_out": "Locked out",
+            "recourse": "No recourse",
+            "burden": "Mean burden",
+            "median_burden": "Median burden",
+            "changes": "Changes",
+        }
+        if not self.has_target:
+            del self.measures["denial_rate"], self.measures["recourse"]
 
-def title(audit: Audited) -> str:
-    return f"Recourse audit by {' and '.join(map(show, audit.grouping.names))}"
+    def feature(self, name: Hashable) -> str:
+        """Return the schema's label for a feature, or else its name."""
+        schema = self.tables.question.schema
+        label = schema[name].label if name in schema and schema[name].name == name else None
+        return show(label or name)
 
+    def features(self, names: Sequence[Hashable]) -> str:
+        words = [self.feature(name) for name in names]
+        return " and ".join(words) if len(words) < 3 else f"{', '.join(words[:-1])} and {words[-1]}"
 
-def no_recourse(line: Any) -> str:
-    return SHARE.span(1 - line["recourse_high"], 1 - line["recourse_low"])
+    @property
+    def title(self) -> str:
+        return f"Recourse audit by {self.features(self.tables.grouping.names)}"
 
+    @property
+    def question(self) -> str:
+        asked = self.tables.question
+        cap = "any number of features" if asked.k is None else f"at most {count(asked.k, 'feature')}"
+        if not self.has_target:
+            return f"No outcome was named as wanted, so each row seeks any other class. A plan may change {cap}."
+        return f"The wanted outcome is {describe(asked.target)}, and a plan may change {cap}."
 
-def question(audit: Audited) -> str:
-    asked = audit.record.header.questions[MAIN]
-    cap = "any number of features" if asked.k is None else f"at most {count(asked.k, 'feature')}"
-    return f"The wanted outcome is {describe(asked.target)}, and a plan may change {cap}."
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """Each group's rows by outcome. The colours are Okabe and Ito's, and differ in lightness too."""
+        outcomes = self.tables.outcomes
+        kinds = [
+            (self.accepted.capitalize(), "#cfe5f3", "#1c2126", ~outcomes.denied & ~outcomes.failed),
+            ("Can recover" if self.has_target else "Can change class", "#e69f00", "#1c2126", outcomes.has_plan),
+            ("Undecided or failed", "#b5bbc1", "#1c2126", outcomes.unknown | outcomes.failed),
+            ("Locked out", "#8f2d00", "#ffffff", outcomes.infeasible),
+        ]
+        segments = [Segment(*look, [cohort.count(rows) for cohort in self.tables.cohorts]) for *look, rows in kinds]
+        is_shown = [self.has_target, True, any(segments[2].counts), True]
+        return [segment for segment, shown in zip(segments, is_shown, strict=True) if shown]
 
+    def largest(self, most: int, by: str = "n") -> list[int]:
+        """Return the reference and the other groups that are largest by this count, leaving out those with none."""
+        sizes, reference = [line[by] for line in self.tables.group_lines], self.tables.grouping.reference
+        return sorted(np.flatnonzero(sizes).tolist(), key=lambda g: (g != reference, -sizes[g]))[:most]
 
-def findings(audit: Audited) -> Iterator[str]:
-    """What a reader must not miss, most basic first."""
-    total = audit.overall
-    yield _coverage(total)
-    if total["n_failed"]:
-        yield (
-            f"The model could not take {total['n_failed']:,} of the rows. They count towards each group's size and "
-            "widen its denial rate, and are in no other figure."
+    def charted(self, most: int) -> list[int]:
+        """Return the groups for the chart of outcomes: those with a significant gap first, and then the largest."""
+        gaps, reference = self.tables.gaps, self.tables.grouping.reference
+        by_size = self.largest(len(self.groups))
+        kept = sorted(by_size, key=lambda g: g != reference and not any(x["significant"] for x in gaps[g].values()))
+        return sorted(kept[:most])
+
+    def typical_plans(self, groups: Sequence[int]) -> dict[int, str]:
+        """Describe the plan of median cost in each of these groups that has one, in the features' own units."""
+        rows = {g: row for g in groups if (row := self.tables.cohorts[g].typical_row()) is not None}
+        results = results_at(self.tables.record, MAIN, np.array(list(rows.values()), dtype=np.intp))
+        return {
+            g: "; ".join(self._change(name, *pair) for name, pair in result.changes.items())
+            for g, result in zip(rows, results, strict=True)
+        }
+
+    def conditions(self, profile: Profile) -> str:
+        """Describe a profile's conditions in words."""
+        return " and ".join(
+            _CONDITIONS[operator].format(self.feature(column), show(value))
+            for column, operator, value in profile.conditions
         )
-    yield from _misleading_burdens(audit)
-    if reversed_ := _named(audit, audit.by_cost["reversal"].to_numpy().reshape(len(audit.by_group), -1)[:, 0]):
-        yield (
-            f"Reversal: whether the mean burden is above or below the reference's depends on how cost is counted, "
-            f"for {reversed_}."
-        )
-    if total["n_direct_high"]:
-        yield (
-            f"Of the denied, {COUNT.bounds(total, 'n_direct')} would be accepted if only their sensitive features "
-            "differed."
-        )
-    if small := _named(audit, audit.by_group["small"] & (audit.by_group["n"] > 0)):
-        yield f"Small groups, whose figures may be largely chance: {small}."
+
+    def _change(self, name: Hashable, old: Any, new: Any) -> str:
+        unit = self.tables.question.schema[name].unit
+        return f"{self.feature(name)} from {show(old)} to {show(new)}" + (f" {printable(unit)}" if unit else "")
 
 
-def _coverage(total: pd.Series) -> str:
-    if not total["n_denied"]:
-        return f"None of the {total['n']:,} rows is denied."
-    denied = f"Of {total['n']:,} rows, the model denies {total['n_denied']:,}."
-    if total["n_undecided"]:
-        return f"{denied} The search left {total['n_undecided']:,} of them undecided, so figures are proved ranges."
-    return (
-        f"{denied} Each is settled by proof: {total['n_denied'] - total['n_no_recourse']:,} with a cheapest plan, "
-        f"and {total['n_no_recourse']:,} with none at all."
-    )
+def harm(measure: str, line: Line) -> Line:
+    """Return a gap's line turned so that above zero is worse, which for recourse is the other way round."""
+    return line | complement(line, 0) if measure == "recourse" else line
 
 
-def _misleading_burdens(audit: Audited) -> Iterator[str]:
-    """Mean burden leaves out those with no recourse, so the worse-off group can have the lower one."""
-    lines, names, r = audit.by_group.to_dict("records"), group_names(audit), audit.grouping.reference
-    pairs = [pair for g in range(len(lines)) for pair in ((g, r), (r, g))]
-    misleading = [
-        (a, b)
-        for a, b in pairs
-        if lines[a]["burden_high"] + tolerance(lines[a]["burden_high"]) < lines[b]["burden_low"]
-        and lines[a]["recourse_high"] < lines[b]["recourse_low"]
-    ]
-    for a, b in misleading[:_MOST_NAMED]:
-        yield (
-            f"Burden alone would mislead: it is lower for {names[a]} than for {names[b]}, but "
-            f"{no_recourse(lines[a])} of the denied have no recourse, against {no_recourse(lines[b])}."
-        )
-    if len(misleading) > _MOST_NAMED:
-        yield f"The same holds for {len(misleading) - _MOST_NAMED:,} more pairs of groups."
+def gap_format(measure: str) -> Format:
+    return POINTS if measure in ("denial_rate", "locked_out", "recourse") else CHANGE
 
 
-def _named(audit: Audited, chosen: Any) -> str:
-    names = [name for name, is_chosen in zip(group_names(audit), chosen, strict=True) if is_chosen]
-    rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return "; ".join(names[:_MOST_NAMED]) + rest
+def _outcome_words(given: Any) -> tuple[str, str]:
+    if given is None:
+        return "accepted", "denied"
+    if not (isinstance(given, list | tuple) and len(given) == 2 and all(isinstance(word, str) for word in given)):
+        raise CfsolveError(f"The outcome labels are {given!r:.80}. Give two words, such as ('approved', 'declined').")
+    return printable(given[0]), printable(given[1])
+
+
+def _labels_by_name(tables: AuditTables, given: Any) -> dict[Hashable, dict[Any, Any]]:
+    """Return the user's words for the values of each sensitive feature."""
+    names, labels = tables.grouping.names, tables.grouping.labels
+    by_name: dict[Hashable, dict[Any, Any]] = {name: {} for name in names}
+    if given is not None and not isinstance(given, Mapping):
+        raise CfsolveError(f"The group labels are {given!r:.80}. Give a dict, such as {{1: 'male', 2: 'female'}}.")
+    for key, entry in (given or {}).items():
+        if isinstance(entry, Mapping) and key not in names:
+            raise CfsolveError(f"The group labels name no sensitive feature with {key!r}. {suggestion(key, names)}")
+        owners, words = ([key], entry) if isinstance(entry, Mapping) else (names, {key: entry})
+        known = dict.fromkeys(label[names.index(name)] for name in owners for label in labels)
+        for value, word in words.items():
+            if value not in known:
+                raise CfsolveError(f"The group labels name {value!r}, which no group has. {suggestion(value, known)}")
+            for name in owners:
+                by_name[name][value] = str(word)
+    return by_name

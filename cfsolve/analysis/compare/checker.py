@@ -10,23 +10,27 @@ from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import Rows
+from cfsolve.support.arrays import Indices
 from cfsolve.support.text import show
 
-Lines = NDArray[np.intp]
 
+class Judgement(NamedTuple):
+    """What the models say of each of some points."""
 
-class Ruling(NamedTuple):
-    valid: NDArray[np.bool_]  # the deciding models give the target
+    valid: NDArray[np.bool_]  # The deciding models give the target.
     plausible: NDArray[np.bool_]
-    readable: NDArray[np.bool_]  # no model raised
+    readable: NDArray[np.bool_]  # No model raised.
 
     @property
     def accepted(self) -> NDArray[np.bool_]:
         return self.valid & self.plausible
 
 
-class Referee:
-    """Methods that take `lines` pair `points[i]` with the row of the candidate `lines[i]`."""
+class CandidateChecker:
+    """Judges, checks and prices points in place of the candidates, such as their versions on the grid.
+
+    Methods that take `lines` pair `points[i]` with the row of the candidate `lines[i]`.
+    """
 
     def __init__(self, action_set: ActionSet, judge: Judge, deciding: int, rows: Rows, candidates: Candidates) -> None:
         """`deciding` is how many of the judge's models give the outcome; any other checks plausibility."""
@@ -36,7 +40,7 @@ class Referee:
         self._avoided = judge.avoided(judge.read(rows.layout, rows.points))[candidates.owners]
         self._usual = Layout(self.layout.features, self.layout.dtypes, rows.layout.extras)
 
-    def ask(self, points: Points, lines: Lines) -> Ruling:
+    def judge(self, points: Points, lines: Indices) -> Judgement:
         # A model may refuse a whole column for one category in its dtype, so strange answers go separately.
         counts = [len(levels) for levels in self._usual.levels.values()]
         strange = (points[:, list(self._usual.levels)] >= counts).any(axis=1)
@@ -47,15 +51,15 @@ class Referee:
         valid = self._judge.meets(readings[:, : self._deciding], self._avoided[lines])
         unchanged = ~differs(points, self.own[lines]).any(axis=1)
         plausible = self._judge.meets(readings, self._avoided[lines]) | unchanged | ~valid
-        return Ruling(valid, plausible, ~np.isnan(readings["prediction"]).any(axis=1))
+        return Judgement(valid, plausible, ~np.isnan(readings["prediction"]).any(axis=1))
 
     def changes(self, point: Points, line: int) -> dict[int, tuple[Any, Any]]:
-        """The old and new value of each changed feature, by its position."""
+        """Return the old and new value of each changed feature, by its position."""
         own, value = self.own[line], self.layout.value
         return {f: (value(f, own[f]), value(f, point[f])) for f in np.flatnonzero(differs(own, point)).tolist()}
 
     def objection(self, point: Points, line: int) -> str:
-        """The first restriction or rule that the point breaks, if any. Steps and `k` are neither."""
+        """Name the first restriction or rule that the point breaks, if any. Steps and `k` are neither."""
         for f, (old, new) in self.changes(point, line).items():
             feature = self.action_set.schema.features[f]
             if not feature.permits(old, new):
@@ -65,6 +69,6 @@ class Referee:
             return next((f"breaks the rule {show(rule.text)}" for rule in rules if not rule.allows(old, new)), "")
         return ""
 
-    def cost(self, points: Points, lines: Lines) -> NDArray[np.float64]:
+    def cost(self, points: Points, lines: Indices) -> NDArray[np.float64]:
         """Return the price of any plan, allowed or not. It is NaN for a move to a missing or unseen value."""
         return self.action_set.costs.of_changes(self.layout, self.own[lines], points).sum(axis=1)
