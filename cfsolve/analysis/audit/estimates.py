@@ -180,5 +180,5 @@ def share_of(least: int, most: int, total: int) -> Figure:
 
 def _median_level(sample: Sample, tail: float) -> float:
     """Return the level of the quantile that bounds the median from below. Weighted rows count as fewer rows."""
-    size = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)
+    size = float(sample.weights.sum() ** 2 / (sample.weights @ sample.weights))
     return (median_rank(size, tail) - 0.5) / size

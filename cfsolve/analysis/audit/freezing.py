@@ -120,7 +120,7 @@ def _fit(values: Indices, labels: Indices, ordered: bool) -> _Fit | None:
     if ordered:
         pieces = pieces[np.diff(pieces, prepend=-1) != 0]
         cuts = _log_choose(len(best) - 1, len(pieces) - 1)
-    return _Fit(len(pieces) <= np.count_nonzero(sizes), cuts + surprise[pieces].sum(), explained)
+    return _Fit(len(pieces) <= int(np.count_nonzero(sizes)), cuts + surprise[pieces].sum(), explained)
 
 
 def _log_choose(total: int, chosen: int) -> float:

@@ -78,7 +78,8 @@ def find_profiles(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bo
 def _best_conjunction(masks: Bits, wanted: Bits, unwanted: Bits) -> tuple[int, ...]:
     """Return the positions of the conditions that together best pick out the wanted rows."""
     beam: list[tuple[tuple[int, ...], float]] = [((), 0.0)]
-    best, best_score = (0,), 0.0
+    best: tuple[int, ...] = (0,)
+    best_score = 0.0
     for _ in range(_MOST_CONDITIONS):
         extended: dict[tuple[int, ...], float] = {}
         for chosen, score in beam:

@@ -202,7 +202,7 @@ class AuditTables:
 
     def plan_sizes(self) -> pd.DataFrame:
         sizes = self.outcomes.n_changes.astype(np.intp)
-        counts = [np.bincount(sizes[cohort.rows], minlength=max(sizes.max(), 1) + 1)[1:] for cohort in self.cohorts]
+        counts = [np.bincount(sizes[cohort.rows], minlength=sizes.max(initial=1) + 1)[1:] for cohort in self.cohorts]
         lines = [(g, None, dict(enumerate(each, 1))) for g, each in enumerate(counts)]
         return self.frame(lines).rename_axis(columns="changes")
 

@@ -97,7 +97,10 @@ class Wording:
             ("Undecided or failed", "#b5bbc1", "#1c2126", outcomes.unknown | outcomes.failed),
             ("Locked out", "#8f2d00", "#ffffff", outcomes.infeasible),
         ]
-        segments = [Segment(*look, [cohort.count(rows) for cohort in self.tables.cohorts]) for *look, rows in kinds]
+        segments = [
+            Segment(name, colour, ink, [cohort.count(rows) for cohort in self.tables.cohorts])
+            for name, colour, ink, rows in kinds
+        ]
         is_shown = [self.has_target, True, any(segments[2].counts), True]
         return [segment for segment, shown in zip(segments, is_shown, strict=True) if shown]
 
