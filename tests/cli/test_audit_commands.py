@@ -43,6 +43,38 @@ def test_an_audit_writes_what_the_library_gives(rows, tmp_path):
     assert "no recourse" in done.stdout
 
 
+def test_controls_a_baseline_and_the_reports_words(rows, tmp_path):
+    assert invoke(*AUDIT, "--sensitive", "band", "--record", "old.jsonl").exit_code == 0
+    files = [f"--{name}={name}.csv" for name in ("adjusted-gaps", "gap-changes", "flips", "profiles")]
+    words = [
+        "--title",
+        "Q3",
+        "--model-name",
+        "v2",
+        "--outcome-labels",
+        "hired,refused",
+        "--group-labels",
+        "band=1=low,2=high",
+    ]
+    more = ["--sensitive", "band", "--control", "town", "--against", "old.jsonl", "--plot", "a.png", "-o", "a.html"]
+    done = invoke("audit", "other.skops", *AUDIT[2:], *more, *files, *words)
+    assert done.exit_code == 0, done.output
+    model = cases.fit(population()[0][-1], rows.iloc[:, :4], 1)
+    audit = cfsolve.audit(cfsolve.Explainer(model, rows), rows, "band", 1, 1, control_features="town")
+    for name, expected in (
+        ("adjusted-gaps", audit.adjusted_gaps),
+        ("gap-changes", audit.against(cfsolve.load_record("old.jsonl"))),
+    ):
+        assert pd.read_csv(f"{name}.csv")["low"].tolist() == pytest.approx(
+            expected["low"].tolist(), nan_ok=True, abs=1e-6
+        )
+    assert pd.read_csv("profiles.csv")["conditions"].tolist() == audit.profiles["conditions"].tolist()
+    assert pd.read_csv("flips.csv").columns.tolist()[:5] == ["from", "to", "n", "n_gain", "n_loss"]
+    page = (tmp_path / "a.html").read_text()
+    assert all(text in page for text in ("<h1>Q3", "Model: v2", "Refused", "band = low", "band = high", "baseline"))
+    assert (tmp_path / "a.png").read_bytes()[1:4] == b"PNG"
+
+
 def test_verify_passes_an_honest_record_and_rebuilds_its_report(tmp_path):
     assert (
         invoke(*AUDIT, "--sensitive", "band", "--reference", "2", "--record", "a.jsonl", "-o", "a.html").exit_code == 0
@@ -69,6 +101,9 @@ def test_verify_fails_a_stale_or_altered_record(tmp_path):
         ([*AUDIT, "--sensitive", "town,band", "--reference", "north"], "one value for each"),
         ([*AUDIT, "--sensitive", "town", "--record", "rows.csv"], "is an input"),
         ([*AUDIT, "--sensitive", "town", "--record", "a.jsonl", "-o", "a.jsonl"], "same name"),
+        ([*AUDIT, "--sensitive", "town", "--group-labels", "nroth=N"], "Did you mean 'north'"),
+        ([*AUDIT, "--sensitive", "town", "--adjusted-gaps", "a.csv"], "needs --control"),
+        ([*AUDIT, "--sensitive", "town", "--outcome-labels", "ok"], "two words"),
         (["verify", "rows.csv", "model.skops"], "not a cfsolve record"),
         (["verify", "absent.jsonl", "model.skops"], "Cannot read"),
     ],

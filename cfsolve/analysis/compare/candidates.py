@@ -79,9 +79,9 @@ def _as_frame(candidates: Any, table: pd.DataFrame, layout: Layout) -> pd.DataFr
         return _by_label([(answer.name, answer) for answer in candidates], layout)
     if isinstance(candidates, Mapping) and not set(layout.columns) & set(candidates):
         return _by_label(list(candidates.items()), layout)
+    if isinstance(candidates, Mapping) and all(isinstance(each, pd.Series | Mapping) for each in candidates.values()):
+        return pd.DataFrame(candidates)  # Its columns have the rows' labels.
     answers = _as_table(candidates, layout)
-    if isinstance(candidates, Mapping) and any(isinstance(column, pd.Series) for column in candidates.values()):
-        return answers
     if len(answers) != len(table):
         raise CfsolveError(
             f"There are {len(table)} rows, but an array of {len(answers)} candidates. "

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
@@ -82,3 +83,42 @@ def test_bad_questions_are_refused(explainer, model, row):
         cfsolve.compare(explainer, row.head(0), target=1)
     with pytest.raises(cfsolve.CfsolveError, match="k is -1"):
         cfsolve.compare(explainer, row, target=1, k=-1, candidates=row)
+
+
+def test_an_answer_that_is_not_allowed_is_not_called_valid(explainer, row):
+    answers = pd.concat([row.assign(income=1.3), row.assign(income=1.3, zone=2), row.assign(income=1.3, age=25)])
+    comparison = cfsolve.compare(explainer, row, target=1, k=2, candidates=answers)
+    assert comparison.summary[["share_valid", "share_meeting_target"]].tolist() == pytest.approx([2 / 3, 1])
+    assert "3 answers for 1 row: 2 valid" in comparison._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda answers: pa.Table.from_pandas(answers.iloc[:, ::-1], preserve_index=False),
+        lambda answers: pytest.importorskip("polars").from_pandas(answers.iloc[:, ::-1]),
+        lambda answers: answers.iloc[:, ::-1].to_records(index=False),
+        lambda answers: answers.iloc[:, ::-1].to_dict("records"),
+        lambda answers: answers[::-1].to_dict("index"),
+        lambda answers: answers[::-1].to_dict("series"),
+        lambda answers: answers[::-1].to_dict(),
+        lambda answers: [line for _, line in answers[::-1].iterrows()],
+        lambda answers: {"bob": answers.loc[["bob"]].reset_index(drop=True), "ann": answers.loc["ann"]},
+    ],
+)
+def test_candidates_are_matched_by_whatever_names_and_labels_they_have(explainer, row, convert):
+    rows = pd.concat([row, row.rename({"ann": "bob"})])
+    candidates = convert(rows.assign(income=[1.3, 1.1]))
+    frame = cfsolve.compare(explainer, rows, target=1, candidates=candidates).to_frame()
+    assert frame["verdict"].to_dict() == {"ann": "optimal", "bob": "invalid"}
+
+
+def test_results_can_be_graded(explainer, row):
+    results = explainer.restrict(immutable=["income"]).explain_many(row, 1)
+    assert cfsolve.compare(explainer, row, target=1, candidates=results).summary["suboptimal"] == 1
+
+
+@pytest.mark.parametrize("given", [object(), len, "ann", 3, {1}, [1], [[1], [1, 2]], {"ann": 3}, np.zeros((1, 2, 2))])
+def test_anything_else_as_candidates_is_refused(explainer, row, given):
+    with pytest.raises(cfsolve.CfsolveError):
+        cfsolve.compare(explainer, row, target=1, candidates=given)
