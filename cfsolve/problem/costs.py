@@ -32,6 +32,7 @@ class Costs:
         self.features = features
         numeric = {f: feature for f, feature in enumerate(features) if isinstance(feature, Numeric)}
         self._numeric_share = len(numeric) / len(features)
+        self._codes = [(f, code) for f, feature in numeric.items() for code in feature.special]
         self.weights = np.array([feature.weight for feature in features], dtype=np.float64)
         self.origins = np.zeros(len(features))
         self.slopes = np.zeros(len(features))
@@ -61,7 +62,13 @@ class Costs:
         return np.interp(values, knots, ranks) + beyond * self.slopes[f]
 
     def positions(self, points: Points) -> NDArray[np.float64]:
-        """Return the position of every entry of the points, which is 0 for the features that are not numeric."""
+        """Return the position of every entry of the points. A category has 0, and a special code NaN as if missing."""
+        positions = self._positions_with_codes(points)
+        for f, code in self._codes:
+            np.copyto(positions[..., f], np.nan, where=points[..., f] == code)
+        return positions
+
+    def _positions_with_codes(self, points: Points) -> NDArray[np.float64]:
         positions = (points - self.origins) * self.slopes
         for f in self.knots:
             positions[..., f] = self.position(f, points[..., f])
@@ -69,7 +76,9 @@ class Costs:
 
     def numeric_costs(self, own_positions: NDArray[np.float64], points: Points) -> NDArray[np.float64]:
         """Return the cost of changing each number to the point's. A value with no position is filled, at its weight."""
-        return np.where(np.isnan(own_positions), self.weights, np.abs(self.positions(points) - own_positions))
+        # A search may step over a special code, and its costs must go on rising there.
+        distances = np.abs(self._positions_with_codes(points) - own_positions)
+        return np.where(np.isnan(own_positions), self.weights, distances)
 
     def level_positions(self, f: int) -> NDArray[np.float64] | None:
         """Return the positions of a feature's levels, or None if every change to it costs the same."""
@@ -95,7 +104,7 @@ class Costs:
         return positions[np.abs(np.arange(len(positions)) - feature.codes[own])]
 
     def of_changes(self, layout: Layout, own: Points, points: Points) -> NDArray[np.float64]:
-        """Return what each feature's change costs, allowed or not. A move to a missing or unseen value is NaN."""
+        """Return what each change costs, allowed or not. A move to a missing, special or unseen value is NaN."""
         changed = differs(points, own)
         spent = self.numeric_costs(self.positions(own), points)
         spent[np.isnan(self.positions(points))] = np.nan

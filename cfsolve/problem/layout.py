@@ -114,10 +114,13 @@ class Layout:
         return dtype.type(entry) if dtype.itemsize < 8 else float(entry)
 
     def values_by_column(self, point: Points, features: Iterable[int] | None = None) -> dict[Hashable, Any]:
+        """Return the point as rules read it: by column, and with NaN for a special code."""
         values: dict[Hashable, Any] = {}
         for f in range(len(self.features)) if features is None else features:
             feature, value = self.features[f], self.value(f, point[f])
-            values.update(zip(feature.columns, value if isinstance(feature, Group) else (value,), strict=True))
+            parts = zip(feature.members, value, strict=True) if isinstance(feature, Group) else [(feature, value)]
+            for part, held in parts:
+                values[part.name] = np.nan if part.special and part.is_missing(held) else held
         return values
 
 

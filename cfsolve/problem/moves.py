@@ -22,14 +22,19 @@ class Moves(NamedTuple):
     """These arrays say what each row (first axis) may do with each feature (second axis)."""
 
     own: Points
-    own_position: NDArray[np.float64]
-    first: NDArray[np.int64]  # A number may change to the grid indices from first to last, if there are any.
+    own_position: NDArray[np.float64]  # This is NaN for a missing number or a special code, whose change is a fill.
+    first: NDArray[np.int64]  # A number may change to the grid indices from first to last, but for special codes.
     last: NDArray[np.int64]
     first_position: NDArray[np.float64]
     last_position: NDArray[np.float64]
     level_start: NDArray[np.int64]  # This is where another feature's costs start in `level_costs`.
     level_costs: NDArray[np.float64]  # A category that is not allowed costs infinity. Keeping is always free.
     categories: NDArray[np.int64]  # This counts each feature's categories.
+
+    @property
+    def is_fill(self) -> NDArray[np.bool_]:
+        """Return where a change to a number would be a fill."""
+        return np.isnan(self.own_position)
 
     def category_costs(self, row: int, f: int) -> NDArray[np.float64]:
         """Return one row's part of `level_costs` for a feature that is not numeric."""
@@ -55,6 +60,14 @@ class ActionSet:
                     self._first[f], self._last[f] = feature.index_bounds
                     if feature.direction is not Direction.ANY or feature.max_change is not None:
                         self._row_dependent.append((f, feature))
+        # Bounds keep a number from its other special codes. These lie between them, and each acts as one more rule.
+        self.inner_codes = [
+            (f, code)
+            for f, feature in enumerate(features)
+            if isinstance(feature, Numeric) and feature.mutable
+            for code in feature.special
+            if feature.bounds[0] < code < feature.bounds[1]
+        ]
         self._categories = np.array([len(getattr(feature, "categories", ())) for feature in features], np.int64)
         self.is_numeric = np.array([isinstance(feature, Numeric) for feature in features])
         self._narrow = [f for f, grid in self.grids.items() if grid.precision is not np.float64]
@@ -79,10 +92,11 @@ class ActionSet:
         first[:], last[:] = self._first, self._last
         for f, feature in self._row_dependent:
             first[:, f], last[:, f] = feature.allowed_moves(own[:, f])
-        np.putmask(last, np.isnan(own) & self._unfillable, first - 1)
+        own_position = self.costs.positions(own)
+        np.putmask(last, np.isnan(own_position) & self._unfillable, first - 1)
         first_position, last_position = self.costs.positions(self.values(ends))
         levels = *self._level_moves(own, layout), self._categories
-        return Moves(own, self.costs.positions(own), first, last, first_position, last_position, *levels)
+        return Moves(own, own_position, first, last, first_position, last_position, *levels)
 
     def _level_moves(self, own: Points, layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         level_start = np.zeros(own.shape, dtype=np.int64)
@@ -165,17 +179,18 @@ class Problems:
 
     @cached_property
     def ruled(self) -> list[int]:
-        """Return the features that some rule reads."""
-        return sorted(
-            {self.layout.feature_of[column] for rule in self.action_set.schema.rules for column in rule.columns}
-        )
+        """Return the features that `obey_rules` reads."""
+        read = {self.layout.feature_of[column] for rule in self.action_set.schema.rules for column in rule.columns}
+        return sorted(read.union(f for f, _ in self.action_set.inner_codes))
 
     def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
-        """Return whether each point obeys every rule."""
+        """Return whether each point obeys every rule, and moves to no special code between the bounds."""
         rules = self.action_set.schema.rules
         obeyed = np.ones(len(points), dtype=np.bool_)
+        for f, code in self.action_set.inner_codes:
+            obeyed &= (points[:, f] != code) | (self.moves.own[rows, f] == code)
         if rules:
             for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):
                 old, new = (self.layout.values_by_column(each, self.ruled) for each in (own, point))
-                obeyed[i] = all(rule.allows(old, new) for rule in rules)
+                obeyed[i] &= all(rule.allows(old, new) for rule in rules)
         return obeyed

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_CATEGORIES
 from cfsolve.schema.boxing import as_floats, boxing_of
-from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, plain, precision_of
+from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, plain, precision_of, sort_key
 from cfsolve.schema.features import Categorical, Feature, Hint, Lock, Numeric, Ordinal
 from cfsolve.schema.grid import FINEST_DECIMALS, Grid, shortest_decimal
 from cfsolve.schema.hints import categorical_hint, numeric_hint
@@ -130,13 +130,6 @@ def _is_identifier(seen: list[Any], present: int) -> bool:
     if not all(isinstance(value, str) for value in seen):
         return False
     return share >= IDENTIFIER_SHARE or sum(map(len, seen)) > FREE_TEXT_LENGTH * len(seen)
-
-
-def sort_key(value: Any) -> tuple[int, Any]:
-    """Return a key for an order that also holds among mixed types."""
-    if isinstance(value, pd.Interval):
-        return 2, (value.left, value.right, value.closed)
-    return int(isinstance(value, str)), value
 
 
 def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:

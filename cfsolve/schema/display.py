@@ -12,6 +12,10 @@ HEADER = ("feature", "kind", "may change")
 MOST_SHOWN = 6  # A list shows this many categories or names.
 LONGEST_VALUE = 40  # A value is cut after this many characters.
 DIRECTIONS = {Direction.UP: "increase only", Direction.DOWN: "decrease only"}
+SPECIAL_NOTE = (
+    "Special codes count as missing, so a row keeps its code unless the feature is fillable: {}. "
+    "If they are ordinary values, pass special={{name: []}}."
+)
 HINTS = {
     Hint.IDENTIFIER: "Likely identifiers (all values differ): {}. Leave them out, or make them immutable.",
     Hint.CODES: "Whole numbers that may be codes: {}. If they are not amounts, declare them categorical.",
@@ -60,6 +64,8 @@ def _sections(features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[tu
         for hint, wording in HINTS.items()
         if (names := [printable(f.name) for f in features if f.hint is hint and (f.mutable or f.locked)])
     ]
+    if coded := [printable(f.name) for f in features if f.mutable and f.special and not f.fillable]:
+        notes.append(SPECIAL_NOTE.format(", ".join(coded)))
     if notes:
         yield "Notes", notes
 
@@ -109,6 +115,9 @@ def _member_limits(member: Feature) -> Iterator[str]:
 
 
 def _restrictions(feature: Feature) -> Iterator[str]:
+    if feature.special:
+        precision = feature.grid.precision if isinstance(feature, Numeric) else None
+        yield f"special {_some([precision(code) if precision else code for code in feature.special])}"
     if isinstance(feature, Numeric | Ordinal):
         if feature.direction in DIRECTIONS:
             yield DIRECTIONS[feature.direction]

@@ -88,3 +88,10 @@ def _held(value: Any, dtype: Dtype) -> Any:
         return bool(value) if value in (False, True) else None
     only_text = isinstance(dtype, pd.StringDtype) or dtype.kind == "U"
     return None if only_text and not isinstance(value, str) else value
+
+
+def sort_key(value: Any) -> tuple[int, Any]:
+    """Return a key for an order that also holds among mixed types."""
+    if isinstance(value, pd.Interval):
+        return 2, (value.left, value.right, value.closed)
+    return int(isinstance(value, str)), value

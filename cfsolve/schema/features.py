@@ -92,6 +92,7 @@ class Feature:
     unit: str | None = None
     locked: Lock | None = None  # This says why the feature cannot be made mutable.
     hint: Hint | None = None
+    special: tuple[Any, ...] = ()  # These codes behave as missing values.
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -103,8 +104,8 @@ class Feature:
         raise NotImplementedError
 
     def is_missing(self, value: Any) -> bool:
-        """Return whether the value stands for no value, so that leaving it is a fill."""
-        return bool(pd.isna(value))
+        """Return whether the value is missing or a special code. Nothing moves to it, and leaving it is a fill."""
+        return bool(pd.isna(value)) or value in self.special
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,12 +134,30 @@ class Numeric(Feature):
         """Return the first and last grid index that a value may change to."""
         low, high = np.array(self.bounds, dtype=self.grid.precision).astype(np.float64)
         negated_first, last = self.grid.floor([-low, high]).tolist()
-        return -negated_first, last
+        return int(self.past_holes(-negated_first, 1)), int(self.past_holes(last, -1))
+
+    @cached_property
+    def holes(self) -> list[tuple[int, int]]:
+        """Return the first and last grid index of each special code that is on the grid, in rising order."""
+        ends = ((code, int(self.grid.ceil(code)), int(self.grid.floor(code))) for code in self.special)
+        return [(first, last) for code, first, last in ends if self.grid.values(first) == code]
+
+    def past_holes(self, indices: Any, direction: int) -> Any:
+        """Return each grid index, or for that of a special code the nearest other one above (1) or below (-1) it."""
+        for first, last in self.holes[::direction]:
+            beyond = last + 1 if direction > 0 else first - 1
+            indices = np.where((first <= indices) & (indices <= last), beyond, indices)
+        return indices
 
     def allowed_moves(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Return the first and last grid index that each own value may change to. If there is none, first > last."""
+        """Return the first and last grid index that each own value may change to. If there is none, first > last.
+
+        Neither is a special code, but there may be holes between them.
+        """
         first, last = (np.full(len(own), bound) for bound in self.index_bounds)
         present = ~np.isnan(own)
+        for code in self.special:
+            present &= own != code
         if self.direction is Direction.UP:
             first[present] = np.maximum(first[present], self.grid.floor(own[present]) + 1)
         if self.direction is Direction.DOWN:
@@ -147,6 +166,7 @@ class Numeric(Feature):
             for row in np.flatnonzero(present):
                 low, high = self._within_max_change(own[row], self.max_change)
                 first[row], last[row] = max(int(first[row]), low), min(int(last[row]), high)
+        first, last = self.past_holes(first, 1), self.past_holes(last, -1)
         frozen = ~(self.mutable & (present | self.fillable))
         last[frozen] = first[frozen] - 1
         return first, last
@@ -169,9 +189,9 @@ class Numeric(Feature):
 
     def permits(self, old: Any, new: Any) -> bool:
         """Return whether the restrictions allow the change. The step is none of them, so `new` may be off the grid."""
-        if not self.mutable or pd.isna(new) or not self.bounds[0] <= float(new) <= self.bounds[1]:
+        if not self.mutable or self.is_missing(new) or not self.bounds[0] <= float(new) <= self.bounds[1]:
             return False
-        if pd.isna(old):
+        if self.is_missing(old):
             return self.fillable
         before, after = float(old), float(new)
         if self.direction is (Direction.DOWN if after > before else Direction.UP):
@@ -290,7 +310,7 @@ class Group(Categorical):
         return restricted
 
     def is_missing(self, value: Any) -> bool:
-        return any(map(pd.isna, value))
+        return any(member.is_missing(part) for member, part in zip(self.members, value, strict=True))
 
 
 def _depends_on_own_value(feature: Feature) -> bool:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema.arguments import as_items, known_names
-from cfsolve.schema.columns import require_few, sort_key
-from cfsolve.schema.dtypes import plain
+from cfsolve.schema.columns import require_few
+from cfsolve.schema.dtypes import plain, sort_key
 from cfsolve.schema.features import Feature, Group
 
 
@@ -56,9 +56,11 @@ def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequenc
     )
 
 
-def seen_combinations(name: Hashable, columns: Sequence[pd.Series]) -> list[tuple[Any, ...]]:
-    """Return the distinct complete rows of the columns, in an order that does not depend on the rows'."""
-    complete = np.ones(len(columns[0]), dtype=bool)
+def seen_combinations(
+    name: Hashable, columns: Sequence[pd.Series], ordinary: NDArray[np.bool_]
+) -> list[tuple[Any, ...]]:
+    """Return the distinct `ordinary` rows that have no gap, in an order that does not depend on the rows'."""
+    complete = ordinary.copy()
     keys = np.zeros(len(complete), dtype=np.int64)
     for column in columns:
         codes, distinct = pd.factorize(column)

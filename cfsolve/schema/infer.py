@@ -17,6 +17,7 @@ from cfsolve.schema.dtypes import plain
 from cfsolve.schema.dummies import find_dummies
 from cfsolve.schema.features import Feature
 from cfsolve.schema.groups import declared_groups, make_group, require_movable, seen_combinations
+from cfsolve.schema.special import codes_of, is_ordinary, with_codes
 from cfsolve.support.tables import to_pandas
 
 Columns = dict[Hashable, pd.Series]
@@ -80,36 +81,53 @@ def require_unique(names: list[Hashable]) -> None:
         raise CfsolveError(f"The name {listing(repeated)} is used more than once. Give each its own name.")
 
 
-def infer_features(columns: Columns, categorical: Any, ordinal: Any, groups: Any) -> tuple[Feature, ...]:
+def infer_features(columns: Columns, categorical: Any, ordinal: Any, groups: Any, special: Any) -> tuple[Feature, ...]:
     """Return a feature for each group and each other column, in the order of the columns."""
     declared = declared_groups(groups, columns)
     grouped = {member for members in declared.values() for member in members}
-    singles = _single_features(columns, categorical, ordinal, grouped)
+    singles = _single_features(columns, categorical, ordinal, special, grouped)
     free = {name: column for name, column in columns.items() if name not in grouped}
     owners = dict(singles)
     for name, members in [*declared.items(), *find_dummies(free, {*columns, *declared}).items()]:
         if members != [name]:  # A column declared as its own group just stays out of any other.
             parts = [singles[member] for member in members]
             require_movable(name, parts)
-            combinations = seen_combinations(name, [columns[member] for member in members])
-            group = make_group(name, parts, combinations)
-            owners.update(dict.fromkeys(members, group))
+            ordinary = np.ones(len(columns[members[0]]), dtype=np.bool_)
+            for part in parts:
+                if part.special:
+                    ordinary &= is_ordinary(columns[part.name], part.special)
+            combinations = seen_combinations(name, [columns[member] for member in members], ordinary)
+            owners.update(dict.fromkeys(members, make_group(name, parts, combinations)))
     return tuple({feature.name: feature for feature in owners.values()}.values())
 
 
 def _single_features(
-    columns: Columns, categorical: Any, ordinal: Any, grouped: set[Hashable]
+    columns: Columns, categorical: Any, ordinal: Any, special: Any, grouped: set[Hashable]
 ) -> dict[Hashable, Feature]:
+    """Describe each column on its own, by the values that are not special codes."""
     unordered = set(known_names(categorical, columns, "categorical"))
-    ordinals = {}
+    levels, declared_codes = _declared_levels(ordinal, columns, unordered), dict(as_items(special, "special"))
+    for name in declared_codes:
+        require_known(name, columns, "special")
+    features = {}
+    for name, column in columns.items():
+        codes = codes_of(name, column, declared_codes.get(name), listed=name in unordered or name in levels)
+        ordinary = column[is_ordinary(column, codes)] if codes else column
+        if name in levels:
+            feature: Feature = declared_ordinal(name, ordinary, levels[name])
+        else:
+            feature = describe(name, ordinary, categorical=name in unordered, listed=name in grouped)
+        features[name] = with_codes(feature, codes)
+    return features
+
+
+def _declared_levels(ordinal: Any, columns: Columns, unordered: set[Hashable]) -> dict[Hashable, list[Any]]:
+    declared = {}
     for name, levels in as_items(ordinal, "ordinal"):
         require_known(name, columns, "ordinal")
         if name in unordered:
             raise CfsolveError(f"{name!r} is listed as both categorical and ordinal. Keep one of the two.")
         if isinstance(levels, set | frozenset):
             raise CfsolveError(f"The levels of {name!r} are a set, which has no order. Pass a list.")
-        ordinals[name] = declared_ordinal(name, columns[name], as_list(levels, f"The levels of {name!r}"))
-    return {
-        name: ordinals.get(name) or describe(name, column, categorical=name in unordered, listed=name in grouped)
-        for name, column in columns.items()
-    }
+        declared[name] = as_list(levels, f"The levels of {name!r}")
+    return declared

@@ -76,6 +76,7 @@ class Schema:
         categorical: Names = None,
         ordinal: ByName = None,
         groups: ByName = None,
+        special: ByName = None,
         bounds: ByName = None,
         steps: ByName = None,
         weights: ByName = None,
@@ -103,7 +104,8 @@ class Schema:
         increase_only, decrease_only : list, optional
             The numeric and ordinal features that move only one way.
         fillable : list, optional
-            The features whose missing values may be filled. A fill is one change, and costs the feature's weight.
+            The features whose missing values and special codes may be filled. A fill is one change, and costs the
+            feature's weight.
         categorical : list, optional
             The columns whose values are unordered categories, even if they are numbers.
         ordinal : dict, optional
@@ -111,6 +113,10 @@ class Schema:
         groups : dict, optional
             Columns that change together, to a combination seen in the data, such as
             `{"education": ["degree", "years"]}`. The output of `get_dummies` is grouped by default.
+        special : dict, optional
+            The codes that stand for no value, such as `{"inquiries": [-7, -8, -9]}`. Nothing moves to one, and
+            leaving one is a fill. By default, they are a few negative numbers that stand apart from a count or
+            amount. An empty list says that a column has none.
         bounds : dict, optional
             The inclusive ends for new values, such as `{"debt": (0, None)}`. The default, and None, is the data's end.
         steps : dict, optional
@@ -144,7 +150,7 @@ class Schema:
         """
         columns = read_columns(data)
         dtypes = {name: column.dtype for name, column in columns.items()}
-        draft = cls(dtypes, infer_features(columns, categorical, ordinal, groups))._draft()
+        draft = cls(dtypes, infer_features(columns, categorical, ordinal, groups, special))._draft()
         draft.configure(steps=steps, bounds=bounds, weights=weights, fillable=fillable, labels=labels, units=units)
         return cls(dtypes, tuple(draft.features)).restrict(
             immutable=immutable,

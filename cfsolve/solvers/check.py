@@ -32,6 +32,9 @@ def _permits_numbers(feature: Numeric, old: Floats, new: Floats) -> Flags:
     grid = feature.grid
     (low, high), (numerator, denominator) = np.array(feature.bounds, dtype=grid.precision), grid.ratio
     permitted = (low <= new) & (new <= high) & (grid.values(np.rint(new * denominator / numerator)) == new)
+    for code in feature.special:
+        permitted &= new != code
+        old = np.where(old == code, np.nan, old)
     if not feature.fillable:
         permitted &= ~np.isnan(old)
     if feature.direction is not Direction.ANY:

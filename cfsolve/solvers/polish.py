@@ -70,7 +70,7 @@ class Polisher:
 
     def centre_fills(self, wanted: Flags) -> None:
         """Move each fill of the `wanted` rows as near to its feature's median as still works."""
-        filled = np.isnan(self._problems.moves.own) & ~np.isnan(self._points) & wanted[:, None]
+        filled = self._problems.moves.is_fill & differs(self._points, self._problems.moves.own) & wanted[:, None]
         for f in filled.any(axis=0).nonzero()[0].tolist():
             self._centre(np.flatnonzero(filled[:, f]), f)
 

@@ -25,7 +25,8 @@ def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float
     """Return each value's position on the feature's cost scale, and a code that tells apart those with none."""
     feature, codes = costs.features[f], np.zeros(len(table), dtype=np.intp)
     if isinstance(feature, Numeric):
-        return costs.position(f, as_numbers(table[feature.name])), codes
+        numbers = as_numbers(table[feature.name])
+        return costs.position(f, np.where(np.isin(numbers, feature.special), np.nan, numbers)), codes
     for column in feature.columns:
         codes = pd.factorize(codes * len(table) + value_codes(table[column]))[0]
     if (positions := costs.level_positions(f)) is None:

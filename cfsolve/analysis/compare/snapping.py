@@ -48,11 +48,14 @@ def _nearest_meant(action_set: ActionSet, points: Points, own: Points) -> Points
 def outwards_onto_grid(action_set: ActionSet, points: Points, own: Points) -> Points:
     """Each changed number moves away from the row's own value to the next grid value; a fill, to the nearest."""
     moved = points.copy()
-    changed = differs(points, own) & ~np.isnan(points)
+    # A missing value and a special code have no position, so no move to or from one has a direction.
+    changed = differs(points, own) & ~np.isnan(action_set.costs.positions(points))
+    starts = np.where(np.isnan(action_set.costs.positions(own)), np.nan, own)
     for f, feature in enumerate(action_set.schema.features):
         if isinstance(feature, Numeric):
-            grid, values, start = feature.grid, points[changed[:, f], f], own[changed[:, f], f]
+            grid, values, start = feature.grid, points[changed[:, f], f], starts[changed[:, f], f]
             nearest = np.clip(grid.floor(values + float(grid.step) / 2), *feature.index_bounds)
-            indices = np.select([values > start, values < start], [grid.ceil(values), grid.floor(values)], nearest)
+            above, below = feature.past_holes(grid.ceil(values), 1), feature.past_holes(grid.floor(values), -1)
+            indices = np.select([values > start, values < start], [above, below], feature.past_holes(nearest, 1))
             moved[changed[:, f], f] = grid.values(indices)
     return moved

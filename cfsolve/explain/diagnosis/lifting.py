@@ -4,6 +4,8 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Numeric, Ordinal
@@ -35,6 +37,13 @@ class Restriction(NamedTuple):
         return _WORDING[self.keyword].format(show(self.name))
 
 
+class _UnfillableCode(Restriction):
+    """This equals the restriction on a missing value, and only prints differently."""
+
+    def __str__(self) -> str:
+        return f"{show(self.name)} has a special code and is not fillable"
+
+
 PLAUSIBILITY = Restriction("plausibility")
 _WORDING = {
     "immutable": "{} is immutable",
@@ -54,9 +63,13 @@ def restrictions_on(schema: Schema, layout: Layout, own: Points) -> dict[Restric
     """Return each restriction that could be lifted, with the features of which a plan must change one to break it."""
     found = {}
     for f, feature in enumerate(schema.features):
+        value = layout.value(f, own[f])
         for restriction in _restrictions_of(feature):
-            if restriction.keyword != "fillable" or feature.is_missing(layout.value(f, own[f])):
+            if restriction.keyword != "fillable":
                 found[restriction] = frozenset([f])
+            elif feature.is_missing(value):
+                is_code = feature.special and not pd.isna(value)
+                found[_UnfillableCode(*restriction) if is_code else restriction] = frozenset([f])
     for rule in schema.rules:
         found[Restriction("rules", rule.text)] = frozenset(layout.feature_of[column] for column in rule.columns)
     return found

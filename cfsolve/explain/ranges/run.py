@@ -17,6 +17,7 @@ from cfsolve.explain.ranges.rule_scan import RuleScanner
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 from cfsolve.results.result import Result
+from cfsolve.schema import Numeric
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Scanner, Varied
 from cfsolve.solvers.check import is_allowed
@@ -68,7 +69,10 @@ def check_plan(plan: Any, layout: Layout) -> None:
 
 
 def _coding(layout: Layout) -> list[tuple[Any, ...]]:
-    return [(each.name, getattr(each, "grid", None), getattr(each, "categories", None)) for each in layout.features]
+    return [
+        (each.name, each.special, getattr(each, "grid", None), getattr(each, "categories", None))
+        for each in layout.features
+    ]
 
 
 def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> SafeRanges:
@@ -117,16 +121,21 @@ def _allows(problems: Problems, point: Points) -> bool:
 
 def _allowed_line(limits: list[Problems], f: int, entry: int) -> Sequence[int]:
     """Return a feature's allowed changes. They stay on the plan's side of the old value, so that none is needless."""
-    all_moves = [problems.moves for problems in limits]
-    own, grid = all_moves[0].own[0, f], limits[0].action_set.grids.get(f)
-    if grid is None:
+    all_moves, feature = [problems.moves for problems in limits], limits[0].layout.features[f]
+    own = all_moves[0].own[0, f]
+    if not isinstance(feature, Numeric):
         costs = sum(moves.category_costs(0, f) for moves in all_moves)
         return [code for code in np.flatnonzero(np.isfinite(costs)).tolist() if code != own]
     first, last = max(int(each.first[0, f]) for each in all_moves), min(int(each.last[0, f]) for each in all_moves)
-    if grid.values(entry) > own:
-        first = max(first, int(grid.floor(own)) + 1)
-    if grid.values(entry) < own:
-        last = min(last, int(grid.ceil(own)) - 1)
+    # A range holds every step between its ends, so it also stops short of each special code.
+    stops = list(feature.holes)
+    if not feature.is_missing(own):
+        stops.append((int(feature.grid.ceil(own)), int(feature.grid.floor(own))))
+    for stop_first, stop_last in stops:
+        if stop_last < entry:
+            first = max(first, stop_last + 1)
+        else:
+            last = min(last, stop_first - 1)
     return range(first, last + 1)
 
 

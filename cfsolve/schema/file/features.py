@@ -27,13 +27,14 @@ from cfsolve.schema.file.vocabulary import KINDS, decode, named_dtype
 from cfsolve.schema.grid import Grid
 from cfsolve.schema.groups import make_group
 from cfsolve.schema.infer import require_narrow
+from cfsolve.schema.special import read_codes, with_codes
 
 COMMON_KEYS = ("name", "kind", "label", "unit")
 WHOLE_FEATURE_KEYS = ("mutable", "fillable", "weight", "hint", "locked")
 KEYS = {
-    "numeric": ("dtype", "holds", "bounds", "step", "direction", "max_change", "mad", "percentiles"),
-    "categorical": ("dtype", "categories", "choices", "transitions"),
-    "ordinal": ("dtype", "categories", "choices", "transitions", "direction", "max_change"),
+    "numeric": ("dtype", "holds", "special", "bounds", "step", "direction", "max_change", "mad", "percentiles"),
+    "categorical": ("dtype", "special", "categories", "choices", "transitions"),
+    "ordinal": ("dtype", "special", "categories", "choices", "transitions", "direction", "max_change"),
     "group": ("column", "categories", "ones", "choices", "transitions"),
 }
 _SETTINGS = {"weight": settings.with_weight, "label": settings.with_label, "unit": settings.with_unit}
@@ -61,7 +62,8 @@ def _feature(name: Hashable, table: Table, dtypes: dict[Hashable, Dtype], *, mem
         feature: Feature = _group(name, table, dtypes)
     else:
         dtypes[name] = _dtype(table.require("dtype"))
-        feature = _column(name, KINDS[kind], table, dtypes[name])
+        codes = read_codes(name, decode(table.get("special", list) or []), dtypes[name], numeric=kind == "numeric")
+        feature = with_codes(_column(name, KINDS[kind], table, dtypes[name]), codes)
     return _restricted(_configured(feature, table), table, dtypes)
 
 

@@ -21,6 +21,7 @@ WIDTH = 100
 PREAMBLE = """\
 # A cfsolve schema. Edit what may change; `percentiles` and `mad` describe the data and set the costs.
 # A feature also takes:  fillable = true   weight = 2   label = "monthly debt"   unit = "EUR"
+#   all but a group:     special = [-9]   (codes for "no value"; leaving one is a fill)
 #   numeric, ordinal:    direction = "up" or "down"   max_change = 2 (numeric: also "25%")
 #   all but numeric:     choices = ["a", "b"]   transitions = [{ from = "a", to = ["b"] }]
 # A rule looks like "debt <= 0.4 * income" or "if changed(degree) then age >= old(age) + 2".
@@ -79,6 +80,10 @@ def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
     yield from ((key, str(text)) for key, text in texts.items() if text is not None)
     if feature.locked:
         return
+    if feature.special and isinstance(feature, Numeric):
+        yield "special", [_number(feature.decimal(code)) for code in feature.special]
+    elif feature.special:
+        yield "special", encode(feature.special)
     if isinstance(feature, Numeric | Ordinal):
         if feature.direction is not Direction.ANY:
             yield "direction", str(feature.direction)

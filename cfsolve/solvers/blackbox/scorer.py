@@ -56,9 +56,9 @@ class Scorer:
         return (self.judge.passes * trials + 2 * (self.judge.passes + 1)).astype(np.int64)
 
     def closing_cost_of(self, points: Points, rows: Indices) -> NDArray[np.int64]:
-        own = self.problems.moves.own[rows]
-        changed = differs(points, own)
-        return self.closing_cost(changed.sum(axis=1), (changed & np.isnan(own)).sum(axis=1))
+        moves = self.problems.moves
+        changed = differs(points, moves.own[rows])
+        return self.closing_cost(changed.sum(axis=1), (changed & moves.is_fill[rows]).sum(axis=1))
 
     def restart_clock(self) -> None:
         self._since = perf_counter()

@@ -21,7 +21,7 @@ class SortedMoves:
         self.start, self.length = np.zeros((2, count, 2 * width), dtype=np.int64)
         self.sign = np.tile([1, -1], width)
         self.is_numeric = np.repeat(action_set.is_numeric, 2)
-        self.is_fill = np.repeat(np.isnan(moves.own), 2, axis=1)
+        self.is_fill = np.repeat(moves.is_fill, 2, axis=1)
         self._ratios = np.ones((2, width))
         for f, grid in action_set.grids.items():
             self._ratios[:, f] = grid.ratio

@@ -50,6 +50,7 @@ def cell_spans(cells: Cells, costs: Costs) -> Array:
         here, numbers = spans[block], np.arange(block.start, block.stop)
         here["last"] = feature.grid.floor(cells.upper[block])
         here["first"] = np.append(here["last"][0], here["last"][:-1]) + 1
+        here["first"], here["last"] = feature.past_holes(here["first"], 1), feature.past_holes(here["last"], -1)
         here["first_position"] = costs.position(f, feature.grid.values(here["first"]))
         here["last_position"] = costs.position(f, feature.grid.values(here["last"]))
         filled = cells.usable[block] & (here["first"] <= here["last"])
@@ -68,12 +69,13 @@ def linear_pieces(cells: Cells, costs: Costs) -> Pieces:
 
 
 def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
-    """Cut one feature's grid where a cell ends, where its cost bends, and at zero."""
+    """Cut one feature's grid where a cell ends, where its cost bends, around each special code, and at zero."""
     grid, block = feature.grid, cells.of(f)
     low, high = feature.index_bounds
     cell_ends = grid.floor(cells.upper[block][1:])
     bends = grid.floor(costs.knots[f][0]) if f in costs.knots else cell_ends[:0]
-    last = np.unique(np.minimum(np.concatenate([cell_ends, bends, [-1]]), high))
+    around_holes = [end for first, last in feature.holes for end in (first - 1, last)]
+    last = np.unique(np.minimum(np.concatenate([cell_ends, bends, [-1, *around_holes]]), high))
     last = last[last >= low]
     pieces = np.zeros(len(last), dtype=PIECE)
     pieces["last"], pieces["first"] = last, np.append(low, last + 1)[:-1]
@@ -89,4 +91,4 @@ def _pieces(cells: Cells, costs: Costs, f: int, feature: Numeric) -> Array:
     fits = np.maximum(-pieces["first"], last) * float(numerator) * pieces["cast"] <= 1
     is_exact = fits & (denominator.bit_count() == 1)  # as whole numbers and halves are
     pieces["drift"] = np.where(is_exact, 0.0, pieces["position_slope"] * pieces["cast"])
-    return pieces[cells.usable[pieces["cell"]]]
+    return pieces[cells.usable[pieces["cell"]] & (feature.past_holes(last, 1) == last)]

@@ -102,7 +102,7 @@ def _add_numeric(
     model: PiecewiseLinear, weights: Array, moves: Moves, row: int, f: int, home: int, cutoff: float, out: Segments
 ) -> None:
     """Add the segments below the row's value, then keeping it, and then those above."""
-    is_fill, own = np.isnan(moves.own[row, f]), moves.own_position[row, f]
+    is_fill, own = np.isnan(moves.own_position[row, f]), moves.own_position[row, f]
     for direction in range(-1, 2, 2):
         for p in range(model.pieces.start[f], model.pieces.start[f + 1]):
             piece = model.pieces.pieces[p]

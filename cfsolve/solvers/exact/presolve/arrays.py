@@ -11,11 +11,12 @@ from cfsolve.support.jit import Array, record
 # A feature is *ordered* if numeric: its regions are ranges of cells. Otherwise they are sets, kept as words of bits.
 AXIS = record(
     ordered=np.bool_,
-    is_fill=np.bool_,  # the row's value is missing, so every change costs `fill_cost`
+    is_fill=np.bool_,  # the row's value is missing or special, so every change costs `fill_cost`
     paid=np.bool_,  # it counts as changed already, so moving it uses none of `k`
     tested=np.bool_,  # some leaf in reach has a condition on it
     frozen=np.bool_,  # within the cutoff
     own=np.int32,  # the model's cell, or the level
+    code_cell=np.int32,  # The model sees a special code in this cell, and it is -1 for any other value.
     first=np.int32,  # the filled cells that a change may go to
     last=np.int32,
     root_low=np.int32,  # the cells within the cutoff

@@ -16,7 +16,11 @@ def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
         axis, block = axes[f], model.cells.axes[f]
         axis.ordered = block.numeric
         axis.own = cell_of(model.cells, f, moves.own[row, f])
-        axis.is_fill = np.isnan(moves.own[row, f])
+        axis.is_fill = np.isnan(moves.own_position[row, f])
+        axis.code_cell = -1
+        if axis.is_fill and axis.own != block.start:
+            # A special code is searched as a missing value is: from the cell before all the others.
+            axis.code_cell, axis.own = axis.own, block.start
         axis.fill_cost = model.fill_costs[f]
         axis.own_position = moves.own_position[row, f]
         axis.first_position, axis.last_position = moves.first_position[row, f], moves.last_position[row, f]

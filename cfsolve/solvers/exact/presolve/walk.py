@@ -110,6 +110,8 @@ def _fork_range(spans: Array, node: Record, axis: Record, far: Record) -> tuple[
         # The filled values come back to this same node, to be split there.
         far.low, far.high = axis.first, axis.high
         far.cost = axis.fill_cost if axis.first <= min(axis.high, axis.last) else np.inf
+        if axis.code_cell >= 0:
+            return node.left if axis.code_cell <= node.test else node.right, axis.own, axis.own
         return node.missing, axis.own, axis.own
     if min(max(axis.own, axis.low), axis.high) <= node.test:
         far.node, far.high, far.cost = node.right, axis.high, np.inf

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import Problems
-from cfsolve.schema.features import Categorical
+from cfsolve.schema.features import Categorical, Numeric
 from cfsolve.schema.rules import Changed, Comparison, Member, Rule, Term, walk
 
 
@@ -57,7 +57,16 @@ class RuleCuts:
         branches += [branching.kept([column]) for column in missing]
         if not missing and not rule.condition.holds(self.own, self.own):
             branches.append(branching.kept(rule.columns))
+        branches = [{f: self._without_end_holes(f, domain) for f, domain in branch.items()} for branch in branches]
         return [branch for branch in branches if not any(domain.is_empty for domain in branch.values())]
+
+    def _without_end_holes(self, f: int, domain: Domain) -> Domain:
+        """The search may move to either end of a range, so neither may be a special code."""
+        feature = self._problem.layout.features[f]
+        if not (feature.special and isinstance(feature, Numeric)) or domain.first > domain.last:
+            return domain
+        first, last = int(feature.past_holes(domain.first, 1)), int(feature.past_holes(domain.last, -1))
+        return Domain(domain.keep, first, last)
 
 
 class _Branching:
