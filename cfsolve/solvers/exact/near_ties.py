@@ -42,13 +42,15 @@ def enumerate_near_ties(row: OpenRow, clock: Clock) -> float:
     """
     tables, problem, incumbent = row.tables, row.problems, row.incumbent
     listed, unjudged = np.empty((0, problem.moves.own.shape[1]), dtype=np.int64), 0
+    sees_whole_goal = row.goals.width == 1 and not tables.form.has_trees  # so its optima miss only by rounding
     while True:
         optimum = search_linear(row, excluded=listed)
         listed, unjudged = np.concatenate([listed, optimum.indices]), unjudged + 1
         bound, point = optimum.lower_bound[0], problem.points(optimum.indices)
         scores, errors = tables.form.scores_and_errors(point)
         is_proved = optimum.cost[0] < np.inf and is_settled(optimum.cost[0], bound)
-        may_be_valid = np.any(assess(tables, row.targets, scores, errors)) and problem.obey_rules(point)[0]
+        is_near = sees_whole_goal or np.any(assess(tables, row.targets, scores, errors))
+        may_be_valid = is_near and problem.obey_rules(point)[0]
         goes_on = is_proved and may_be_valid and not is_settled(incumbent.cost[0], bound) and clock.left > 0
         # In float32 there can be thousands, so the model is asked about ever more at a time.
         if goes_on and 4 * unjudged < len(listed):
