@@ -14,7 +14,7 @@ from cfsolve.solvers.backend import Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.fewest import solve_for_fewest
 from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.portfolio import Portfolio
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.polish import finish
 from cfsolve.solvers.targets import RowTargets
 from cfsolve.support.arrays import Flags
@@ -27,12 +27,12 @@ class ExactModels:
     def __init__(self, predictors: Sequence[Predictor], layout: Layout, costs: Costs) -> None:
         self._forms = Forms(predictors, layout)
         self._costs = costs
-        self._tables: Memo[Tables] = Memo(8)
+        self._tables: Memo[FormTables] = Memo(8)
         self._layout = layout
 
-    def tables(self, layout: Layout) -> Tables:
+    def tables(self, layout: Layout) -> FormTables:
         form = self._forms.get(layout)
-        return self._tables.get(form, lambda: Tables(form, self._costs))
+        return self._tables.get(form, lambda: FormTables(form, self._costs))
 
     def check_target(self, judge: Judge) -> None:
         """Raise `UnsupportedModelError` unless the target reduces to inequalities on the scores."""

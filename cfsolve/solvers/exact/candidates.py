@@ -8,7 +8,7 @@ from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.support.jit import Array
 
 
-class Candidates(NamedTuple):
+class CandidatePlans(NamedTuple):
     """The outcome of a search, as arrays by row."""
 
     indices: Array
@@ -17,6 +17,6 @@ class Candidates(NamedTuple):
     seconds: Array  # the time that the row took, as far as it was noticed
 
 
-def no_candidates(problems: Problems) -> Candidates:
+def no_candidates(problems: Problems) -> CandidatePlans:
     shape = problems.moves.own.shape
-    return Candidates(np.full(shape, KEEP), np.full(shape[0], np.inf), np.zeros(shape[0]), np.zeros(shape[0]))
+    return CandidatePlans(np.full(shape, KEEP), np.full(shape[0], np.inf), np.zeros(shape[0]), np.zeros(shape[0]))

@@ -8,7 +8,7 @@ import numpy as np
 from cfsolve.solvers.backend import Clock, is_settled
 from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.solvers.exact.searches import search_linear
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.targets import RowTargets
 from cfsolve.support.arrays import Flags, Floats
 
@@ -22,7 +22,7 @@ class Assessment(NamedTuple):
     near_tie: Flags  # rounding decides some inequality
 
 
-def assess(tables: Tables, targets: RowTargets, scores: Floats, errors: Floats) -> Assessment:
+def assess(tables: FormTables, targets: RowTargets, scores: Floats, errors: Floats) -> Assessment:
     """Compare each point's slack with the error bound of its scores."""
     sure, near_tie = np.zeros((2, len(scores)), dtype=np.bool_)
     for aims, rows in targets.groups():

@@ -6,12 +6,12 @@ from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
-from cfsolve.solvers.exact.candidates import Candidates, no_candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.query import OpenRow, Query
-from cfsolve.solvers.exact.strategies import CASCADE, first_search
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.strategies import CASCADE, SEARCHES
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.polish import Polisher
 from cfsolve.solvers.targets import RowTargets
 from cfsolve.solvers.threads import spread
@@ -24,10 +24,10 @@ _SHARE_BEFORE_CPSAT = 0.25  # of the time, where a search only supplies a first 
 class Portfolio:
     """Solves batches for one target. If the `prover` is "cpsat", no bound of a search counts."""
 
-    def __init__(self, tables: Tables, judge: Judge, effort: Effort, prover: str) -> None:
+    def __init__(self, tables: FormTables, judge: Judge, effort: Effort, prover: str) -> None:
         self._tables, self._judge, self._prover = tables, judge, prover
         self._watch, self._threads = effort.watch, effort.threads
-        self._search = first_search(tables)
+        self._search = next(search for search in SEARCHES if search.applies(tables))
 
     def solve(self, problems: Problems, clocks: RowClocks) -> Incumbents:
         tables, judge, watch, own = self._tables, self._judge, self._watch, problems.moves.own
@@ -61,7 +61,7 @@ class Portfolio:
             spread(resolve, unresolved, self._threads, self._watch)
         return incumbents
 
-    def _search_in_blocks(self, problems: Problems, targets: RowTargets, seconds: Floats) -> Candidates:
+    def _search_in_blocks(self, problems: Problems, targets: RowTargets, seconds: Floats) -> CandidatePlans:
         candidates = no_candidates(problems)
 
         def search(block: tuple[Goals, Indices]) -> None:
@@ -79,7 +79,7 @@ class Portfolio:
         return candidates
 
     def _judge_candidates(
-        self, problems: Problems, candidates: Candidates, expected: RowTargets
+        self, problems: Problems, candidates: CandidatePlans, expected: RowTargets
     ) -> tuple[Incumbents, RowTargets, Flags]:
         """Return the valid candidates without bounds, the rows' true targets, and the candidates not borne out."""
         tables, judge, count = self._tables, self._judge, len(candidates.cost)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Incumbents, Watch
 from cfsolve.solvers.exact.goals import Goals
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.targets import RowTargets
 from cfsolve.support.arrays import Integers
 
@@ -14,7 +14,7 @@ from cfsolve.support.arrays import Integers
 class Query:
     """Rows that have the same goals on one form."""
 
-    tables: Tables
+    tables: FormTables
     goals: Goals
     problems: Problems
     targets: RowTargets

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from cfsolve.forms.ir.form import Form
-from cfsolve.solvers.exact.candidates import Candidates, no_candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
 from cfsolve.solvers.exact.linear import search as linear_search
 from cfsolve.solvers.exact.linear import segments
 from cfsolve.solvers.exact.linear.search import search_rows
@@ -36,7 +36,9 @@ class _TreeSpace:
         self.search.progress["row"], self.search.progress["started"] = row, False
 
 
-def search_trees(query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None) -> Candidates:
+def search_trees(
+    query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None
+) -> CandidatePlans:
     """Run the tree search on each row, for at most its `seconds`, and under one `cutoff` if that is given."""
     tables, goals, problems, watch = query.tables, query.goals, query.problems, query.watch
     paid = np.zeros(problems.moves.own.shape[1], np.bool_) if paid is None else paid
@@ -72,7 +74,7 @@ def search_trees(query: Query, seconds: Floats, cutoff: float | None = None, pai
                     space.go_to(row + 1)
 
 
-def search_linear(query: Query, seconds: Floats | None = None, excluded: Integers | None = None) -> Candidates:
+def search_linear(query: Query, seconds: Floats | None = None, excluded: Integers | None = None) -> CandidatePlans:
     """Run the linear search on each row, without the `excluded` plans.
 
     Its work on an inequality is capped at some milliseconds, so it needs no `seconds`.

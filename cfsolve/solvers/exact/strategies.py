@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.solvers.backend import Clock
-from cfsolve.solvers.exact.candidates import Candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.near_ties import enumerate_near_ties
 from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.rules.search import search_with_rules
 from cfsolve.solvers.exact.searches import search_linear, search_trees
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.support.arrays import Floats
 
 
 class BatchSearch(NamedTuple):
     """A compiled search of rows that share their goals. It ignores the rules, and takes each row's seconds."""
 
-    applies: Callable[[Tables], bool]
-    run: Callable[[Query, Floats], Candidates]
+    applies: Callable[[FormTables], bool]
+    run: Callable[[Query, Floats], CandidatePlans]
     gains_from_threads: bool
 
 
@@ -62,10 +62,3 @@ CASCADE = (
     Strategy(lambda row: row.tables.is_stepwise and bool(row.problems.ruled), search_with_rules, share=0.7),
     Strategy(lambda row: True, _prove_with_cpsat, solved_by="cpsat"),
 )
-
-
-def first_search(tables: Tables) -> BatchSearch:
-    for search in SEARCHES:
-        if search.applies(tables):
-            return search
-    raise NotImplementedError("No search applies to this form.")

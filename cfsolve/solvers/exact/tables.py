@@ -45,12 +45,11 @@ class Pool(Generic[T]):
         idle.append(space)  # not after an exception, which may leave it half used
 
 
-class Tables:
+class FormTables:
     """What the strategies need to know of one form under one cost."""
 
     def __init__(self, form: Form, costs: Costs) -> None:
-        self.form = form
-        self.costs = costs
+        self.form, self.costs = form, costs
         # All points that reach the same leaves have the same scores.
         self.is_stepwise = not form.has_terms
         # The library may round a point's scores differently in a batch and alone, as matrix products do.
@@ -70,7 +69,7 @@ class Tables:
 
     @cached_property
     def tree_scores(self) -> NDArray[np.bool_]:
-        """Which scores trees add to."""
+        """Whether some tree adds to each score."""
         added = np.zeros(len(self.form.base), dtype=np.bool_)
         for first, count in set(self.form.trees.trees[["first_score", "scores"]].tolist()):
             added[first : first + count] = True

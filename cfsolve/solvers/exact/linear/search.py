@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.problem.moves import KEEP, Moves
-from cfsolve.solvers.exact.candidates import Candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear.segments import OwnTerms, PiecewiseLinear, Segments, list_segments
 from cfsolve.support.jit import Array, entry_point, kernel, nth_largest, record
@@ -67,7 +67,7 @@ def search_rows(
     work: int,
     segments: Segments,
     plans: Plans,
-    candidates: Candidates,
+    candidates: CandidatePlans,
 ) -> int:
     """Search from `row` on, on the inequalities marked `linear`, for about `work` steps. Returns the next row."""
     while row < len(moves.own) and work > 0:

@@ -15,7 +15,7 @@ from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.regions.leaf_boxes import LeafBoxes
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.support.arrays import Flags, Floats, Integers
 
 _MOST_PRODUCTS = 20_000_000  # of samples, leaves and inequalities, in one box
@@ -28,7 +28,7 @@ class FormScanner:
     """Scans boxes against the goals of one target."""
 
     def __init__(
-        self, tables: Tables, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
+        self, tables: FormTables, goals: Goals, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
     ) -> None:
         """Every box that is scanned must lie in `outer`. `accepts` is the model's verdict on points."""
         form = tables.form

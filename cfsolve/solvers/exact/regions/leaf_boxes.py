@@ -6,7 +6,7 @@ from cfsolve.problem.moves import Moves
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.solvers.boxes import Box, Varied
 from cfsolve.solvers.exact.goals import Goals
-from cfsolve.solvers.exact.tables import Tables
+from cfsolve.solvers.exact.tables import FormTables
 
 
 class LeafBoxes:
@@ -15,7 +15,7 @@ class LeafBoxes:
     `ends` has each leaf's first and last grid index for each numeric axis, and `levels` its codes for each other.
     """
 
-    def __init__(self, tables: Tables, goals: Goals, varied: Varied, outer: Box) -> None:
+    def __init__(self, tables: FormTables, goals: Goals, varied: Varied, outer: Box) -> None:
         as_one_goal = goals._replace(start=goals.start[[0, -1]], width=len(goals.need))
         moves = _free_moves(varied, outer)
         reach = tables.presolve(as_one_goal, 0, moves, len(outer), np.inf)

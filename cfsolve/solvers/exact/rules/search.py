@@ -20,7 +20,7 @@ _MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-S
 
 
 @dataclass(order=True)
-class _Branch:
+class _RuleBranch:
     bound: float
     unsolved: bool  # on equal bounds, a branch whose optimum is known goes first
     domains: Domains = field(compare=False)
@@ -34,7 +34,7 @@ def search_with_rules(row: OpenRow, clock: Clock) -> float:
     cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
     if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.action_set.grids):
         return bound  # a narrowed range might begin at a value that the model cannot take
-    branches = [_Branch(bound, True, cuts.whole)]
+    branches = [_RuleBranch(bound, True, cuts.whole)]
     for _ in range(_MOST_STEPS):
         if not branches or clock.left <= 0:
             break
@@ -47,14 +47,14 @@ def search_with_rules(row: OpenRow, clock: Clock) -> float:
             if broken is None:
                 row.offer(branch.indices)
                 return branch.bound
-            children = [_Branch(branch.bound, True, way) for way in cuts.around(broken, new, branch.domains)]
+            children = [_RuleBranch(branch.bound, True, way) for way in cuts.around(broken, new, branch.domains)]
         for child in children:
             if child.bound < np.inf:
                 heapq.heappush(branches, child)
     return branches[0].bound if branches else np.inf
 
 
-def _searched(row: OpenRow, branch: _Branch, clock: Clock) -> _Branch:
+def _searched(row: OpenRow, branch: _RuleBranch, clock: Clock) -> _RuleBranch:
     """Search a branch a little beyond its bound, and return it with its optimum or with a higher bound."""
     problem, first_cutoff = row.problems, row.tables.first_cutoff
     narrowed, start, spent = _narrowed(problem, branch.domains)
@@ -66,7 +66,7 @@ def _searched(row: OpenRow, branch: _Branch, clock: Clock) -> _Branch:
     bound = max(branch.bound, spent + found.lower_bound[0])
     if found.cost[0] > found.lower_bound[0] or bound == np.inf:
         return replace(branch, bound=bound)
-    return _Branch(bound, False, branch.domains, np.where(found.indices[0] == KEEP, start, found.indices[0]))
+    return _RuleBranch(bound, False, branch.domains, np.where(found.indices[0] == KEEP, start, found.indices[0]))
 
 
 def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np.int64], float]:

@@ -1,7 +1,7 @@
 """Visits the box on top of the stack: closes it, narrows it or splits it."""
 
 from cfsolve.forms.ir.trees import has_bit
-from cfsolve.solvers.exact.candidates import Candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Reach
 from cfsolve.solvers.exact.trees.bound import (
@@ -24,7 +24,7 @@ _FEW_CHANGES = 4
 
 
 @kernel
-def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates: Candidates) -> bool:
+def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates: CandidatePlans) -> bool:
     """Process the top box. Returns False, with the box still open, if the model must first judge `search.candidate`."""
     progress, stack, visit = search.progress[0], search.stack, search.visit
     top, row = progress.open_boxes - 1, progress.row

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.problem.moves import Moves
-from cfsolve.solvers.exact.candidates import Candidates
+from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, gather, place_row
 from cfsolve.solvers.exact.trees.boxes import open_root
@@ -39,7 +39,7 @@ def advance(
     reach: Reach,
     walk: Walk,
     search: TreeSearch,
-    candidates: Candidates,
+    candidates: CandidatePlans,
     work: int,
 ) -> int:
     """Go on from where the last call stopped, for about `work` visits of nodes and leaves."""
@@ -110,7 +110,7 @@ def _has_room(search: TreeSearch) -> bool:
 
 
 @kernel
-def _close_round(progress: Record, candidates: Candidates, last_cutoff: float, work: int) -> None:
+def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: float, work: int) -> None:
     """Every box under the cutoff is closed: finish the row, or choose the next cutoff."""
     row = progress.row
     if candidates.cost[row] <= progress.cutoff or progress.cutoff >= progress.widest:
