@@ -7,12 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from cfsolve.cli.options import Goal, Inputs, Jobs, K, Minimize, Restrictions, Search, Texts, file_option
+from cfsolve.cli.options import (
+    Inputs,
+    Jobs,
+    K,
+    Minimize,
+    Restrictions,
+    SearchOptions,
+    TargetOptions,
+    Texts,
+    file_option,
+)
 from cfsolve.errors import CfsolveError, listing, suggestion
 
 if TYPE_CHECKING:
     from cfsolve.analysis.audit import Audit
-    from cfsolve.cli.loading import Job
+    from cfsolve.cli.loading import Request
 
 
 def audit(
@@ -22,7 +32,7 @@ def audit(
         list[str],
         Option("--sensitive", "--sensitive-features", metavar="NAME,...", help="The columns that make the groups."),
     ],
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     reference: Annotated[
         str | None, Option(metavar="VALUE,...", help="The group to measure gaps from. By default, the largest.")
@@ -61,7 +71,7 @@ def audit(
     ] = None,
     restrictions: Restrictions,
     minimize: Minimize = "cost",
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Compare groups by who has recourse, and at what cost."""
@@ -82,17 +92,20 @@ def audit(
         raise CfsolveError(f"--outcome-labels is {outcome_labels!r}. Give two words, as in approved,declined.")
     baseline = None if against is None else _baseline(against)
     sensitive = _all_listed(sensitive)
-    job = load(inputs, goal, restrictions, sensitive=[*sensitive, *_all_listed(control)])
-    names, controls = job.sensitive[: len(sensitive)], job.sensitive[len(sensitive) :]
-    words: dict[str, Any] = {"outcome_labels": outcomes, "group_labels": _labels(_all_listed(group_labels), names, job)}
+    request = load(inputs, target_options, restrictions, sensitive=[*sensitive, *_all_listed(control)])
+    names, controls = request.sensitive[: len(sensitive)], request.sensitive[len(sensitive) :]
+    words: dict[str, Any] = {
+        "outcome_labels": outcomes,
+        "group_labels": _labels(_all_listed(group_labels), names, request),
+    }
     result = run(
-        job.explainer,
-        job.rows,
+        request.explainer,
+        request.rows,
         names,
-        job.target,
+        request.target,
         k,
         control_features=controls or None,
-        reference=None if reference is None else _reference(reference, names, job),
+        reference=None if reference is None else _reference(reference, names, request),
         other_costs=_all_listed(other_costs),
         record=record,
         minimize=minimize,
@@ -141,29 +154,29 @@ def _baseline(path: Path) -> "Audit":
     return saved
 
 
-def _values(name: Hashable, job: "Job") -> list[Any]:
+def _values(name: Hashable, request: "Request") -> list[Any]:
     """Return the labels of the groups that one sensitive feature makes."""
     from cfsolve.analysis.audit.groups import group_rows
 
-    return [label[0] for label in group_rows(job.rows, job.explainer.schema, name)[0].labels]
+    return [label[0] for label in group_rows(request.rows, request.explainer.schema, name)[0].labels]
 
 
-def _reference(text: str, names: list[Hashable], job: "Job") -> Any:
+def _reference(text: str, names: list[Hashable], request: "Request") -> Any:
     """Return the reference's label. What is not recognised is passed on as typed, for the audit to refuse."""
     from cfsolve.cli.files.spelling import Spellings
 
     parts = [text] if len(names) == 1 else _all_listed([text])
     if len(parts) != len(names):
         raise CfsolveError(f"--reference is {text!r}. Give one value for each of {listing(names)}, between commas.")
-    values = tuple(Spellings(_values(name, job)).get(part, part) for name, part in zip(names, parts, strict=True))
+    values = tuple(Spellings(_values(name, request)).get(part, part) for name, part in zip(names, parts, strict=True))
     return values if len(values) > 1 else values[0]
 
 
-def _labels(items: list[str], names: list[Hashable], job: "Job") -> dict[Hashable, dict[Any, str]]:
+def _labels(items: list[str], names: list[Hashable], request: "Request") -> dict[Hashable, dict[Any, str]]:
     """Return the words for each sensitive feature's values. A mistake is refused before the audit's long work."""
     from cfsolve.cli.files.spelling import Spellings
 
-    known = {name: _values(name, job) for name in names} if items else {}
+    known = {name: _values(name, request) for name in names} if items else {}
     labels: dict[Hashable, dict[Any, str]] = {name: {} for name in names}
     for item in items:
         key, equals, word = item.rpartition("=")

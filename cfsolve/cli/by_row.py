@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from cfsolve.cli.loading import Job
+from cfsolve.cli.loading import Request
 from cfsolve.cli.output import answer_text, note_remarks, say, write_frame
 from cfsolve.explain.alternatives import Alternatives
 from cfsolve.explain.diagnosis.run import Diagnosis
@@ -27,21 +27,21 @@ RangedResult = tuple[Result, SafeRanges | None]
 class ByRow:
     """Has one method for each recourse command."""
 
-    job: Job
+    request: Request
     search: dict[str, Any]
     n_jobs: int
     output: Path | None
 
     def frontiers(self, max_k: int) -> list[Frontier]:
-        found = self._ask(self.job.explainer.frontier, max_k)
+        found = self._ask(self.request.explainer.frontier, max_k)
         self._report(found, repr, lambda results: results.to_frame().reset_index())
         return found
 
     def alternatives(self, k: int | None, n: int) -> None:
-        self._report(self._ask(self.job.explainer.alternatives, k, n), repr, _alternatives_table)
+        self._report(self._ask(self.request.explainer.alternatives, k, n), repr, _alternatives_table)
 
     def diagnoses(self, k: int | None) -> None:
-        self._report(self._ask(self.job.explainer.diagnose, k), repr, Diagnosis.to_frame)
+        self._report(self._ask(self.request.explainer.diagnose, k), repr, Diagnosis.to_frame)
 
     def safe_ranges(self, k: int | None) -> None:
         self._report(self._plans(k, with_ranges=True), _ranges_text, _ranges_table)
@@ -50,21 +50,21 @@ class ByRow:
         self._report(self._plans(k, with_ranges), _letter, _letter_table)
 
     def _ask(self, tool: Callable[..., T], *caps: int | None) -> list[T]:
-        rows = self.job.rows
-        return self._map(lambda i: tool(rows.iloc[[i]], self.job.target, *caps, **self.search), range(len(rows)))
+        rows = self.request.rows
+        return self._map(lambda i: tool(rows.iloc[[i]], self.request.target, *caps, **self.search), range(len(rows)))
 
     def _plans(self, k: int | None, with_ranges: bool) -> list[RangedResult]:
         def ranged(plan: Result) -> RangedResult:
             return plan, explainer.safe_ranges(plan, **self.search) if with_ranges and plan.changes else None
 
-        explainer = self.job.explainer
-        plans = explainer.explain_many(self.job.rows, self.job.target, k, n_jobs=self.n_jobs, **self.search)
+        explainer = self.request.explainer
+        plans = explainer.explain_many(self.request.rows, self.request.target, k, n_jobs=self.n_jobs, **self.search)
         note_remarks(plans)
         return self._map(ranged, list(plans))
 
     def _report(self, found: Sequence[T], text: Callable[[T], str], table: Callable[[T], pd.DataFrame]) -> None:
         """Print what was found, or write it under the rows' keys. A diagnosis solves once more to be shown."""
-        index = self.job.rows.index
+        index = self.request.rows.index
         if self.output is None:
             for key, each in zip(index, self._map(text, found), strict=True):
                 say(f"{show(index.name)} {show(key)}: {each}\n")
@@ -82,7 +82,7 @@ class ByRow:
             return done
 
         positions = pd.Series(range(len(items)))
-        workers = count_workers(self.n_jobs, model_set_of(self.job.explainer))
+        workers = count_workers(self.n_jobs, model_set_of(self.request.explainer))
         return map_chunks(lambda chunk: list(map(counted, chunk)), positions, workers, watch, progress=True)
 
 

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from cfsolve.cli.options import (
-    Goal,
     Inputs,
     Jobs,
     K,
@@ -14,6 +13,7 @@ from cfsolve.cli.options import (
     Output,
     Restrictions,
     Seed,
+    TargetOptions,
     TimeLimit,
     file_option,
 )
@@ -22,7 +22,7 @@ from cfsolve.cli.options import (
 def compare(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     candidates: Annotated[
         Path | None, file_option(help="Another tool's changed rows, matched by --id or line by line.")
@@ -44,13 +44,13 @@ def compare(
     from cfsolve.cli.output import check_outputs, say, show_table, write_frame, write_plot
 
     check_outputs([*inputs.paths, candidates], tables=[output], plots=[plot])
-    job = load(inputs, goal, restrictions)
+    request = load(inputs, target_options, restrictions)
     comparison = analysis.compare(
-        job.explainer,
-        job.rows,
-        job.target,
+        request.explainer,
+        request.rows,
+        request.target,
         k,
-        candidates=None if candidates is None else job.read_candidates(candidates),
+        candidates=None if candidates is None else request.read_candidates(candidates),
         time_limit=time_limit,
         seed=seed,
         max_evaluations=max_evaluations,

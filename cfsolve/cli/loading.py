@@ -17,7 +17,7 @@ from cfsolve.cli.files.schema_fit import with_model_categories, with_model_names
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.files.values import read_columns, read_keys
 from cfsolve.cli.keywords import categories_of, restrict_schema
-from cfsolve.cli.options import Goal, Inputs, Restrictions
+from cfsolve.cli.options import Inputs, Restrictions, TargetOptions
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
@@ -27,8 +27,8 @@ from cfsolve.support.text import tidy
 
 
 @dataclass(frozen=True)
-class Job:
-    """What a command was asked, with its files read."""
+class Request:
+    """A request is what a command was asked, with its files read."""
 
     explainer: Explainer
     rows: pd.DataFrame  # The index is the --id column, or else "row", which counts from 0.
@@ -49,13 +49,15 @@ class Job:
         return candidates.rename(index=lambda key: keys.get(key, key))
 
 
-def load(inputs: Inputs, goal: Goal, restrictions: Restrictions, sensitive: Iterable[str] = ()) -> Job:
+def load(
+    inputs: Inputs, target_options: TargetOptions, restrictions: Restrictions, sensitive: Iterable[str] = ()
+) -> Request:
     """Read the files. The rows get the schema's columns and the `sensitive` ones, which the model need not use."""
     if (inputs.data is None) == (inputs.schema is None):
         raise CfsolveError("Give one of --data, with the training data, and --schema, with a schema file.")
     models = load_models(inputs.models, inputs.allow_pickle)
     detectors = load_models([inputs.plausibility] if inputs.plausibility else [], inputs.allow_pickle)
-    target = _target(goal, getattr(as_estimator(models[0]), "classes_", None))
+    target = _target(target_options, getattr(as_estimator(models[0]), "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
     by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
     schema = with_model_categories(schema, by_models)
@@ -69,7 +71,7 @@ def load(inputs: Inputs, goal: Goal, restrictions: Restrictions, sensitive: Iter
     rows = _read_rows(inputs.rows, inputs, columns, with_declared(expected, columns, restrictions), optional=groups)
     if not len(rows):
         raise CfsolveError(f"{str(inputs.rows)!r} has a header but no rows. Add the rows to ask about.")
-    return Job(explainer, rows, target, names, inputs, expected)
+    return Request(explainer, rows, target, names, inputs, expected)
 
 
 def _schema(inputs: Inputs, models: Sequence[Any], restrictions: Restrictions) -> Schema:
@@ -92,20 +94,20 @@ def _read_rows(
     return rows.set_axis(read_keys(table, table.named_column(inputs.id, "--id")).rename(inputs.id))
 
 
-def _target(goal: Goal, classes: Any) -> Target:
-    if goal.between and (goal.at_least, goal.at_most) != (None, None):
+def _target(target_options: TargetOptions, classes: Any) -> Target:
+    if target_options.between and (target_options.at_least, target_options.at_most) != (None, None):
         raise CfsolveError("--between sets both ends. Leave out --at-least and --at-most.")
-    ends = goal.between or (goal.at_least, goal.at_most)
+    ends = target_options.between or (target_options.at_least, target_options.at_most)
     limited = ends != (None, None)
-    if goal.target is None:
+    if target_options.target is None:
         if limited and classes is not None:
             raise CfsolveError("The model predicts classes. Give --target to say whose probability is limited.")
         return Between(*ends) if limited else None
     labels = [] if classes is None else pd.Index(classes).tolist()
     if classes is None and not limited:
         raise CfsolveError("The model has no classes. Give --between, --at-least or --at-most in place of --target.")
-    label = Spellings(labels).get(goal.target)
+    label = Spellings(labels).get(target_options.target)
     if label is None:
-        advice = suggestion(goal.target, labels) if labels else "Leave it out, to limit the predicted number."
-        raise CfsolveError(f"--target is {goal.target!r}, which is not a class of the model. {advice}")
+        advice = suggestion(target_options.target, labels) if labels else "Leave it out, to limit the predicted number."
+        raise CfsolveError(f"--target is {target_options.target!r}, which is not a class of the model. {advice}")
     return Probability(label, *ends) if limited else label

@@ -71,7 +71,7 @@ class Inputs(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Goal:
+class TargetOptions:
     """These options state the wanted outcome."""
 
     target: Annotated[
@@ -89,7 +89,7 @@ class Goal:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SearchOptions:
     """These are the keywords that `Explainer.explain` shares with the recourse tools."""
 
     backend: Annotated[

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from cfsolve.cli.options import Goal, Inputs, Jobs, K, Output, Restrictions, Search, file_option
+from cfsolve.cli.options import Inputs, Jobs, K, Output, Restrictions, SearchOptions, TargetOptions, file_option
 from cfsolve.errors import CfsolveError
 
 if TYPE_CHECKING:
@@ -15,86 +15,88 @@ if TYPE_CHECKING:
 def frontier(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     max_k: Annotated[int, Option("--max-k", "-k", metavar="N", help="The largest cap on changes.")] = 5,
     output: Output = None,
     plot: Annotated[Path | None, file_option(help="Draw one row's costs to a .png, .svg or .pdf file.")] = None,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Find the cheapest plan for each cap on changes."""
     from cfsolve.cli.output import write_plot
 
-    rows = _by_row(inputs, goal, restrictions, search, jobs, output, plot)
-    if plot and len(rows.job.rows) != 1:
-        raise CfsolveError(f"--plot draws one row, but --rows has {len(rows.job.rows):,}. Give a file with that row.")
+    rows = _by_row(inputs, target_options, restrictions, search, jobs, output, plot)
+    if plot and len(rows.request.rows) != 1:
+        raise CfsolveError(
+            f"--plot draws one row, but --rows has {len(rows.request.rows):,}. Give a file with that row."
+        )
     write_plot(rows.frontiers(max_k)[0].plot, plot)
 
 
 def alternatives(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     n: Annotated[int, Option("-n", "--n", metavar="N", help="The most plans for a row.")] = 3,
     output: Output = None,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Find the cheapest plans that really differ."""
-    _by_row(inputs, goal, restrictions, search, jobs, output).alternatives(k, n)
+    _by_row(inputs, target_options, restrictions, search, jobs, output).alternatives(k, n)
 
 
 def diagnose(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     output: Output = None,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Say why a row has no plan, and what would give it one."""
-    _by_row(inputs, goal, restrictions, search, jobs, output).diagnoses(k)
+    _by_row(inputs, target_options, restrictions, search, jobs, output).diagnoses(k)
 
 
 def safe_ranges(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     output: Output = None,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Find the ranges around a plan's values that all work."""
-    _by_row(inputs, goal, restrictions, search, jobs, output).safe_ranges(k)
+    _by_row(inputs, target_options, restrictions, search, jobs, output).safe_ranges(k)
 
 
 def advise(
     *,
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     k: K = None,
     ranges: Annotated[bool, Option("--ranges", help="Also say which other values work.")] = False,
     output: Output = None,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
     """Write each row's plan in sentences for the applicant."""
-    _by_row(inputs, goal, restrictions, search, jobs, output).advice(k, ranges)
+    _by_row(inputs, target_options, restrictions, search, jobs, output).advice(k, ranges)
 
 
 def _by_row(
     inputs: Inputs,
-    goal: Goal,
+    target_options: TargetOptions,
     restrictions: Restrictions,
-    search: Search,
+    search: SearchOptions,
     jobs: int,
     output: Path | None,
     plot: Path | None = None,
@@ -104,4 +106,4 @@ def _by_row(
     from cfsolve.cli.output import check_outputs
 
     check_outputs(inputs.paths, tables=[output], plots=[plot])
-    return ByRow(load(inputs, goal, restrictions), search.keywords, jobs, output)
+    return ByRow(load(inputs, target_options, restrictions), search.keywords, jobs, output)

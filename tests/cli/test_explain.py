@@ -171,6 +171,9 @@ def test_a_schema_made_without_the_model_gets_its_category_dtypes():
     model = xgboost.XGBClassifier(n_estimators=4, enable_categorical=True).fit(frame, Y)
     model.save_model("model.ubj")
     run("schema train.csv -o schema.toml")
+    if not hasattr(model.get_booster(), "get_categories"):
+        assert "order of the categories" in run("explain model.ubj --schema schema.toml --rows rows.csv", code=2)
+        run("schema train.csv --model model.ubj --categorical region -o schema.toml")
     results = Explainer(model, frame).explain_many(frame[:8], 1)
     assert_answers("explain model.ubj --schema schema.toml --rows rows.csv --target 1", results)
 

@@ -36,6 +36,11 @@ class Fault(NamedTuple):
         What is wrong.
     row : hashable or None
         The label of the row that it concerns, or None if it concerns the whole record.
+
+    Examples
+    --------
+    >>> cfsolve.Fault("the cost is not that of the changes", row=7).row
+    7
     """
 
     what: str
@@ -50,8 +55,8 @@ class Verification:
     ----------
     ok : bool
         Whether there is no fault, and every claim that was to be proved again was.
-    faults : list of (what, row)
-        Each fault in words, with the label of its row, or None if it concerns the whole record.
+    faults : list of Fault
+        Each fault in words, with the label of its row.
     notes : list of str
         Remarks that do not fail the record.
     n_rows : int

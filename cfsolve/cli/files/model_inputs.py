@@ -3,6 +3,7 @@
 This decides only how a file's text is read. A step that is not recognised says nothing about its columns.
 """
 
+import re
 from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress
@@ -166,8 +167,9 @@ def _whole_names(stored: Any) -> list[Any]:
 
 def _lightgbm(booster: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
     """LightGBM lists the values of every column of category dtype, but says only which the unordered ones were."""
-    declared = booster.params.get("categorical_feature", booster.params.get("categorical_column", ()))
-    unordered = {int(i) for i in np.atleast_1d(declared) if str(i).isdigit()}
+    # They are read from the text, since LightGBM 4.5 leaves `params` empty when it loads a string.
+    declared = re.search(r"^\[categorical_feature: (.*)\]$", booster.model_to_string(num_iteration=1), re.MULTILINE)
+    unordered = {int(i) for i in declared[1].split(",") if i.isdigit()} if declared else set()
     lists = booster.pandas_categorical or []
     values: dict[int, list[Any]] = {}
     for i, column in enumerate(columns):
