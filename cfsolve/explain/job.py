@@ -1,7 +1,6 @@
 """A validated question with all that it takes to answer it: hands rows to a backend and checks the answers."""
 
 import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -21,8 +20,14 @@ from cfsolve.results.result import Result, build_results
 from cfsolve.solvers.backend import Backend, Effort, Incumbents
 from cfsolve.solvers.check import confirm
 from cfsolve.solvers.threads import LARGEST_CHUNK, map_chunks, workers_are_threads
+from cfsolve.support.arrays import Indices
+from cfsolve.support.halving import by_halves
 
 _LEAST_CHUNK = 64  # between threads, which take turns with the model: smaller ones only add calls of it
+
+
+class _FaultError(Exception):
+    """A solver raised an exception that is neither a refusal nor the model's."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,16 @@ class Job:
 
     def solve(self, rows: Rows) -> list[Result]:
         """Solve and check the rows. A fault of cfsolve's own leaves its row `unknown`, and takes no other with it."""
+        results: list[Result] = []
+
+        def solve_some(positions: Indices) -> list[Result]:
+            return self._solve(rows if len(positions) == len(rows) else rows.take(positions))
+
+        for positions, outcome in by_halves(solve_some, np.arange(len(rows)), _FaultError):
+            results += self._give_up(rows.take(positions), outcome) if isinstance(outcome, _FaultError) else outcome
+        return results
+
+    def _solve(self, rows: Rows) -> list[Result]:
         problems = self.problems(rows)
         try:
             incumbents = self.backend.solve(problems, self.judge, self._search_effort())
@@ -61,11 +76,7 @@ class Job:
         except CfsolveError:
             raise
         except Exception as fault:
-            if len(rows) > 1:
-                return [
-                    result for half in np.array_split(range(len(rows)), 2) for result in self.solve(rows.take(half))
-                ]
-            incumbents = self._give_up(problems, rows.index.tolist()[0], fault)
+            raise _FaultError(repr(fault)) from fault
         return build_results(self.question, rows, incumbents, self.judge.predictors[0].classes)
 
     def solve_many(self, table: pd.DataFrame, layout: Layout, workers: int, progress: bool) -> list[Result]:
@@ -109,10 +120,11 @@ class Job:
             if copies and len(moved):
                 require_accepted(self.judge.deciding, self.judge.target, rows, incumbents.points, moved, copies)
 
-    def _give_up(self, problem: Problems, label: Hashable, fault: Exception) -> Incumbents:
+    def _give_up(self, row: Rows, fault: _FaultError) -> list[Result]:
+        problem, label = self.problems(row), row.index.tolist()[0]
         before = self.judge.read(problem.layout, problem.moves.own)
-        message = f"Row {label!r} was left unsolved by a fault in cfsolve: {fault!r}. Please report this as a bug."
+        message = f"Row {label!r} was left unsolved by a fault in cfsolve: {fault}. Please report this as a bug."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
         incumbents = Incumbents.empty(problem, before, self.backend.solved_by)
         incumbents.keep_rows(problem, self.judge.already_meets(before))
-        return incumbents
+        return build_results(self.question, row, incumbents, self.judge.predictors[0].classes)

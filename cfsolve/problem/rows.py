@@ -158,7 +158,7 @@ def _from_list(rows: list[Any], layout: Layout) -> pd.DataFrame | NDArray[np.obj
 
 def _as_objects(rows: Any) -> NDArray[np.object_]:
     if np.ma.isMaskedArray(rows):
-        return rows.astype(object).filled(np.nan)
+        return np.ma.filled(rows.astype(object), np.nan)
     try:
         return np.asarray(rows, dtype=object)
     except (TypeError, ValueError):

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
+from cfsolve.models.libraries import LIBRARIES
 from cfsolve.problem.layout import Layout
 from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
@@ -24,7 +25,7 @@ from cfsolve.support.version import VERSION
 FORMAT_VERSION = 2  # Version 2 gave audits their control features and flips, and freezes features by their values.
 MAIN = "main"
 DIRECT = "sensitive features alone"  # This names an audit's question of direct dependence.
-_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn", "numba", "xgboost", "lightgbm", "catboost")
+_LIBRARIES = ("numpy", "pandas", "scipy", "numba", *LIBRARIES)
 _ROWS_AT_ONCE = 8192
 
 
