@@ -107,9 +107,11 @@ def by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
 
 def _as_array(frame: pd.DataFrame) -> Any:
     """A nullable column would make it an array of objects, with a missing value that models do not know."""
-    if all(dtype.kind in "iuf" for dtype in frame.dtypes) and frame.to_numpy().dtype == object:
-        return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    return frame.to_numpy(copy=True, na_value=np.nan)
+    array = frame.to_numpy(copy=True)
+    if array.dtype != object:
+        return array
+    are_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
+    return frame.to_numpy(dtype=np.float64 if are_numbers else object, copy=True, na_value=np.nan)
 
 
 def _match(model: Any, names: list[Hashable], columns: Sequence[Hashable]) -> list[Hashable | None]:
