@@ -37,7 +37,7 @@ class Layout:
         self.boxings = {each.name: each.boxing for each in features if isinstance(each, Numeric) and each.boxing}
         self.dtypes = dict(dtypes) | dict.fromkeys(self.boxings, np.dtype(np.float64))
         self.extras = dict(extras or {})
-        self.columns = pd.Index(list(dtypes), tupleize_cols=False)
+        self.columns = _column_index(list(dtypes))
         self.position = {column: position for position, column in enumerate(dtypes)}
         self.feature_of = {column: f for f, feature in enumerate(features) for column in feature.columns}
         self.numeric = np.flatnonzero([isinstance(feature, Numeric) for feature in features])
@@ -127,6 +127,12 @@ class Layout:
 def differs(first: Points, second: Points) -> NDArray[np.bool_]:
     """Where two points differ; a missing value equals itself."""
     return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def _column_index(names: list[Hashable]) -> pd.Index:
+    """Return a MultiIndex for tuples of one length, since XGBoost reads their names from nothing else."""
+    lengths = {len(name) if isinstance(name, tuple) else 0 for name in names}
+    return pd.Index(names, tupleize_cols=len(lengths) == 1 and 0 not in lengths)
 
 
 def _nullable(values: NDArray[np.float64], dtype: Any) -> Any:
