@@ -1,8 +1,6 @@
 """Encodes and decodes a record's first line."""
 
 from dataclasses import asdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cfsolve.errors import CfsolveError
@@ -11,6 +9,7 @@ from cfsolve.results.base import Question
 from cfsolve.results.records.record import FORMAT_VERSION, Controls, Grouping, Header
 from cfsolve.results.records.values import decode, encode
 from cfsolve.schema import Schema
+from cfsolve.schema.file import parse_schema, schema_text
 
 FORMAT = "cfsolve record"
 _TARGETS = {"probability": Probability, "between": Between}
@@ -41,7 +40,7 @@ def encode_header(header: Header) -> dict[str, Any]:
             name: _encode_question(question, schemas.index(question.schema))
             for name, question in header.questions.items()
         },
-        "schemas": [_schema_text(schema) for schema in schemas],
+        "schemas": [schema_text(schema.dtypes, schema.features, schema.rules) for schema in schemas],
     }
 
 
@@ -52,7 +51,7 @@ def decode_header(content: Any) -> Header:
         raise CfsolveError(
             f"It has version {content['version']!r}, and this release reads up to {FORMAT_VERSION}. Upgrade cfsolve."
         )
-    schemas = [_schema_from(text) for text in content["schemas"]]
+    schemas = [Schema(*parse_schema(text)) for text in content["schemas"]]
     groups, controls = content["groups"], content.get("controls")
     return Header(
         questions={name: _decode_question(each, schemas) for name, each in content["questions"].items()},
@@ -107,15 +106,3 @@ def _decode_target(content: dict[str, Any]) -> Target:
     parts = {name: decode(value) for name, value in content.items()}
     kind = parts.pop("kind")
     return _TARGETS[kind](**parts) if kind in _TARGETS else parts.get("label")
-
-
-def _schema_text(schema: Schema) -> str:
-    with TemporaryDirectory() as folder:
-        schema.save(file := Path(folder, "schema.toml"))
-        return file.read_text(encoding="utf-8")
-
-
-def _schema_from(text: str) -> Schema:
-    with TemporaryDirectory() as folder:
-        (file := Path(folder, "schema.toml")).write_text(text, encoding="utf-8")
-        return Schema.load(file)

@@ -23,23 +23,38 @@ Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...]]
 def read_schema(path: str | PathLike[str]) -> Contents:
     """Return the dtypes, features and rules in the file."""
     with place(f"Schema file {str(path)!r}"):
-        try:
-            return _contents(Table(_document(Path(path).expanduser())))
-        except RecursionError:
-            raise CfsolveError("Its lists are nested too deeply. Save the schema again.") from None
+        return parse_schema(_text(Path(path).expanduser()))
 
 
-def _document(path: Path) -> dict[str, Any]:
+def parse_schema(text: str) -> Contents:
+    """Return the dtypes, features and rules in the content of a file."""
+    _require_short(len(text))
     try:
-        if (size := path.stat().st_size) <= MAX_SCHEMA_BYTES:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _contents(Table(_document(text)))
+    except RecursionError:
+        raise CfsolveError("Its lists are nested too deeply. Save the schema again.") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        _require_short(path.stat().st_size)
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise CfsolveError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
         raise CfsolveError(f"It is not UTF-8 text (byte {error.start}). Save it with the UTF-8 encoding.") from None
+
+
+def _require_short(size: int) -> None:
+    if size > MAX_SCHEMA_BYTES:
+        raise CfsolveError(f"It has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. Merge rare categories.")
+
+
+def _document(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except ValueError as error:
         raise CfsolveError(f"It is not valid TOML: {error}. Correct that line.") from None
-    raise CfsolveError(f"It has {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. Merge rare categories.")
 
 
 def _contents(table: Table) -> Contents:

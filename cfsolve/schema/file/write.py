@@ -32,20 +32,26 @@ Entries = Iterator[tuple[str, Any]]
 
 def write_schema(path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> None:
     """Write the file in the newest version of the format. A failed save leaves the old file."""
+    content = schema_text(dtypes, features, rules).encode()
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> str:
+    """Return the content of the file, or refuse a schema that could not be read back."""
+    text = "\n".join(_lines(dtypes, features, rules)) + "\n"
     try:
-        content = "\n".join(_lines(dtypes, features, rules)).encode() + b"\n"
-        if len(content) > MAX_SCHEMA_BYTES:
-            raise CfsolveError(
-                f"The schema takes {len(content):,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. "
-                "Merge rare categories."
-            )
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        size = len(text.encode())
     except UnicodeEncodeError as error:
         raise CfsolveError(
             f"A name or category holds {error.object[error.start]!r}, which is no Unicode character. "
             "Read the data with the encoding that it was written in."
         ) from None
+    if size > MAX_SCHEMA_BYTES:
+        raise CfsolveError(
+            f"The schema takes {size:,} bytes, and the limit is {MAX_SCHEMA_BYTES:,}. Merge rare categories."
+        )
+    return text
 
 
 def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[str]:
