@@ -11,7 +11,7 @@ from cfsolve.errors import CfsolveError, listing
 from cfsolve.models.pipelines import dropped_inputs, has_made_up_names, input_names, records_names
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
-from cfsolve.support.tables import from_pandas
+from cfsolve.support.tables import from_pandas, to_array
 
 Container = Literal["pandas", "numpy", "polars", "pyarrow"]
 
@@ -78,7 +78,7 @@ class Inputs:
         if container == "numpy":
             # An array would lose the codes of a categorical column, which a booster reads.
             has_categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
-            return frame.set_axis(range(frame.shape[1]), axis=1) if has_categories else _as_array(frame)
+            return frame.set_axis(range(frame.shape[1]), axis=1) if has_categories else to_array(frame)
         return frame if container == "pandas" else from_pandas(frame, container)
 
 
@@ -103,15 +103,6 @@ def by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
     joined = {" ".join(map(str, column)): column for column in listed if isinstance(column, tuple)}
     underscored = {str(column).replace(" ", "_"): column for column in listed}
     return joined | underscored | {str(column): column for column in listed}
-
-
-def _as_array(frame: pd.DataFrame) -> Any:
-    """A nullable column would make it an array of objects, with a missing value that models do not know."""
-    array = frame.to_numpy(copy=True)
-    if array.dtype != object:
-        return array
-    are_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
-    return frame.to_numpy(dtype=np.float64 if are_numbers else object, copy=True, na_value=np.nan)
 
 
 def _match(model: Any, names: list[Hashable], columns: Sequence[Hashable]) -> list[Hashable | None]:

@@ -16,6 +16,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 from cfsolve.support.compat import frame_from_blocks
+from cfsolve.support.tables import to_array
 
 Points = NDArray[np.float64]
 
@@ -99,7 +100,7 @@ class Layout:
         is_one_block = not self.levels and not self.boxings and len(self.numeric_blocks) == 1
         if is_one_block and isinstance(self.numeric_blocks[0][0], np.dtype):
             return points.astype(self.numeric_blocks[0][0])
-        return self.frame(points).to_numpy(copy=True, na_value=np.nan)
+        return to_array(self.frame(points))
 
     def value(self, f: int, entry: float) -> Any:
         """What the user would call a point's entry for feature `f`."""

@@ -57,6 +57,15 @@ def from_pandas(frame: pd.DataFrame, library: str) -> Any:
     return import_module("polars").from_arrow(table) if library == "polars" else table
 
 
+def to_array(frame: pd.DataFrame) -> Any:
+    """The frame as a new array with NaN for every missing value, since models do not know those of pandas."""
+    array = frame.to_numpy(copy=True)
+    if array.dtype != object:
+        return array
+    are_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
+    return frame.to_numpy(dtype=np.float64 if are_numbers else object, copy=True, na_value=np.nan)
+
+
 def _from_columns(columns: Mapping[Hashable, Any]) -> Any:
     """The mapping as a frame, if its values are sequences of one length."""
     converted = {name: to_pandas(column) for name, column in columns.items()}
