@@ -28,6 +28,18 @@ _FEW_TIES = 4
 _OTHER_ROWS = 8
 
 
+class MarginTarget(NamedTuple):
+    """A class leads its strongest rival by `at_least`, or with `avoid` it trails by that much.
+
+    `methods` names the output of each model that is compared. Probabilities are compared by their logarithms.
+    """
+
+    label: Hashable
+    avoid: bool
+    at_least: float
+    methods: tuple[str, ...]
+
+
 class Aim(NamedTuple):
     """What one model must say. A label is a position among its `classes`; without one, the ends limit a number."""
 
@@ -36,11 +48,12 @@ class Aim(NamedTuple):
     avoid: bool = False
     is_probability: bool = False
     ends: tuple[float, float] = (-np.inf, np.inf)
+    margin_of: str = ""  # If the ends limit the label's margin, this is the model's method that gives it.
 
     @property
     def limits_a_number(self) -> bool:
         """Whether the ends decide, and not the predicted class."""
-        return self.label is None or self.is_probability
+        return self.label is None or self.is_probability or bool(self.margin_of)
 
     def is_met_by(self, values: Values, avoided: Indices | int | None = None) -> Flags:
         """Whether each value meets the aim. The values are those that `values_from` gives."""
@@ -51,13 +64,15 @@ class Aim(NamedTuple):
         return values == self.label
 
     def values_from(self, predictor: Predictor, layout: Layout, points: Points) -> Floats:
-        """What the aim is about, for each point: the probability, the number or the position of the class.
+        """What the aim is about, for each point: the probability, the margin, the number or the position of the class.
 
         The last digits of a network's output depend on the batch. Where they decide, the point is asked about alone,
         as the user will ask about the answer.
         """
         if self.is_probability:
             values = predictor.call("predict_proba", layout, points)[:, self.label]
+        elif self.margin_of:
+            values = self._margins(predictor.call(self.margin_of, layout, points).astype(np.float64))
         else:
             values = predictor.predict(layout, points)
         if not self.limits_a_number:
@@ -71,6 +86,14 @@ class Aim(NamedTuple):
                         break  # So many equal values are a plateau, which no batch changes.
                     compared[position] = alone
         return compared
+
+    def _margins(self, outputs: Floats) -> Floats:
+        if self.margin_of == "predict_proba":
+            outputs = np.log(np.maximum(outputs, np.finfo(np.float64).tiny))
+        if outputs.ndim == 1:
+            outputs = np.column_stack([np.zeros(len(outputs)), outputs])
+        margins = outputs[:, self.label] - outputs[:, np.arange(self.classes) != self.label].max(axis=1)
+        return -margins if self.avoid else margins
 
     def _near_ties(self, values: Values) -> Iterator[Indices]:
         """The positions of each value that rounding could put on the other side of an end.
@@ -89,28 +112,29 @@ class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
 
     def __init__(self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None) -> None:
-        predictors = aim_functions(predictors, target)
+        predictors = aim_functions(predictors, target.label if isinstance(target, MarginTarget) else target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
         self.deciding = predictors
         self.target = target
-        self._aims = [_aim(predictor, target) for predictor in predictors]
+        self._aims = [_aim(predictor, target, m) for m, predictor in enumerate(predictors)]
         if plausibility is not None:
             self._aims.append(_aim(self.predictors[-1], INLIER))
         # `read` has a model score each point this many times.
-        self.passes = 1 + any(aim.is_probability for aim in self._aims)
+        self.passes = 1 + any(aim.is_probability or aim.margin_of for aim in self._aims)
         if target is None and any(predictor.classes != predictors[0].classes for predictor in predictors):
             raise CfsolveError("The models have different classes, so 'any other class' is unclear. Name a target.")
 
     def aims(self, avoided: int) -> tuple[Aim, ...]:
         """Each model's aim, for a row whose own class is `avoided`."""
-        return tuple(aim._replace(label=avoided) if aim.avoid else aim for aim in self._aims)
+        return tuple(aim._replace(label=avoided) if aim.avoid and self.target is None else aim for aim in self._aims)
 
     def read(self, layout: Layout, points: Points) -> Readings:
         """The models' predictions, and those scores that the target depends on."""
         readings = self._blank(len(points))
         for m, (predictor, aim) in enumerate(zip(self.predictors, self._aims, strict=True)):
             values = aim.values_from(predictor, layout, points)
-            readings["prediction"][:, m] = predictor.predict(layout, points) if aim.is_probability else values
+            is_prediction = not (aim.is_probability or aim.margin_of)
+            readings["prediction"][:, m] = values if is_prediction else predictor.predict(layout, points)
             if aim.limits_a_number:
                 readings["score"][:, m] = values
         return readings
@@ -185,7 +209,8 @@ class Judge:
             readings["score"][:, 0] = shown
 
 
-def _aim(predictor: Predictor, target: Target) -> Aim:
+def _aim(predictor: Predictor, target: Target, m: int = 0) -> Aim:
+    """What the target asks of model number `m`."""
     classes = predictor.classes
     if isinstance(target, Between):
         if classes is not None:
@@ -200,6 +225,9 @@ def _aim(predictor: Predictor, target: Target) -> Aim:
         )
     if target is None:
         return Aim(0, len(classes), avoid=True)
+    if isinstance(target, MarginTarget):
+        label, ends = _position(target.label, classes), (target.at_least, np.inf)
+        return Aim(label, len(classes), target.avoid, ends=ends, margin_of=target.methods[m])
     if not isinstance(target, Probability):
         return Aim(_position(target, classes), len(classes))
     if not predictor.has_probabilities:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import IsolationForest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
@@ -116,6 +116,14 @@ ROW = {"savings": 0, "income": 0}
 def explainer(accepted, model=None, plausibility=None, **keywords):
     model = (model or DecisionTreeClassifier()).fit(DATA, DATA.eval(accepted))
     return cfsolve.Explainer(model, cfsolve.Schema.infer(DATA, **keywords), plausibility=plausibility)
+
+
+@pytest.mark.parametrize("backend", ["exact", "genetic"])
+@pytest.mark.parametrize("target", [True, None])
+def test_the_closest_row_by_margin_is_the_best_allowed(backend, target):
+    asked = explainer("savings + income > 6", RidgeClassifier(), immutable=["savings"], bounds={"income": (0, 3)})
+    closest = asked.diagnose(ROW, target, backend=backend).closest
+    assert (closest.changes, closest.proved) == ({"income": (0, 3)}, True)
 
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(), LogisticRegression(C=100)])

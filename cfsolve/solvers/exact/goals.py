@@ -63,7 +63,7 @@ def _ways_to_meet(form: Form, model: int, aim: Aim) -> list[list[Inequality]]:
 def _beats(head: Head, aim: Aim, winner: int, loser: int) -> Inequality:
     """One class beats another, by the aim's margin if it asks for one."""
     inequality = head.beats(winner, loser)
-    if aim.ends[0] > -np.inf and inequality.weights.any():
+    if aim.margin_of and inequality.weights.any():
         return Inequality(inequality.weights, aim.ends[0] - 4 * head.epsilon)
     return inequality
 

@@ -60,10 +60,10 @@ def enumerate_near_ties(row: OpenRow, clock: Clock) -> float:
             batch = batch[row.targets.accepts(problem.points(batch))]
         for indices in batch:
             row.offer(indices)
+        if len(listed) == 1 and may_be_valid and not incumbent.found[0]:
+            _offer_a_safer_plan(row, errors[0])
         if not goes_on or is_settled(incumbent.cost[0], bound):
             return min(bound, incumbent.cost[0])
-        if len(listed) == 1 and not incumbent.found[0]:
-            _offer_a_safer_plan(row, errors[0])
 
 
 def _offer_a_safer_plan(row: OpenRow, errors: Floats) -> None:
