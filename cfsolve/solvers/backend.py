@@ -151,7 +151,7 @@ class RowClocks:
         """Return the same clocks, not copies, for some of the rows."""
         return RowClocks(self._seconds, self.watch, self._rows[rows])
 
-    def charge(self, seconds: Floats) -> None:
+    def charge(self, seconds: NDArray[np.floating]) -> None:
         self._seconds[self._rows] -= seconds
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Checks plans against what the schema's features declare, and not against the `Moves` that the solvers work from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,9 @@ def _permits_numbers(feature: Numeric, old: Floats, new: Floats) -> Flags:
     return permitted & feature.mutable
 
 
-def _permits_levels(feature: Feature, levels: Any, old: Floats, new: Floats) -> list[bool]:
-    changes = list(zip(old.tolist(), new.tolist(), strict=True))
-    verdicts = {
-        (before, after): 0 <= after < len(levels) and feature.permits(levels[int(before)], levels[int(after)])
-        for before, after in set(changes)
-    }
+def _permits_levels(feature: Feature, levels: Sequence[Any], old: Floats, new: Floats) -> list[bool]:
+    changes = list(zip(old.astype(int).tolist(), new.astype(int).tolist(), strict=True))
+    verdicts = {(own, code): feature.permits(levels[own], levels[code]) for own, code in set(changes)}
     return [verdicts[change] for change in changes]
 
 

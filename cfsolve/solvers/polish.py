@@ -18,23 +18,20 @@ FILL_TRIALS = _FILLS_PER_ROUND * _FILL_ROUNDS  # the most rows that are scored t
 _ROUNDING = 1e-8  # more than the share by which a solver's exact bound may be off
 
 Works = Callable[[Points, Indices], Flags]  # whether each point meets the target of its row
+NearTies = Callable[[RowTargets, Points], Flags]
 
 
-def finish(
-    problems: Problems,
-    incumbents: Incumbents,
-    judge: Judge,
-    near_ties: Callable[[RowTargets, Points], Flags] | None = None,
-) -> None:
+def finish(problems: Problems, incumbents: Incumbents, judge: Judge, near_ties: NearTies | None = None) -> None:
     """Tidy the incumbents in place. `near_ties` picks the points that the model must also accept one at a time."""
     layout, confirmed = problems.layout, incumbents.points.copy()
 
     def targets_of(rows: Indices) -> RowTargets:
         return RowTargets(judge, layout, judge.avoided(incumbents.before[rows]))
 
-    polisher = Polisher(
-        problems, incumbents.points, lambda points, rows: targets_of(rows).meets(judge.try_to_read(layout, points))
-    )
+    def works(points: Points, rows: Indices) -> Flags:
+        return targets_of(rows).meets(judge.try_to_read(layout, points))
+
+    polisher = Polisher(problems, incumbents.points, works)
     polisher.centre_fills(~incumbents.centred)
     polisher.undo_changes(incumbents)
     rows = np.flatnonzero(differs(incumbents.points, confirmed).any(axis=1))

@@ -10,7 +10,6 @@ from cfsolve.models.judge import Aim, Judge
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import Problems
-from cfsolve.problem.target import as_compared
 from cfsolve.solvers.backend import Effort, RowClocks
 from cfsolve.solvers.polish import FILL_TRIALS
 from cfsolve.support.arrays import Flags, Floats, Indices
@@ -112,19 +111,15 @@ class Scorer:
 
 
 def _is_guided(predictor: Predictor, aim: Aim) -> bool:
-    return aim.label is not None and not aim.is_probability and predictor.has_outputs
+    return not aim.limits_a_number and predictor.has_outputs
 
 
 def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
-    if label is not None and not aim.is_probability:
-        met = (predictor.predict(layout, points) == label) != aim.avoid
+    values = aim.values_from(predictor, layout, points)
+    met = aim.is_met_by(values, label)
+    if not aim.limits_a_number:
         return met, 1.0 - met
-    if aim.is_probability:
-        values = as_compared(predictor.call("predict_proba", layout, points)[:, label], aim.ends)
-    else:
-        values = as_compared(predictor.predict(layout, points), aim.ends)
     _refuse_nan(values)
-    met = (aim.ends[0] <= values) & (values <= aim.ends[1])
     nearest = np.clip(values, *aim.ends)
     if aim.is_probability:
         return met, np.abs(_log(values) - _log(1 - values) - _log(nearest) + _log(1 - nearest))
