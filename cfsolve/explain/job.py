@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError, UnsupportedModelError
-from cfsolve.models.judge import Judge
+from cfsolve.models.judge import Judge, MarginTarget
 from cfsolve.models.predictor import ModelCallError
 from cfsolve.models.recheck import COPIES, evaluations_for, require_accepted
 from cfsolve.problem.layout import Layout, differs
@@ -113,6 +113,8 @@ class Job:
         One row of a model that was read is spared this, since a second call would double its time. Such a model
         is its library's own code, is not random, and has just accepted the very frame that the result holds.
         """
+        if isinstance(self.judge.target, MarginTarget):
+            return  # such a plan only shows how close a row can get, and no model is said to accept it
         is_black_box = self.backend.solved_by == "genetic"
         if is_black_box or len(rows) > 1:
             copies = self._copies if is_black_box else 1
