@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cfsolve.errors import CfsolveError
 from cfsolve.results.base import ResultBase
@@ -52,7 +51,7 @@ def _check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[H
 
 def _worded(feature: Feature, old: Any, new: Any) -> WordedChange:
     name, wanted = _name(feature), _value(feature, new)
-    if any(map(pd.isna, old if isinstance(feature, Group) else [old])):
+    if feature.is_missing(old):
         return WordedChange("fill", name, "", wanted)
     if isinstance(feature, Numeric):
         return WordedChange(

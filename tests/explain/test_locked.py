@@ -38,3 +38,8 @@ def test_a_diagnosis_does_not_say_that_nothing_blocks(explainer):
     assert diagnosis.to_frame()["locked"].tolist() == ["since"]
     assert NOTE in str(diagnosis)
     assert "Blocking: perhaps a locked column" in str(diagnosis)
+
+
+def test_an_audit_names_it(explainer):
+    audit = cfsolve.audit(explainer, DATA, "side", target=True, k=1, progress=False)
+    assert any("since" in finding and "No plan could change" in finding for finding in audit.findings)

@@ -96,14 +96,17 @@ class AuditTables:
 
     @cached_property
     def _fills(self) -> Flags:
-        """Which rows have a plan that fills in a missing value."""
+        """Which rows have a plan that fills in a missing value or a special code."""
         table, changed = self.record.table, self.record.result_arrays[MAIN].changed
         fills = np.zeros(len(table), dtype=np.bool_)
         for f, feature in enumerate(self.question.schema.features):
             if feature.fillable and isinstance(feature, Numeric):
-                fills |= changed[:, f] & np.isnan(as_numbers(table[feature.name]))
+                numbers = as_numbers(table[feature.name])
+                fills |= changed[:, f] & (np.isnan(numbers) | np.isin(numbers, feature.special))
             elif feature.fillable:
-                fills |= changed[:, f] & table[list(feature.columns)].isna().any(axis=1).to_numpy()
+                for part in getattr(feature, "members", [feature]):
+                    column = table[part.name]
+                    fills |= changed[:, f] & (column.isna() | column.isin(part.special)).to_numpy(dtype=np.bool_)
         return fills
 
     @cached_property

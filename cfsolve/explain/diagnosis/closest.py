@@ -1,4 +1,4 @@
-"""The best score that a row can reach, by bisection on how far the target is eased."""
+"""Finds the best score that a row can reach, by bisection on how far the target is eased."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -14,19 +14,43 @@ from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.results.result import Result
 
-_TOLERANCE = 1e-6  # relative to the score, where that is above 1
+_TOLERANCE = 1e-6  # This is relative to the score, where that is above 1.
 
 
 class Closest(float):
-    """The best score. It is a number, and also knows the row that has it and whether it was proved best."""
+    """The best score that a row can reach, as `Diagnosis.closest` gives it. It is a float with some attributes.
+
+    Attributes
+    ----------
+    proved : bool
+        Whether no allowed plan does better.
+    by_lead : bool
+        Whether the plan was chosen for its class's margin over the strongest rival, and not for this score.
+    changes : dict
+        The plan that has the score, as `{feature: (old, new)}`.
+    counterfactual : pandas.DataFrame
+        The changed row.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = cfsolve.make_loans()
+    >>> X = X[["income", "debt_payments", "savings"]]
+    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+    >>> closest = explainer.restrict(mutable=[]).diagnose(row, "approved").closest
+    >>> closest < 0.5, closest.proved, closest.changes
+    (True, True, {})
+    """
 
     proved: bool
-    by_lead: bool  # whether the row was chosen for its class's lead over the strongest rival, and not for this score
+    by_lead: bool
     changes: dict[Hashable, tuple[Any, Any]]
     counterfactual: pd.DataFrame
 
     @classmethod
     def of(cls, score: float, result: Result, proved: bool, by_lead: bool) -> Self:
+        """Return the score with the plan of this result."""
         closest = cls(score)
         closest.by_lead = by_lead
         closest.proved, closest.changes, closest.counterfactual = proved, result.changes, result.counterfactual
@@ -34,6 +58,7 @@ class Closest(float):
 
     @property
     def score(self) -> float:
+        """The score as a plain float."""
         return float(self)
 
 
