@@ -21,6 +21,7 @@ _FORMS = {
     "choices": "NAME=A,B",
     "groups": "NAME=A,B",
     "ordinal": "NAME=A,B,C",
+    "special": "NAME=A,B",
     "transitions": "NAME=FROM:A,B",
 }
 
@@ -104,7 +105,7 @@ class _Parser:
             return tuple(end.strip() or None for end in text.split(":"))
         if keyword == "groups":
             return _items(text, self._names)
-        if keyword in ("choices", "ordinal"):
+        if keyword in ("choices", "ordinal", "special"):
             return _items(text, Spellings(self._values_of(name)))
         return self._transition(name, text) if keyword == "transitions" else text
 

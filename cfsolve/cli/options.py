@@ -124,6 +124,9 @@ class Restrictions:
         Texts, Option("--rule", "--rules", metavar="RULE", help='A rule, such as "debt <= 0.4 * income".')
     ] = None
     fillable: Annotated[Texts, _names(help="Features whose missing values may be filled in.")] = None
+    special: Annotated[
+        Texts, Option(metavar="NAME=A,B", help="Codes that stand for no value, such as inquiries=-7,-9.")
+    ] = None
     categorical: Annotated[Texts, _names(help="Columns whose numbers are codes.")] = None
     ordinal: Annotated[Texts, Option(metavar="NAME=A,B,C", help="A feature's levels, lowest first.")] = None
     groups: Annotated[

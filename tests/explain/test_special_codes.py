@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
+from cfsolve.cli.keywords import infer_schema
+from cfsolve.cli.options import Restrictions
 from tests.cases import GROUPS, Case, fit, mixed_data, with_missing, xgboost
 from tests.oracle import assert_matches
 from tests.solvers.rule_cases import RULES
@@ -109,3 +111,8 @@ def test_letters_and_comparisons_treat_a_code_as_no_value():
     comparison = cfsolve.compare(explainer, rows, target=True, k=1, candidates=rows.assign(inquiries=[-9, 5, 6, 6]))
     assert comparison.to_frame()["verdict"].tolist() == ["not_allowed", "not_allowed", "optimal", "optimal"]
     assert comparison.to_frame()["cost"].tolist()[2:] == pytest.approx([6 / 8, 1])
+
+
+@pytest.mark.parametrize(("option", "codes"), [("inquiries=-9, 5,99", (-9, 5, 99)), ("inquiries=", ())])
+def test_the_command_line_names_codes(option, codes):
+    assert infer_schema(COUNTS, Restrictions(special=[option]))["inquiries"].special == codes

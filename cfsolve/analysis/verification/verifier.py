@@ -128,7 +128,7 @@ class Verifier:
         if rows is not None and not self._holds(rows):
             self.fail(["the rows given are not those of the record"])
         try:
-            cost = header.questions[MAIN].cost
+            cost: Any = header.questions[MAIN].cost
             main = Explainer(self._model, header.schema, cost, classes=header.classes, plausibility=self._plausibility)
             if main.schema != header.schema:
                 raise CfsolveError("It takes other columns.")
