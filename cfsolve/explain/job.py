@@ -1,6 +1,7 @@
 """A validated question with all that it takes to answer it: hands rows to a backend and checks the answers."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -20,7 +21,6 @@ from cfsolve.results.result import Result, build_results
 from cfsolve.solvers.backend import Backend, Effort, Incumbents
 from cfsolve.solvers.check import confirm
 from cfsolve.solvers.threads import LARGEST_CHUNK, map_chunks, workers_are_threads
-from cfsolve.support.arrays import Indices
 from cfsolve.support.halving import by_halves
 
 _LEAST_CHUNK = 64  # between threads, which take turns with the model: smaller ones only add calls of it
@@ -55,12 +55,11 @@ class Job:
 
     def solve(self, rows: Rows) -> list[Result]:
         """Solve and check the rows. A fault of cfsolve's own leaves its row `unknown`, and takes no other with it."""
+        with suppress(_FaultError):
+            return self._solve(rows)
         results: list[Result] = []
-
-        def solve_some(positions: Indices) -> list[Result]:
-            return self._solve(rows if len(positions) == len(rows) else rows.take(positions))
-
-        for positions, outcome in by_halves(solve_some, np.arange(len(rows)), _FaultError):
+        outcomes = by_halves(lambda some: self._solve(rows.take(some)), np.arange(len(rows)), _FaultError)
+        for positions, outcome in outcomes:
             results += self._give_up(rows.take(positions), outcome) if isinstance(outcome, _FaultError) else outcome
         return results
 

@@ -53,7 +53,7 @@ class Result(ResultBase):
     solved_by : str
         One of "search", "cpsat", "genetic" and "enumeration".
     evaluations : int
-        The number of rows that a black-box search had the model score.
+        The number of rows that a black-box search had the model score, without those that tidy and recheck its answer.
 
     Examples
     --------
