@@ -1,0 +1,119 @@
+"""Small tables of awkward columns, restrictions on them, and the shapes in which users pass a row."""
+
+from collections import namedtuple
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+ROWS = 120
+
+# A numeric column holds the multiples of a step, from some multiple on: dtype, step, first multiple.
+GRIDS = [
+    ("int64", "1", 0),
+    ("int64", "1", -3),
+    ("int64", "500", 2),
+    ("int64", "1", 2**24 - 3),
+    ("int64", "100000007", 1),
+    ("int32", "3", 5),
+    ("int8", "15", -4),
+    ("uint8", "30", 0),
+    ("float64", "0.1", 0),
+    ("float64", "0.1", -4),
+    ("float64", "0.01", 1),
+    ("float64", "2500", 4),
+    ("float64", "0.000001", 1),
+    ("float64", "0.001", 40600),
+    ("float32", "0.1", 1),
+    ("float32", "0.25", -3),
+    ("float32", "0.001", 40600),
+    ("Int64", "2", 0),
+    ("Float64", "0.5", 1),
+]
+CATEGORIES = [["clerk", "cook", "nurse", "sales"], ["b", "a", "c"], ["é", "Z", "10"]]
+
+
+class Table(NamedTuple):
+    data: pd.DataFrame
+    steps: dict
+
+    @property
+    def numbers(self):
+        return list(self.steps)
+
+    @property
+    def others(self):
+        return [name for name in self.data if name not in self.steps]
+
+
+def table(chance, with_categories, with_missing):
+    columns, steps = {}, {}
+    for name in "abc"[: chance.whole(2, 3)]:
+        dtype, step, first = chance.pick(*GRIDS)
+        values = [
+            float(Decimal(step) * (first + i)) for i in chance.numpy.integers(0, chance.whole(3, 8), ROWS).tolist()
+        ]
+        columns[name] = pd.Series(values).astype(dtype)
+        steps[name] = int(step) if step.isdigit() else float(step)
+        if with_missing and dtype.startswith("float") and chance.happens(0.6):
+            columns[name] = columns[name].mask(chance.numpy.random(ROWS) < 0.15)
+    for name in "pq"[: chance.whole(1, 2) if with_categories else 0]:
+        names = chance.pick(*CATEGORIES)
+        values = pd.Series(chance.numpy.choice(names, ROWS).tolist())
+        dtypes = values.dtype, object, "category", pd.CategoricalDtype(names), pd.CategoricalDtype(names, ordered=True)
+        columns[name] = values.astype(chance.pick(*dtypes))
+    order = chance.numpy.permutation(list(columns)).tolist()
+    return Table(pd.DataFrame(columns)[order], steps)
+
+
+def scores(chance, data):
+    """A noisy score that rises with some columns and waves with others."""
+    values = pd.get_dummies(data).astype(float)
+    values = ((values - values.mean()) / values.std().replace(0, 1)).fillna(1.5).to_numpy()
+    linear, wavy = chance.numpy.normal(size=(2, values.shape[1]))
+    score = values @ linear + np.sin(2 * values) @ wavy + chance.numpy.normal(size=len(data)) * chance.pick(0.1, 1)
+    return score / score.std()
+
+
+def restrictions(chance, table):
+    """Keywords for `Schema.infer`, which the oracle takes too."""
+    first, second = chance.numpy.permutation(table.numbers).tolist()[:2]
+    low, high = table.data[first].min(), table.data[first].max()
+    wider = tuple(
+        float(Decimal(str(end)) + side * Decimal(str(table.steps[first]))) for end, side in [(low, 0), (high, 2)]
+    )
+    optional = {
+        "immutable": [chance.pick(*table.data)],
+        "increase_only": [first],
+        "decrease_only": [second],
+        "max_change": {second: 2 * table.steps[second]},
+        "weights": {name: chance.pick(0.1, 1, 3) for name in table.data},
+        "fillable": [name for name in table.data if table.data[name].isna().any()],
+        "cost": chance.pick("mad", "percentile", "certifai"),
+    }
+    if table.data[first].dtype.itemsize > 1:
+        optional["bounds"] = {first: wider}
+    chosen = {name: value for name, value in optional.items() if chance.happens(0.6 if name == "fillable" else 0.25)}
+    for name in chosen.get("immutable", ()):
+        chosen["fillable"] = [each for each in chosen.get("fillable", ()) if each != name]
+    return chosen | {"steps": table.steps}
+
+
+def as_users_pass_it(chance, row):
+    """A one-row frame as some other object that holds the same named values, in another order."""
+    shuffled = row[chance.numpy.permutation(row.columns).tolist()]
+    values = {name: shuffled[name].iloc[0] for name in shuffled}
+    shapes = {
+        "frame": lambda: row,
+        "shuffled frame": lambda: shuffled.assign(unused="x"),
+        "series": lambda: pd.Series(values, dtype=object),
+        "dict": lambda: values,
+        "namedtuple": lambda: namedtuple("Row", values)(**values),
+        "arrow": lambda: pa.Table.from_pandas(shuffled, preserve_index=False),
+        "polars": lambda: pl.from_pandas(shuffled),
+    }
+    name = chance.pick("frame", *shapes)
+    return name, shapes[name]()
