@@ -64,7 +64,8 @@ class InputDomain:
         if f in layout.levels:
             alone |= (risks & _MISSING).any(axis=0)
         # A step may take NaN and refuse the gap of a nullable dtype.
-        kind = None if f in layout.levels else str(layout.dtypes[layout.features[f].name])
+        name = layout.features[f].name
+        kind = None if f in layout.levels else str(layout.boxings.get(name, layout.dtypes[name]))
         for i in np.flatnonzero(alone | risks.any(axis=0)).tolist():
             reasons = frozenset((guard.name, why) for guard, why in zip(guards, risks[:, i], strict=True) if why)
             yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else reasons)
