@@ -40,10 +40,10 @@ def test_a_fill_is_the_nearest_to_the_median_that_works(name, backend):
 
 
 def test_a_proved_fill_takes_one_call_of_the_model(monkeypatch):
-    model, explainer = lender(MODELS["tree"])
-    row, predict, calls = {"income": np.nan, "debt": 3}, model.predict, []
+    _, explainer = lender(MODELS["tree"])
+    row, transform, calls = {"income": np.nan, "debt": 3}, SimpleImputer.transform, []
     explainer.explain(row, True)
-    monkeypatch.setattr(model, "predict", lambda rows: calls.append(len(rows)) or predict(rows))
+    monkeypatch.setattr(SimpleImputer, "transform", lambda step, rows: calls.append(len(rows)) or transform(step, rows))
     assert explainer.explain(row, True).changes["income"][1] > 4000
     assert calls == [2]
 
