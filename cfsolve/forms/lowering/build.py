@@ -15,7 +15,7 @@ from cfsolve.forms.lowering.domain import numeric_dtypes
 from cfsolve.forms.lowering.parity import check_parity
 from cfsolve.forms.lowering.ranges import level_probes, usable_levels
 from cfsolve.forms.lowering.terms import TermBuilder, float64_error
-from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.forms.lowering.traced_model import TracedMember, TracedModel, members_of
 from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout
@@ -69,10 +69,10 @@ class _Family:
 
     @_refusing_surprises()
     def __init__(self, models: Sequence[TracedModel], layout: Layout) -> None:
-        self._models, self._layout = models, layout
-        self._read = {f for traced in models for f in traced.features(layout).tolist()}
-        self._edges = [0, *accumulate(len(traced.parsed.base) for traced in models)]
-        self._error = np.concatenate([_constant_error(traced) for traced in models])
+        self._models, self._members, self._layout = models, members_of(models), layout
+        self._read = {f for member in self._members for f in member.features(layout).tolist()}
+        self._edges = [0, *accumulate(len(member.parsed.base) for member in self._members)]
+        self._error = np.concatenate([_constant_error(member) for member in self._members])
         self._by_extras: Memo[Form] = Memo(256)
         self._by_effect: Memo[Form] = Memo(32)
         with np.errstate(invalid="ignore"):  # Some trees take infinite columns.
@@ -99,19 +99,20 @@ class _Family:
         """Summarise what the estimators see of the unseen categories. Most look alike, and so share a form."""
         usable, base = usable_levels(layout, self._models), self._trees.base
         codes = {f: level_probes(usable[f], base[f])[-len(layout.extras[f]) :] for f in features}
-        seen = [traced.probe(layout, base, codes).fingerprint() for traced in self._models]
+        seen = [member.probe(layout, base, codes).fingerprint() for member in self._members]
         return *seen, *(usable[f].tobytes() for f in features)
 
     @_refusing_surprises()
     def _build(self, layout: Layout) -> Form:
-        estimators = [traced.parsed for traced in self._models]
+        estimators = [member.parsed for member in self._members]
+        edges = pairwise([0, *accumulate(traced.score_count for traced in self._models)])
         return Form(
             np.concatenate([parsed.base for parsed in estimators]),
             self._error,
             *self._trees.build(layout),
             partial(self._build_terms, layout),
             any(parsed.coefficients is not None for parsed in estimators),
-            [(head, slice(*edges)) for head, edges in zip(self._heads, pairwise(self._edges), strict=True)],
+            [(head, slice(*ends)) for head, ends in zip(self._heads, edges, strict=True)],
             self._samples,
         )
 
@@ -132,11 +133,11 @@ def _refuse_half_precision(layout: Layout) -> None:
             )
 
 
-def _constant_error(traced: TracedModel) -> Floats:
+def _constant_error(member: TracedMember) -> Floats:
     """Bound the error of the base and the trees.
 
     A linear model adds its intercept last, or else says in `extra_error` what it loses.
     """
-    parsed = traced.parsed
-    summing = 0.0 if parsed.coefficients is None else float64_error(traced)
+    parsed = member.parsed
+    summing = 0.0 if parsed.coefficients is None else float64_error(member)
     return parsed.tree_error() + summing * np.abs(parsed.base)

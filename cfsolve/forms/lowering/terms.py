@@ -17,7 +17,7 @@ from cfsolve.forms.lowering import piecewise
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.probing import ProbedColumns
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
-from cfsolve.forms.lowering.traced_model import TracedModel, refuse_misread_steps
+from cfsolve.forms.lowering.traced_model import TracedMember, TracedModel, members_of, refuse_misread_steps
 from cfsolve.problem.layout import Layout
 from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats
@@ -29,21 +29,21 @@ _UNDERFLOW = 2.0**-120  # A smaller result is rounded no worse than one of this 
 _FLOAT64_ERROR = 2.0**-49  # This is allowed for each rounding, and is generous so as to cover the solvers' own sums.
 
 
-def float64_error(traced: TracedModel) -> float:
+def float64_error(member: TracedMember) -> float:
     """Bound the error of adding up a linear score in float64, relative to the sum of its terms' sizes."""
-    return (len(traced.lineages) + _EXTRA_ROUNDINGS) * _FLOAT64_ERROR
+    return (len(member.lineages) + _EXTRA_ROUNDINGS) * _FLOAT64_ERROR
 
 
-def _relative_error(traced: TracedModel) -> float:
+def _relative_error(member: TracedMember) -> float:
     """Bound the same error in the model's own precision, in whatever order it adds.
 
     A term is rounded when its column is cast, when it is multiplied, and once for each other term that is not zero,
     the intercept included. One more rounding covers the terms' own errors.
     """
-    coefficients = traced.parsed.coefficients
-    if coefficients is None or traced.parsed.precision is not np.float32:
-        return float64_error(traced)
-    return float64_error(traced) + _compounded((int(np.count_nonzero(coefficients, axis=1).max()) + 3) * 2.0**-24)
+    coefficients = member.parsed.coefficients
+    if coefficients is None or member.parsed.precision is not np.float32:
+        return float64_error(member)
+    return float64_error(member) + _compounded((int(np.count_nonzero(coefficients, axis=1).max()) + 3) * 2.0**-24)
 
 
 def _compounded(errors: float) -> float:
@@ -67,14 +67,14 @@ class TermBuilder:
     def __init__(
         self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int], score_count: int
     ) -> None:
-        self._models = models
+        self._models, self._members = models, members_of(models)
         self._weights = {
-            traced: _weights(traced.parsed.coefficients, traced.parsed.coefficient_errors, first, score_count)
-            for traced, first in zip(models, first_scores, strict=True)
-            if traced.parsed.coefficients is not None
+            member: _weights(member.parsed.coefficients, member.parsed.coefficient_errors, first, score_count)
+            for member, first in zip(self._members, first_scores, strict=True)
+            if member.parsed.coefficients is not None
         }
-        cuts = [traced.raw_cuts(layout, {}) for traced in models] + [
-            _run_cuts(layout, traced) for traced in self._weights
+        cuts = [member.raw_cuts(layout, {}) for member in self._members] + [
+            _run_cuts(layout, member) for member in self._weights
         ]
         self._ranges = split_ranges(layout, models, cuts)
         levels = usable_levels(layout, models)
@@ -82,8 +82,8 @@ class TermBuilder:
         numeric_cells = sum(len(ranges.upper) + 1 for ranges in self._ranges.values())
         self._straight, self._secants = np.zeros((2, 4, numeric_cells, score_count))
         self._curves: list[CurvedTerm] = []
-        for traced in self._weights:
-            self._add_numbers(layout, traced)
+        for member in self._weights:
+            self._add_numbers(layout, member)
 
     def build(self, layout: Layout) -> Terms:
         """Add the constants for the levels of one layout, and return its terms."""
@@ -92,18 +92,18 @@ class TermBuilder:
         padding = (0, 0), (0, len(cells.upper) - self._straight.shape[1]), (0, 0)
         straight = np.pad(self._straight, padding)
         codes = {f: level_probes(usable, self._base[f]) for f, usable in levels.items()}
-        for traced in self._weights:
-            self._add_constants(straight, cells, layout, traced, traced.probe(layout, self._base, codes))
+        for member in self._weights:
+            self._add_constants(straight, cells, layout, member, member.probe(layout, self._base, codes))
         terms = Terms(cells, *(straight + np.pad(self._secants, padding)))
         terms.straight, terms.curves = straight, self._curves
         return terms
 
     def _add_constants(
-        self, lines: Floats, cells: Cells, layout: Layout, traced: TracedModel, probed: ProbedColumns
+        self, lines: Floats, cells: Cells, layout: Layout, member: TracedMember, probed: ProbedColumns
     ) -> None:
         """Add the columns that have one value in each cell of their feature."""
-        (coefficients, unit_errors), features = self._weights[traced], traced.features(layout)
-        unit_errors = unit_errors + _relative_error(traced) * np.abs(coefficients)
+        (coefficients, unit_errors), features = self._weights[member], member.features(layout)
+        unit_errors = unit_errors + _relative_error(member) * np.abs(coefficients)
         usual, (rows, columns, values) = probed.usual, probed.unusual
         places = cells.axes["start"][features[columns]] + rows, columns
         order = np.argsort(cells.axes["start"])
@@ -117,37 +117,37 @@ class TermBuilder:
         lines[_INTERCEPT] += total(usual, values - usual[columns], coefficients)
         lines[_ERROR] += total(np.abs(usual), np.abs(values) - np.abs(usual[columns]), unit_errors)
         # The way round by the usual values has roundings of its own.
-        detour = float64_error(traced) * (np.abs(coefficients) + unit_errors)
+        detour = float64_error(member) * (np.abs(coefficients) + unit_errors)
         lines[_ERROR] += total(np.abs(usual), np.zeros(len(values)), detour)
 
-    def _add_numbers(self, layout: Layout, traced: TracedModel) -> None:
-        """Add every column of one model that comes from a numeric feature."""
-        features, flat = traced.features(layout), np.array([lineage.is_flat for lineage in traced.lineages])
+    def _add_numbers(self, layout: Layout, member: TracedMember) -> None:
+        """Add every column of one member that comes from a numeric feature."""
+        features, flat = member.features(layout), np.array([lineage.is_flat for lineage in member.lineages])
         probes = {f: self._probes(layout, f) for f in np.unique(features).tolist() if f in self._ranges}
         # Unusable ranges and refused gaps are probed at the base, since any number will do for them.
         gaps = self._base.copy()
-        gaps[list(traced.takes_missing(layout))] = np.nan
+        gaps[list(member.model.takes_missing(layout))] = np.nan
 
         def probe(rows: int | slice, columns: Flags) -> ProbedColumns:
-            return traced.probe(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)
+            return member.probe(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)
 
         if flat[np.isin(features, list(probes))].any():
             at_lower, at_upper = probe(0, flat), probe(1, flat)
             _require_steady(at_lower, at_upper, [layout.features[f] for f in features])
-            self._add_constants(self._straight, self._cells, layout, traced, at_lower)
-        self._add_lines(layout, traced, probes, probe(slice(None), ~flat))
+            self._add_constants(self._straight, self._cells, layout, member, at_lower)
+        self._add_lines(layout, member, probes, probe(slice(None), ~flat))
 
     def _add_lines(
-        self, layout: Layout, traced: TracedModel, probes: Mapping[int, Floats], probed: ProbedColumns
+        self, layout: Layout, member: TracedMember, probes: Mapping[int, Floats], probed: ProbedColumns
     ) -> None:
         """Add the columns that vary within a range, as straight lines or as secants."""
         features, summing, precisions = (
-            traced.features(layout).tolist(),
-            _relative_error(traced),
-            traced.precisions(layout),
+            member.features(layout).tolist(),
+            _relative_error(member),
+            member.precisions(layout),
         )
         for column in np.flatnonzero(probed.lengths).tolist():
-            f, lineage, weight = features[column], traced.lineages[column], self._weights[traced].of(column)
+            f, lineage, weight = features[column], member.lineages[column], self._weights[member].of(column)
             feature, inputs, values = layout.features[f], probes[f], probed[column]
             outputs = values[1:].reshape(inputs.shape)
             assert isinstance(feature, Numeric)
@@ -190,20 +190,20 @@ class TermBuilder:
         return np.where(ranges.usable, ends, self._base[f])
 
 
-def _run_cuts(layout: Layout, traced: TracedModel) -> dict[int, list[Floats]]:
+def _run_cuts(layout: Layout, member: TracedMember) -> dict[int, list[Floats]]:
     """Return, by feature, the cuts between the secants of its curved columns."""
     cuts: dict[int, list[Floats]] = {}
-    for lineage, f in zip(traced.lineages, traced.features(layout).tolist(), strict=True):
+    for lineage, f in zip(member.lineages, member.features(layout).tolist(), strict=True):
         feature = layout.features[f]
         if isinstance(feature, Numeric) and lineage.is_curved:
             cuts.setdefault(f, []).append(
-                feature.grid.values(piecewise.run_ends(lineage, feature, traced.precisions(layout)))
+                feature.grid.values(piecewise.run_ends(lineage, feature, member.precisions(layout)))
             )
     return cuts
 
 
 def _weights(coefficients: Floats, errors: Floats | float, first_score: int, score_count: int) -> _Weight:
-    """Place one model's coefficients among the scores of all the models."""
+    """Place one member's coefficients among the scores of all the models."""
     both = np.zeros((2, score_count, coefficients.shape[1]))
     own = slice(first_score, first_score + len(coefficients))
     both[0, own], both[1, own] = coefficients, errors

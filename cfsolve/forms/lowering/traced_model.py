@@ -1,6 +1,6 @@
-"""A model is traced by parsing its estimator, and following each raw column through the steps to it."""
+"""A model is traced by parsing its estimators, and following each raw column through the steps to them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
@@ -14,6 +14,7 @@ from cfsolve.forms.ir.transforms import Guard, Lineage, Precision, preimage_cuts
 from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
 from cfsolve.forms.readers import read
+from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.steps import trace
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.turns import quietly
@@ -29,56 +30,85 @@ _WOBBLE = 64  # A computed curve may fail to be monotone within this many units 
 
 
 class TracedModel:
-    """This is one of the user's models, as a parsed estimator and the lineage of each of its columns."""
+    """This is one of the user's models, as its members and the values that it takes. Only a blend has several."""
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
-        self.steps, self.parsed, self._wrappers = read(predictor.model)
-        guards: list[Guard] = []
-        lineages = [Lineage(source) for source in predictor.sources]
-        for step in self.steps:
-            lineages = trace(step, lineages, guards)
-        own_transforms = self.parsed.column_transforms
-        guards += [Guard(lineage, ("estimator", j in own_transforms)) for j, lineage in enumerate(lineages)]
-        self.lineages = [
-            lineage.then(*own_transforms.get(j, ()), *self.parsed.transforms) for j, lineage in enumerate(lineages)
-        ]
-        self._domain = InputDomain(predictor, guards)
-        self._guarded = list(dict.fromkeys(guard.lineage for guard in guards))
-        self._curved = any(transform.curved for lineage in self._guarded for transform in lineage.transforms)
-        self._breaks: Memo[Floats] = Memo(65536)
+        self._parsed = read(predictor.model)
+        self.members = [TracedMember(self, steps, parsed) for steps, parsed in self._parsed.members()]
+        self.score_count = self._parsed.score_count
+        # Only the whole model can be asked about a value, so the reasons of all members are weighed together.
+        self._domain = InputDomain(predictor, [guard for member in self.members for guard in member.guards])
+        self._curved = any(member.is_curved for member in self.members)
         self._taken_levels: Memo[Taken] = Memo(32)
         self._taken_gaps: Memo[frozenset[int]] = Memo(4)
 
     def head(self, layout: Layout, point: Points) -> Head:
         """Return the whole model's head for the dtypes of this layout. The model must take the `point`."""
-        parsed, head = self.parsed, self.parsed.head
-        if parsed.head_for is not None:
-            columns = self._transform(self.predictor.inputs(layout, point[None]))
-            with _refusing_failures():
-                head = parsed.head_for(columns)
-        for wrap in self._wrappers:
-            head = wrap(head)
-        if self.predictor.classes is None or not parsed.is_constant_line:
+        head = self._parsed.head(member.head(layout, point) for member in self.members)
+        if self.predictor.classes is None or not all(member.parsed.is_constant_line for member in self.members):
             return head
         # The scores never change, so one call settles the class, even in a tie.
         with quietly():
             return Settled(head, int(self.predictor.predict(layout, point[None])[0]))
+
+    def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
+        """Say, by feature, which of these entries the model takes without raising."""
+        return self._domain.takes(layout, entries, _precisions(layout, self._curved))
+
+    def takes_levels(self, layout: Layout) -> Taken:
+        """Say, by feature, which of its levels the model takes without raising."""
+        codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
+        return self._taken_levels.get(repr(layout.extras), partial(self.takes, layout, codes))
+
+    def takes_missing(self, layout: Layout) -> frozenset[int]:
+        """Find the numeric features whose dtype can hold a missing value, and where the model takes it."""
+        dtypes = numeric_dtypes(layout)
+
+        def find() -> frozenset[int]:
+            pairs = zip(layout.numeric.tolist(), dtypes, strict=True)
+            gaps = {
+                f: np.array([np.nan]) for f, dtype in pairs if not (isinstance(dtype, np.dtype) and is_whole(dtype))
+            }
+            return frozenset(f for f, taken in self.takes(layout, gaps).items() if taken[0])
+
+        return self._taken_gaps.get(dtypes, find)
+
+
+class TracedMember:
+    """A member is one estimator of a model, with the steps in front of it and the lineage of each of its columns."""
+
+    def __init__(self, model: TracedModel, steps: list[Any], parsed: ParsedEstimator) -> None:
+        self.model, self.predictor, self.steps, self.parsed = model, model.predictor, steps, parsed
+        guards: list[Guard] = []
+        lineages = [Lineage(source) for source in self.predictor.sources]
+        for step in self.steps:
+            lineages = trace(step, lineages, guards)
+        own_transforms = self.parsed.column_transforms
+        guards += [Guard(lineage, (id(parsed), j in own_transforms)) for j, lineage in enumerate(lineages)]
+        self.lineages = [
+            lineage.then(*own_transforms.get(j, ()), *self.parsed.transforms) for j, lineage in enumerate(lineages)
+        ]
+        self.guards = guards
+        self._guarded = list(dict.fromkeys(guard.lineage for guard in guards))
+        self.is_curved = any(transform.curved for lineage in self._guarded for transform in lineage.transforms)
+        self._breaks: Memo[Floats] = Memo(65536)
+
+    def head(self, layout: Layout, point: Points) -> Head:
+        """Return the estimator's own head for the dtypes of this layout. The model must take the `point`."""
+        if self.parsed.head_for is None:
+            return self.parsed.head
+        columns = self._transform(self.predictor.inputs(layout, point[None]))
+        with _refusing_failures():
+            return self.parsed.head_for(columns)
 
     def features(self, layout: Layout) -> Indices:
         """Return the feature behind each of the estimator's columns."""
         return np.array([layout.feature_of[lineage.source] for lineage in self.lineages], dtype=np.intp)
 
     def precisions(self, layout: Layout) -> tuple[Precision, ...]:
-        """List the precisions in which a step might compute, widest first. One narrow column can narrow others."""
-        dtypes = {numpy_dtype(dtype).type for dtype, _, _ in layout.numeric_blocks}
-        one_byte = bool(dtypes & {np.int8, np.uint8})
-        # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
-        if one_byte and self._curved:
-            return np.float64, np.float32, np.float16
-        if one_byte or dtypes & {np.int16, np.uint16, np.float32}:
-            return np.float64, np.float32
-        return (np.float64,)
+        """List the precisions in which one of this member's steps might compute, widest first."""
+        return _precisions(layout, self.is_curved)
 
     def raw_cuts(self, layout: Layout, thresholds: Mapping[int, Floats]) -> dict[int, list[Floats]]:
         """Find, by numeric feature, the raw values at which a step breaks or a column crosses a threshold."""
@@ -119,28 +149,6 @@ class TracedModel:
                         "(write the weight as a float)"
                     )
 
-    def takes(self, layout: Layout, entries: Mapping[int, Floats]) -> Taken:
-        """Say, by feature, which of these entries the model takes without raising."""
-        return self._domain.takes(layout, entries, self.precisions(layout))
-
-    def takes_levels(self, layout: Layout) -> Taken:
-        """Say, by feature, which of its levels the model takes without raising."""
-        codes = {f: np.arange(len(levels), dtype=np.float64) for f, levels in layout.levels.items()}
-        return self._taken_levels.get(repr(layout.extras), partial(self.takes, layout, codes))
-
-    def takes_missing(self, layout: Layout) -> frozenset[int]:
-        """Find the numeric features whose dtype can hold a missing value, and where the model takes it."""
-        dtypes = numeric_dtypes(layout)
-
-        def find() -> frozenset[int]:
-            pairs = zip(layout.numeric.tolist(), dtypes, strict=True)
-            gaps = {
-                f: np.array([np.nan]) for f, dtype in pairs if not (isinstance(dtype, np.dtype) and is_whole(dtype))
-            }
-            return frozenset(f for f, taken in self.takes(layout, gaps).items() if taken[0])
-
-        return self._taken_gaps.get(dtypes, find)
-
     def probe(
         self, layout: Layout, base: Points, entries: Mapping[int, Floats], only: Flags | bool = True
     ) -> ProbedColumns:
@@ -174,6 +182,23 @@ class TracedModel:
                 f"the pipeline gives {inputs.shape[1]} columns where its steps were read to give {len(self.lineages)}"
             )
         return to_pandas(inputs)
+
+
+def members_of(models: Sequence[TracedModel]) -> list[TracedMember]:
+    """List the members of all the models, in the order of their scores."""
+    return [member for traced in models for member in traced.members]
+
+
+def _precisions(layout: Layout, is_curved: bool) -> tuple[Precision, ...]:
+    """List the precisions in which a step might compute, widest first. One narrow column can narrow others."""
+    dtypes = {numpy_dtype(dtype).type for dtype, _, _ in layout.numeric_blocks}
+    one_byte = bool(dtypes & {np.int8, np.uint8})
+    # NumPy takes the logarithm of a one-byte integer in float16, and of a two-byte one in float32.
+    if one_byte and is_curved:
+        return np.float64, np.float32, np.float16
+    if one_byte or dtypes & {np.int16, np.uint16, np.float32}:
+        return np.float64, np.float32
+    return (np.float64,)
 
 
 def refuse_misread_steps(feature: Feature) -> NoReturn:

@@ -11,7 +11,7 @@ from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.trees import NODE, TREE, Trees
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
 from cfsolve.forms.lowering.splits import Splits, SplitTests
-from cfsolve.forms.lowering.traced_model import TracedModel, refuse_misread_steps
+from cfsolve.forms.lowering.traced_model import TracedMember, TracedModel, members_of, refuse_misread_steps
 from cfsolve.limits import MAX_CATEGORY_BITS
 from cfsolve.problem.layout import Layout
 from cfsolve.schema.features import Feature
@@ -24,7 +24,7 @@ _BITS_PER_CALL = 2_000_000
 class _LevelTests(NamedTuple):
     """These are the distinct tests of one estimator column that comes from a feature with levels."""
 
-    traced: TracedModel
+    member: TracedMember
     column: int
     tests: SplitTests
     first: int  # This is the number of the first one among its feature's tests.
@@ -34,9 +34,12 @@ class TreeBuilder:
     """The builder rewrites numeric splits, which is costly, once for a set of dtypes."""
 
     def __init__(self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
-        self._models = models
+        self._models, self._members = models, members_of(models)
         all_splits = self._flatten(first_scores)
-        cuts = [traced.raw_cuts(layout, splits.thresholds()) for traced, splits in zip(models, all_splits, strict=True)]
+        cuts = [
+            member.raw_cuts(layout, splits.thresholds())
+            for member, splits in zip(self._members, all_splits, strict=True)
+        ]
         self.ranges = split_ranges(layout, models, cuts)
         levels = usable_levels(layout, models)
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
@@ -45,10 +48,10 @@ class TreeBuilder:
         self._node_count = len(self._nodes)
         self._level_tests: dict[int, list[_LevelTests]] = {}
         self._test_counts = np.zeros(len(self.base), dtype=np.int64)  # Only features with levels are counted.
-        self._tested: dict[TracedModel, Flags] = {}  # The flags say which columns some split tests.
-        for traced, splits in zip(models, all_splits, strict=True):
+        self._tested: dict[TracedMember, Flags] = {}  # The flags say which columns some split tests.
+        for member, splits in zip(self._members, all_splits, strict=True):
             if len(splits):
-                self._rewrite(layout, cells, traced, splits)
+                self._rewrite(layout, cells, member, splits)
         if self._links:
             self._nodes = np.concatenate([self._nodes, *self._links], dtype=NODE)
         self._links = []
@@ -60,27 +63,27 @@ class TreeBuilder:
         entries = {f: level_probes(levels[f], base[f]) for f in self._level_tests}
         counts = np.array([len(entries.get(f, ())) for f in range(len(base))])
         _require_few_bits(int(self._test_counts @ counts))
-        probed = {traced: traced.probe(layout, base, entries, tested) for traced, tested in self._tested.items()}
+        probed = {member: member.probe(layout, base, entries, tested) for member, tested in self._tested.items()}
         words_per_test = (counts + 63) // 64
         sizes = self._test_counts * words_per_test
         masks, mask_start = np.zeros(sizes.sum(), dtype=np.int64), np.cumsum(sizes) - sizes
         for f, all_tests in self._level_tests.items():
             by_test = masks[mask_start[f] :][: sizes[f]].reshape(self._test_counts[f], -1)
-            for traced, column, tests, first in all_tests:
-                _fill_masks(by_test[first:], tests, probed[traced][column])
+            for member, column, tests, first in all_tests:
+                _fill_masks(by_test[first:], tests, probed[member][column])
         return number_cells(self.ranges, levels), Trees(self._trees, self._nodes, self._values, masks, mask_start)
 
     def _flatten(self, first_scores: Sequence[int]) -> list[Splits]:
-        """Number the leaves and splits of all the models' trees, and return each model's splits."""
-        every_tree = [tree for traced in self._models for tree in traced.parsed.trees]
+        """Number the leaves and splits of all the models' trees, and return each member's splits."""
+        every_tree = [tree for member in self._members for tree in member.parsed.trees]
         leaf_count = sum(int((tree.left < 0).sum()) for tree in every_tree)
         self._values = np.zeros((leaf_count, max((tree.values.shape[1] for tree in every_tree), default=1)))
         all_splits: list[Splits] = []
         described = []
         leaf = 0
-        for traced, first_score in zip(self._models, first_scores, strict=True):
-            all_splits.append(Splits(traced.parsed.trees, sum(map(len, all_splits)), leaf))
-            for tree, root in zip(traced.parsed.trees, all_splits[-1].roots, strict=True):
+        for member, first_score in zip(self._members, first_scores, strict=True):
+            all_splits.append(Splits(member.parsed.trees, sum(map(len, all_splits)), leaf))
+            for tree, root in zip(member.parsed.trees, all_splits[-1].roots, strict=True):
                 values = tree.values[tree.left < 0]
                 self._values[leaf : leaf + len(values), : values.shape[1]] = values
                 described.append((root, first_score + tree.first_score, values.shape[1]))
@@ -88,24 +91,24 @@ class TreeBuilder:
         self._trees = np.array(described, dtype=TREE)
         return all_splits
 
-    def _rewrite(self, layout: Layout, cells: Cells, traced: TracedModel, splits: Splits) -> None:
-        """Write the nodes of one model, from what its real steps give at both ends of each range."""
-        features = traced.features(layout)
-        tested = self._tested[traced] = np.bincount(splits.column, minlength=len(features)) > 0
+    def _rewrite(self, layout: Layout, cells: Cells, member: TracedMember, splits: Splits) -> None:
+        """Write the nodes of one member, from what its real steps give at both ends of each range."""
+        features = member.features(layout)
+        tested = self._tested[member] = np.bincount(splits.column, minlength=len(features)) > 0
         numeric = [f for f in np.unique(features[tested]).tolist() if f in self.ranges]
         usable = {f: np.flatnonzero(self.ranges[f].usable) for f in numeric}
         # These are both ends of each usable range, in rising order.
         ends = {f: self.ranges[f].probes.T[usable[f]].ravel() for f in numeric}
-        at_ends = traced.probe(layout, self.base, ends, tested)
-        gaps = {f: np.array([np.nan]) for f in traced.takes_missing(layout).intersection(numeric)}
-        when_missing = traced.probe(layout, self.base, gaps, tested)
+        at_ends = member.probe(layout, self.base, ends, tested)
+        gaps = {f: np.array([np.nan]) for f in member.model.takes_missing(layout).intersection(numeric)}
+        when_missing = member.probe(layout, self.base, gaps, tested)
         nodes = self._nodes[splits.first : splits.first + len(splits)]
         nodes["feature"], nodes["left"], nodes["right"] = features[splits.column], splits.left, splits.right
         nodes["missing"] = splits.left
         for column, chosen in splits.by_column():
             f, tests = int(features[column]), splits.tests.take(chosen)
             if f not in usable:
-                nodes["test"][chosen] = self._add_level_tests(f, traced, column, tests)
+                nodes["test"][chosen] = self._add_level_tests(f, member, column, tests)
                 continue
             missing_left = tests.goes_left((when_missing[column] if f in gaps else np.array([np.nan]))[None])[:, 0]
             nodes["missing"][chosen] = np.where(missing_left, splits.left[chosen], splits.right[chosen])
@@ -114,11 +117,11 @@ class TreeBuilder:
             at_lower_end = starts % 2 == 0  # No other run can change a test's outcome.
             self._cut(nodes, chosen, tests, usable[f][starts[at_lower_end] // 2], values[at_lower_end], cells.of(f))
 
-    def _add_level_tests(self, f: int, traced: TracedModel, column: int, tests: SplitTests) -> Positions:
+    def _add_level_tests(self, f: int, member: TracedMember, column: int, tests: SplitTests) -> Positions:
         """Keep tests for `build`, and return their numbers among the tests of feature `f`."""
         distinct, position = tests.distinct()
         first = int(self._test_counts[f])
-        self._level_tests.setdefault(f, []).append(_LevelTests(traced, column, distinct, first))
+        self._level_tests.setdefault(f, []).append(_LevelTests(member, column, distinct, first))
         self._test_counts[f] += len(distinct.threshold)
         return first + position
 

@@ -1,23 +1,13 @@
 """Each library has a small reader, which is imported only when one of that library's models arrives."""
 
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Head
-from cfsolve.forms.readers.parsed import ParsedEstimator
+from cfsolve.forms.readers.parts import ParsedModel
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
 from cfsolve.models.libraries import library_for, type_name
 from cfsolve.models.libraries.base import Adapter
-
-
-class ParsedModel(NamedTuple):
-    """A model comes apart into the steps in front of its estimator, the estimator, and the wrappers around it."""
-
-    steps: list[Any]
-    parsed: ParsedEstimator
-    wrappers: tuple[Callable[[Head], Head], ...] = ()  # These rewrite the estimator's head, innermost first.
 
 
 def read(model: Any) -> ParsedModel:

@@ -63,9 +63,9 @@ def test_every_category_scores_as_in_the_model(name, encoder, monkeypatch):
 @pytest.mark.parametrize("estimator", [Ridge(), DecisionTreeRegressor(max_depth=100)], ids=["linear", "tree"])
 def test_reading_takes_a_few_calls_and_little_memory(estimator, monkeypatch):
     model, data = fitted(estimator, categories=4000)
-    calls, transform = [], traced_model.TracedModel._transform
+    calls, transform = [], traced_model.TracedMember._transform
     monkeypatch.setattr(
-        traced_model.TracedModel, "_transform", lambda self, rows: calls.append(0) or transform(self, rows)
+        traced_model.TracedMember, "_transform", lambda self, rows: calls.append(0) or transform(self, rows)
     )
     forms_of(*fitted(type(estimator)()))  # loads the kernels
     calls.clear()
