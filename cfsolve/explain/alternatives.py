@@ -84,7 +84,7 @@ def alternatives(job: Job, row: Rows, n: int) -> Alternatives:
 def _cheapest(job: Job, budget: Budget, branches: dict[Features, _Branch], plans: list[Result]) -> Result | None:
     """Solve branches until none that is left could hold a cheaper plan."""
     while True:
-        found = [each.result for each in branches.values() if each.result and each.result.point is not None]
+        found = [each.result for each in branches.values() if each.result and each.result._point is not None]
         best = min(found, key=lambda result: (result.cost, result.n_changes), default=None)
         cost = math.inf if best is None else best.cost
         waiting = [fixed for fixed, each in branches.items() if each.result is None and each.lower_bound < cost]
@@ -98,12 +98,12 @@ def _cheapest(job: Job, budget: Budget, branches: dict[Features, _Branch], plans
 
 def _split(branches: dict[Features, _Branch], plans: list[Result]) -> None:
     """Drop the infeasible branches, and divide those whose plan repeats an earlier one."""
-    earlier = [Features(plan.changed_positions) for plan in plans]
+    earlier = [Features(plan._changed_positions) for plan in plans]
     for fixed, (bound, result) in list(branches.items()):
         if bound == math.inf:
             del branches[fixed]
-        elif result is not None and result.point is not None:
-            repeated = [features for features in earlier if features <= Features(result.changed_positions)]
+        elif result is not None and result._point is not None:
+            repeated = [features for features in earlier if features <= Features(result._changed_positions)]
             if repeated:
                 del branches[fixed]
                 shortest = min(repeated, key=len)
@@ -119,7 +119,7 @@ def _freezing(schema: Schema, fixed: Features) -> Schema:
 def _apart_from(question: Question, plans: list[Result]) -> Question:
     """Return the question with a rule against each earlier plan, so that a saved result can be checked on its own."""
     schema = question.schema
-    rules = [_not_all([schema.features[f] for f in plan.changed_positions]) for plan in plans]
+    rules = [_not_all([schema.features[f] for f in plan._changed_positions]) for plan in plans]
     return replace(question, schema=replace(schema, rules=(*schema.rules, *rules)), earlier_plans=len(plans))
 
 

@@ -277,7 +277,7 @@ class Explainer:
         workers = count_workers(n_jobs, self._model_set)
         results = job.solve_many(table, batch_layout(table, self._layout), workers, progress)
         for result in results:
-            result.question.origin.model_set = self._model_set  # It does not come back from another process.
+            result._question.origin.model_set = self._model_set  # It does not come back from another process.
         return Results(results, table.index)
 
     @_only_options
@@ -486,7 +486,7 @@ class Explainer:
 
         check_plan(result, self._layout)
         effort = _effort(time_limit, seed, max_evaluations)
-        job = self._job(result.question.target, result.question.k, backend, "cost", effort)
+        job = self._job(result._question.target, result._question.k, backend, "cost", effort)
         return safe_ranges(job, result, form_scanner(job))
 
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:

@@ -82,7 +82,7 @@ class Frontier(Results):
         ax.vlines(unproved.index, unproved["lower_bound"], unproved["cost"], color="C1")
         ax.set_xlim(0.5, len(table) + 0.5)
         ax.set_ylim(0, 1.15 * max(plans["cost"], default=0) or 1)
-        ax.set(xlabel="most features changed (k)", ylabel=f"cost ({self[0].question.cost})")
+        ax.set(xlabel="most features changed (k)", ylabel=f"cost ({self[0]._question.cost})")
         ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
         ax.legend(loc="lower left")
         return ax
@@ -98,7 +98,7 @@ def frontier(job: Job, row: Rows) -> Frontier:
         solved.append(solved[-1] if fits else job.asking(k=k).solve(row)[0])
     # Where a limit cut in, a bound still holds under smaller caps, and a plan under every cap that it fits.
     bounds = list(accumulate((result.lower_bound for result in solved), max))[::-1]
-    plans = [result for result in {id(each): each for each in solved}.values() if result.point is not None]
+    plans = [result for result in {id(each): each for each in solved}.values() if result._point is not None]
     results = []
     for k, own, bound in zip(range(1, most + 1), reversed(solved), bounds, strict=True):
         best = min([own, *(plan for plan in plans if plan.n_changes <= k)], key=lambda plan: plan.cost)

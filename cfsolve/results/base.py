@@ -115,16 +115,16 @@ class ResultBase:
     after: Outcome | None
     solved_by: str
     evaluations: int
-    question: Question
+    _question: Question
     # The row is one of a batch, so that no frame is built until someone asks for it.
     rows: Rows
-    position: int
-    point: Points | None
+    _position: int
+    _point: Points | None
 
     @property
     def index(self) -> Hashable:
         """The row's label in the input."""
-        return self.rows.index[self.position]
+        return self.rows.index[self._position]
 
     @property
     def is_proved(self) -> bool:
@@ -132,41 +132,41 @@ class ResultBase:
         return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     @property
-    def changed_positions(self) -> list[int]:
+    def _changed_positions(self) -> list[int]:
         """The positions of the changed features among the schema's."""
-        if self.point is None:
+        if self._point is None:
             return []
-        return np.flatnonzero(differs(self.rows.points[self.position], self.point)).tolist()
+        return np.flatnonzero(differs(self.rows.points[self._position], self._point)).tolist()
 
     @property
     def changes(self) -> dict[Hashable, tuple[Any, Any]]:
         """The plan, as `{feature: (old, new)}`. A group's values are tuples."""
-        if self.point is None:
+        if self._point is None:
             return {}
-        own, layout = self.rows.points[self.position], self.rows.layout
+        own, layout = self.rows.points[self._position], self.rows.layout
         return {
-            layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self.point[f]))
-            for f in self.changed_positions
+            layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self._point[f]))
+            for f in self._changed_positions
         }
 
     @property
     def n_changes(self) -> int:
         """The number of features that the plan changes."""
-        return len(self.changed_positions)
+        return len(self._changed_positions)
 
     @property
     def row(self) -> pd.DataFrame:
         """The row that was explained, as a frame of one row."""
-        return self._frame(self.rows.points[self.position])
+        return self._frame(self.rows.points[self._position])
 
     @property
     def counterfactual(self) -> pd.DataFrame | None:
         """The changed row as a frame that the model takes, or None if there is no plan."""
-        return None if self.point is None else self._frame(self.point)
+        return None if self._point is None else self._frame(self._point)
 
     def _frame(self, point: Points) -> pd.DataFrame:
-        frame = self.rows.take([self.position]).frame(point[None])
-        columns = list(self.question.model_columns)
+        frame = self.rows.take([self._position]).frame(point[None])
+        columns = list(self._question.model_columns)
         return frame if frame.columns.tolist() == columns else frame[columns]
 
     def __eq__(self, other: object) -> bool:
@@ -190,4 +190,4 @@ def batches_of(results: Iterable[ResultBase]) -> Iterator[tuple[list[ResultBase]
     """Yield each run of results that were solved together, with their rows."""
     for _, run in groupby(results, lambda result: id(result.rows)):
         batch = list(run)
-        yield batch, batch[0].rows.take([result.position for result in batch])
+        yield batch, batch[0].rows.take([result._position for result in batch])

@@ -59,11 +59,11 @@ class Summary(NamedTuple):
     def _rest(self) -> list[str]:
         hidden = len(self.results) - _ROWS_SHOWN
         more = [f"... and {hidden:,} more; to_frame() has them all"] if hidden > 0 else []
-        return more + self.remarks + (locked_notes(self.results[0].question.schema) if self.results else [])
+        return more + self.remarks + (locked_notes(self.results[0]._question.schema) if self.results else [])
 
 
 def headline(result: ResultBase) -> str:
-    target, k = describe(result.question.target), result.question.k
+    target, k = describe(result._question.target), result._question.k
     changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
     bound = f"no answer costs less than {result.lower_bound:.4g}"
     if result.status == "infeasible":
@@ -75,21 +75,21 @@ def headline(result: ResultBase) -> str:
         return f"feasible: {changes} to get {target}; not proved cheapest, but {bound}"
     if not result.n_changes:
         return f"optimal: the row already gets {target}"
-    best = "cheapest with the fewest changes" if result.question.minimize == "changes" else "cheapest"
+    best = "cheapest with the fewest changes" if result._question.minimize == "changes" else "cheapest"
     return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
 
 
 def _notes(result: ResultBase) -> list[str]:
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
     notes = [f"Model: {_outcome(result.before)}{after}"]
-    if result.question.earlier_plans:
+    if result._question.earlier_plans:
         notes.append("Only plans that do not change all the features of an earlier plan were considered.")
-    if result.question.fallback:
-        notes.append(f"Searched as a black box, because {show(result.question.fallback)}.")
-    if result.n_changes and all(feature.mutable or feature.locked for feature in result.question.schema.features):
+    if result._question.fallback:
+        notes.append(f"Searched as a black box, because {show(result._question.fallback)}.")
+    if result.n_changes and all(feature.mutable or feature.locked for feature in result._question.schema.features):
         notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
-    is_accepted = result.point is not None and not result.n_changes
-    return notes if is_accepted else notes + locked_notes(result.question.schema)
+    is_accepted = result._point is not None and not result.n_changes
+    return notes if is_accepted else notes + locked_notes(result._question.schema)
 
 
 def _outcome(outcome: Outcome) -> str:

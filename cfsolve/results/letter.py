@@ -29,7 +29,7 @@ class WordedChange(NamedTuple):
 
 
 def letter(result: ResultBase, ranges: Mapping[Hashable, Any] | None) -> str:
-    changes, features = result.changes, {feature.name: feature for feature in result.question.schema}
+    changes, features = result.changes, {feature.name: feature for feature in result._question.schema}
     if changes and ranges is not None:
         _check_ranges(changes, ranges)
     worded = []
@@ -38,7 +38,7 @@ def letter(result: ResultBase, ranges: Mapping[Hashable, Any] | None) -> str:
         worded.append(_with_range(change, features[name], ranges[name]) if ranges else change)
     # The locked columns are named, since nobody decided that they cannot change.
     locked = [_name(feature) for feature in features.values() if feature.locked]
-    return render("letter.txt", status=str(result.status), k=result.question.k, changes=worded, locked=locked).strip()
+    return render("letter.txt", status=str(result.status), k=result._question.k, changes=worded, locked=locked).strip()
 
 
 def _check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[Hashable, Any]) -> None:

@@ -45,10 +45,10 @@ def _results(result_arrays: ResultArrays, question: Question, rows: Rows) -> lis
             after=Outcome(predictions[i][1], scores[i][1]) if answered else None,
             solved_by=result_arrays.solved_by[i],
             evaluations=evaluations[i],
-            question=question,
+            _question=question,
             rows=rows,
-            position=i,
-            point=points[i] if answered else None,
+            _position=i,
+            _point=points[i] if answered else None,
         )
         for i, answered in enumerate(result_arrays.answered.tolist())
     ]

@@ -269,12 +269,12 @@ class Results(Sequence[Result]):
         """
         if not self._results:
             return pd.DataFrame(index=self._index)
-        kept = [position for position, result in enumerate(self) if result.point is not None]
+        kept = [position for position, result in enumerate(self) if result._point is not None]
         if not kept:
             return self[0].row.iloc[:0].set_axis(self._index[:0])
         batches = batches_of(self[position] for position in kept)
-        frames = [rows.frame(np.array([result.point for result in batch])) for batch, rows in batches]
-        return pd.concat(frames)[list(self[0].question.model_columns)].set_axis(self._index[kept])
+        frames = [rows.frame(np.array([result._point for result in batch])) for batch, rows in batches]
+        return pd.concat(frames)[list(self[0]._question.model_columns)].set_axis(self._index[kept])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a record, which `load_record` opens and `verify` rechecks. A failed save leaves the old file.

@@ -26,7 +26,7 @@ def test_frontier_and_alternatives_equal_brute_force(name):
     for row in given.rows(2):
         truth = given.case.oracle.solve(row, given.target, 3)
         frontier = given.ask("frontier", row, max_k=3)
-        assert [result.question.k for result in frontier] == frontier.to_frame().index.tolist() == [1, 2, 3]
+        assert [result._question.k for result in frontier] == frontier.to_frame().index.tolist() == [1, 2, 3]
         for k, result in enumerate(frontier, 1):
             assert_matches(result, within(truth, k))
         plans = given.ask("alternatives", row, k=3, n=4)

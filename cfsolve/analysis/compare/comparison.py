@@ -188,7 +188,7 @@ class Comparison:
         return notebook_view(heading, ("verdict", "count", "meaning"), rows, [*_sentences(summary), *self._remarks()])
 
     def _remarks(self) -> list[str]:
-        fallback = self.proofs[0].question.fallback
+        fallback = self.proofs[0]._question.fallback
         return [f"Optima were proved only where enumeration could, because {show(fallback)}."] if fallback else []
 
 

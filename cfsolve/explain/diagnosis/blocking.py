@@ -33,25 +33,25 @@ def find_blocking(job: Job, row: Rows, implausible: Callable[[], Job] | None) ->
         return budget.solve(base.asking(schema=without(schema, set(lifted))), shared_by)
 
     def touched_by(plan: Result, lifted: list[Restriction]) -> list[Restriction]:
-        return [each for each in lifted if reads[each].intersection(plan.changed_positions)]
+        return [each for each in lifted if reads[each].intersection(plan._changed_positions)]
 
     # An immutable feature is the last thing that anyone could lift, so it is left alone if anything else will do.
     lifted = [each for each in reads if each.keyword != "immutable"]
     plan = solve(lifted, 1)
-    if plan.point is None and len(lifted) < len(reads):
+    if plan._point is None and len(lifted) < len(reads):
         lifted = sorted(reads, key=lambda each: each.keyword != "immutable")
         plan = solve(lifted, 2)
-    if plan.point is None:
+    if plan._point is None:
         return Blocking((), None, plan.is_proved)
     needed: list[Restriction] = []
     lifted, proved = touched_by(plan, lifted), True
     while lifted:
         restriction, *lifted = lifted
         trial = solve(needed + lifted, len(lifted) + 2)
-        if trial.point is None:
+        if trial._point is None:
             needed.append(restriction)
             proved &= trial.is_proved
         else:
             plan, lifted = trial, touched_by(trial, lifted)
     final = solve(needed, 1)  # The plan's schema then says exactly what was lifted.
-    return Blocking(tuple(needed), plan if final.point is None else final, proved)
+    return Blocking(tuple(needed), plan if final._point is None else final, proved)

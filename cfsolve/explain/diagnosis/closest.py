@@ -107,8 +107,8 @@ def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
     ruled_out, proved, ease, is_fresh = -1.0, True, 0.0, True
     while shortfall > 0 and (step := _TOLERANCE * max(1, abs(score))) < shortfall - ruled_out:
         result = solve(ease)
-        if result.point is not None:
-            best, (shortfall, score), is_fresh = result, worst(result.point), True
+        if result._point is not None:
+            best, (shortfall, score), is_fresh = result, worst(result._point), True
             ease = (max(ruled_out, 0.0) + shortfall) / 2
         else:
             ruled_out, proved = ease, result.is_proved
@@ -118,7 +118,7 @@ def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
             proved = False
             break
     if not scale.is_shown:
-        assert best.point is not None
+        assert best._point is not None
         own = job.judge.read(row.layout, row.points)
-        score = job.judge.read_with_scores(row.layout, best.point[None], own)["score"][0, 0]
+        score = job.judge.read_with_scores(row.layout, best._point[None], own)["score"][0, 0]
     return Closest.of(score, best, proved or shortfall == 0, by_lead=not scale.is_shown)

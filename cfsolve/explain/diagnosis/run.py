@@ -79,7 +79,7 @@ class Diagnosis:
         tuple
             Their names.
         """
-        return tuple(feature.name for feature in self.result.question.schema if feature.locked)
+        return tuple(feature.name for feature in self.result._question.schema if feature.locked)
 
     def to_frame(self) -> pd.DataFrame:
         """Put the diagnosis in a table.
@@ -100,7 +100,7 @@ class Diagnosis:
             status smallest_k
         3  optimal          1
         """
-        closest = self.closest if self.result.point is None else None
+        closest = self.closest if self.result._point is None else None
         line = {
             "status": str(self.result.status),
             "smallest_k": self.smallest_k,
@@ -125,9 +125,9 @@ class Diagnosis:
         return notebook_view(notes=self._lines())
 
     def _lines(self) -> list[str]:
-        locked = locked_notes(self.result.question.schema)
+        locked = locked_notes(self.result._question.schema)
         lines = [headline(self.result), f"Smallest k: {self._smallest_k_text()}"]
-        if self.result.point is not None:
+        if self.result._point is not None:
             return lines + locked
         lines.append(f"Blocking: {self._blocking_text()}")
         if self.lifted is not None:
@@ -151,7 +151,7 @@ class Diagnosis:
             return listed if self.blocking_proved else f"{listed} (lifting less was not ruled out)"
         if not self.blocking_proved:
             return "undecided"
-        cap = "" if self.result.question.k is None else f"k={self.result.question.k} and "
+        cap = "" if self.result._question.k is None else f"k={self.result._question.k} and "
         cause = "perhaps a locked column" if self.locked else "nothing"
         return f"{cause}; lifting every restriction gives no plan within {cap}the data's range"
 
@@ -161,7 +161,7 @@ def diagnose(
 ) -> Diagnosis:
     """Diagnose one row. `implausible` gives the job without its plausibility model, if it has one."""
     result = job.solve(row)[0]
-    blocking = Blocking((), None, True) if result.point is not None else find_blocking(job, row, implausible)
+    blocking = Blocking((), None, True) if result._point is not None else find_blocking(job, row, implausible)
     if blocking.plan is not None and not blocking.restrictions:  # A limit had hidden this plan.
         result, blocking = blocking.plan, Blocking((), None, True)
 
@@ -177,15 +177,15 @@ def diagnose(
 
 def _smallest_k(job: Job, row: Rows, asked: Result) -> tuple[int | None, bool]:
     """Return the fewest changes that work, if any number does, and whether that is proved."""
-    if asked.point is None and asked.is_proved and job.question.k is None:
+    if asked._point is None and asked.is_proved and job.question.k is None:
         return None, True
-    fewest = job.asking(k=None if asked.point is None else asked.n_changes, minimize="changes").solve(row)[0]
+    fewest = job.asking(k=None if asked._point is None else asked.n_changes, minimize="changes").solve(row)[0]
     if fewest.is_proved:
-        return None if fewest.point is None else fewest.n_changes, True
-    smallest = min((each.n_changes for each in (fewest, asked) if each.point is not None), default=None)
+        return None if fewest._point is None else fewest.n_changes, True
+    smallest = min((each.n_changes for each in (fewest, asked) if each._point is not None), default=None)
     while smallest:
         fewer = job.asking(k=smallest - 1).solve(row)[0]
-        if fewer.point is None:
+        if fewer._point is None:
             return smallest, fewer.is_proved
         smallest = fewer.n_changes
     return smallest, smallest == 0

@@ -62,7 +62,7 @@ def check_plan(plan: Any, layout: Layout) -> None:
     """Refuse anything but a result with a plan for these features."""
     if not isinstance(plan, Result):
         raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
-    if plan.point is None:
+    if plan._point is None:
         raise CfsolveError(f"This result is {plan.status}, so it has no plan to put ranges around. Try diagnose.")
     if _coding(plan.rows.layout) != _coding(layout):
         raise CfsolveError("This result has other features, steps or categories. Use the explainer that gave it.")
@@ -77,15 +77,15 @@ def _coding(layout: Layout) -> list[tuple[Any, ...]]:
 
 def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> SafeRanges:
     """The ranges keep both to the job's schema and to the one that the plan was found under."""
-    assert plan.point is not None
-    row, features, judge = plan.rows.take([plan.position]), plan.changed_positions, job.judge
+    assert plan._point is not None
+    row, features, judge = plan.rows.take([plan._position]), plan._changed_positions, job.judge
     if not features:
         return SafeRanges()
-    layout, own, schema = row.layout, row.points[0], plan.question.schema
+    layout, own, schema = row.layout, row.points[0], plan._question.schema
     limits = [job.problems(row)]
     if schema is not job.question.schema:
         limits.append(job.asking(schema=schema).problems(row))
-    if not all(_allows(problems, plan.point) for problems in limits):
+    if not all(_allows(problems, plan._point) for problems in limits):
         raise CfsolveError("This explainer does not allow the result's plan. Use the explainer that gave it.")
     avoided = int(judge.avoided(judge.read(layout, row.points))[0]) if judge.target is None else 0
 
@@ -93,9 +93,9 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
     grids = job.action_set.grids
-    point = plan.point.copy()  # numba would compile afresh for a read-only array.
+    point = plan._point.copy()  # numba would compile afresh for a read-only array.
     varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
-    start = [int(grids[f].floor(plan.point[f]) if f in grids else plan.point[f]) for f in features]
+    start = [int(grids[f].floor(plan._point[f]) if f in grids else plan._point[f]) for f in features]
     outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
     scanners: list[Scanner] = [
         PointScanner(varied, accepts, job.effort.max_evaluations or _EVALUATIONS)

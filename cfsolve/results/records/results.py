@@ -22,11 +22,11 @@ def save_results(results: Sequence[ResultBase], path: str | PathLike[str]) -> No
     listed = list(results)
     if not listed:
         raise CfsolveError("There are no results to save. Explain at least one row.")
-    model_sets = {result.question.origin.model_set for result in listed} - {None}
+    model_sets = {result._question.origin.model_set for result in listed} - {None}
     hashes = {None if each.watch.has_changed() else hash_of(each) for each in model_sets if each}
     if len(hashes) > 1:
         raise CfsolveError("These results come from different models. Save each model's to a file of its own.")
-    model_set = listed[0].question.origin.model_set
+    model_set = listed[0]._question.origin.model_set
     questions, asked = _questions(listed)
     table, groups = _table(listed), np.zeros(len(listed), dtype=np.intp)
     schema = questions[MAIN].schema
@@ -52,10 +52,10 @@ def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str
     """Return the distinct questions, and the positions of the results of each."""
     questions: dict[str, Question] = {}
     asked: dict[str, list[int]] = {}
-    for _, run in groupby(range(len(results)), lambda position: id(results[position].question)):
+    for _, run in groupby(range(len(results)), lambda position: id(results[position]._question)):
         positions = list(run)
-        question = results[positions[0]].question
-        if _coding(question) != _coding(results[0].question):
+        question = results[positions[0]]._question
+        if _coding(question) != _coding(results[0]._question):
             raise CfsolveError("These results are about different features. Save each kind to a file of its own.")
         fresh = f"question {len(questions) + 1}" if questions else MAIN
         name = next((name for name, known in questions.items() if known == question), fresh)

@@ -71,7 +71,7 @@ def test_a_target_whose_inequalities_cut_off_accepted_rows_falls_back(target, mo
     explainer = cfsolve.Explainer(LogisticRegression().fit(data, outcome(data, 0)), data)
     with pytest.raises(cfsolve.UnsupportedModelError, match="meets the target where it was read not to"):
         explainer.explain(data.head(1), target, backend="exact")
-    assert "meets the target where" in explainer.explain(data.head(1), target, k=1).question.fallback
+    assert "meets the target where" in explainer.explain(data.head(1), target, k=1)._question.fallback
     assert explainer.explain(data.head(1), backend="exact").status == "optimal"
 
 
@@ -109,7 +109,7 @@ def test_a_surprise_in_reading_falls_back_and_says_why(place, monkeypatch):
     data = numeric_data(0)
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, outcome(data, 0))
     result = cfsolve.Explainer(model, data).explain(data.head(1), k=1)
-    assert "AttributeError ('object' object has no attribute '_renamed')" in result.question.fallback
+    assert "AttributeError ('object' object has no attribute '_renamed')" in result._question.fallback
 
 
 def test_missing_values_are_compared_even_if_some_column_refuses_them(monkeypatch):

@@ -28,9 +28,9 @@ def path(tmp_path):
 def assert_same(loaded, results):
     assert list(loaded) == list(results)
     for new, old in zip(loaded, results, strict=True):
-        assert (new.question, new.evaluations) == (old.question, old.evaluations)
+        assert (new._question, new.evaluations) == (old._question, old.evaluations)
         pd.testing.assert_frame_equal(new.row, old.row, check_index_type=False)
-        if old.point is not None:
+        if old._point is not None:
             pd.testing.assert_frame_equal(new.counterfactual, old.counterfactual, check_index_type=False)
 
 
@@ -80,7 +80,7 @@ def test_results_of_several_questions(path):
     save_results(results, path)
     loaded = cfsolve.load_record(path)
     assert list(loaded) == results
-    assert [(each.question.k, each.question.earlier_plans) for each in loaded] == [(1, 0), (2, 0), (2, 0), (2, 1)]
+    assert [(each._question.k, each._question.earlier_plans) for each in loaded] == [(1, 0), (2, 0), (2, 0), (2, 1)]
     assert cfsolve.verify(path, explainer(), prove=True, n_jobs=1).n_proved == 4
 
 
@@ -159,5 +159,5 @@ def test_a_version_1_audit_opens():
 def test_version_1_results_open():
     first, second = cfsolve.load_record(HERE / "version_1_results.jsonl")
     assert (first.index, first.status, first.changes) == ("A", "optimal", {"income": (4, 7)})
-    assert first.question.target == cfsolve.Probability(1, at_least=0.8)
+    assert first._question.target == cfsolve.Probability(1, at_least=0.8)
     assert (second.status, second.cost, second.counterfactual) == ("infeasible", np.inf, None)

@@ -277,7 +277,7 @@ def test_auto_falls_back_and_says_why():
     data = mixed_data(6)
     model = fit(make_pipeline(SVC()), data, 6, encoding="onehot")
     schema = cfsolve.Schema.infer(data, groups=GROUPS)
-    assert "SVC" in cfsolve.Explainer(model, schema).explain(data.head(1), k=1).question.fallback
+    assert "SVC" in cfsolve.Explainer(model, schema).explain(data.head(1), k=1)._question.fallback
     readable = fit(LogisticRegression(), data, 6, encoding="onehot")
     assert cfsolve.Explainer(readable, schema).explain(data.head(1), k=1, backend="genetic").evaluations > 0
 
