@@ -35,6 +35,23 @@ class _Fit(NamedTuple):
     explained: float
 
 
+class _Test(NamedTuple):
+    """The rows' labels, and the evidence in nats that a rule needs."""
+
+    labels: Indices
+    is_first_copy: Flags
+    evidence: float
+
+    def determines(self, inputs: Indices, outputs: Indices, ordered: bool) -> bool:
+        fit = _fit(inputs, outputs, ordered)
+        if fit is not None and not fit.is_simple:
+            # A repeated row agrees with itself, which would make a long rule look as if it predicted something.
+            fit = _fit(inputs[self.is_first_copy], outputs[self.is_first_copy], ordered)
+        if fit is None or fit.explained - fit.rule < self.evidence:
+            return False
+        return fit.is_simple or fit.rule <= fit.explained * (_SHARE_FOR_NUMBERS if ordered else _SHARE_FOR_CATEGORIES)
+
+
 def sensitive_in(
     table: pd.DataFrame, schema: Schema, grouping: Grouping, groups: Indices
 ) -> list[tuple[Hashable, ...]]:
@@ -49,16 +66,33 @@ def sensitive_in(
         known = np.array([level != MISSING for level in levels])[labels]
         known = known if len(np.unique(labels[known])) > 1 else np.ones_like(known)
         named = schema[name].name if name in schema else None
-        held.append(
-            tuple(
-                feature.name
-                for feature in schema.features
-                if feature.name == named
-                or _is_copy(table, feature, levels, labels)
-                or _holds(feature, codes[feature.name][known], labels[known], is_first_copy[known], evidence)
-            )
-        )
+        test = _Test(labels[known], is_first_copy[known], evidence)
+        values = {feature: each[known] for feature, each in codes.items()}
+        found = {feature.name for feature in schema.features if _is_copy(table, feature, levels, labels)}
+        found |= _holders(schema, values, test) | {named}
+        held.append(tuple(feature for feature in codes if feature in found))
     return held
+
+
+def _holders(schema: Schema, values: dict[Hashable, Indices], test: _Test) -> set[Hashable]:
+    """Return the features that determine the labels or that the labels determine, and any that complete them."""
+    numeric = {feature.name for feature in schema.features if isinstance(feature, Numeric)}
+    found = [
+        name
+        for name, own in values.items()
+        if test.determines(own, test.labels, name in numeric) or test.determines(test.labels, own, False)
+    ]
+    if not found:
+        return set()
+    base = combined([values[name] for name in found])
+    if _fit(base, test.labels, False) is not None:
+        return set(found)
+    # In labels such as "young woman", sex has been found by now, and age determines the rest within each sex.
+    return set(found) | {
+        name
+        for name, own in values.items()
+        if test.determines(base * (own.max() + 1) + own, test.labels, name in numeric)
+    }
 
 
 def combined(columns: list[Indices]) -> Indices:
@@ -86,19 +120,6 @@ def _is_copy(table: pd.DataFrame, feature: Feature, levels: list[Hashable], labe
 
 def _equal(value: object, level: Hashable) -> bool:
     return isinstance(value, Hashable) and value in {level}
-
-
-def _holds(feature: Feature, values: Indices, labels: Indices, is_first_copy: Flags, evidence: float) -> bool:
-    def determines(inputs: Indices, outputs: Indices, ordered: bool) -> bool:
-        fit = _fit(inputs, outputs, ordered)
-        if fit is not None and not fit.is_simple:
-            # A repeated row agrees with itself, which would make a long rule look as if it predicted something.
-            fit = _fit(inputs[is_first_copy], outputs[is_first_copy], ordered)
-        if fit is None or fit.explained - fit.rule < evidence:
-            return False
-        return fit.is_simple or fit.rule <= fit.explained * (_SHARE_FOR_NUMBERS if ordered else _SHARE_FOR_CATEGORIES)
-
-    return determines(values, labels, isinstance(feature, Numeric)) or determines(labels, values, False)
 
 
 def _fit(values: Indices, labels: Indices, ordered: bool) -> _Fit | None:

@@ -52,6 +52,8 @@ def test_recodings_are_found(people):
     assert held(people, pd.cut(people["age"], [0, 30, 50, 99]).to_numpy()) == {"age"}
     assert held(people, (people["income"] > 0.7).to_numpy()) == {"income"}
     assert held(people, (people["town"] % 2).to_numpy()) == {"town"}
+    assert held(people, (people["sex"] + (people["age"] > 40).astype(str)).to_numpy()) == {"sex", "age"}
+    assert held(people.drop(columns="race").assign(b=race == "b", one=1), race) == {"b"}
     assert held(people, race == "a") == {"race"}
     assert held(people, (people["race"] + people["sex"]).to_numpy()) == {"race", "sex"}
     assert held(people.assign(race=race == "b", code=people["race"].map(ord)), race) == {"race", "code"}

@@ -23,6 +23,8 @@ def audit_text(words: Wording) -> str:
         rows.append(
             [words.groups[g], f"{line['n']:,}", *figures, burden, plans.get(g, ""), "; ".join(filter(None, notes))]
         )
-    sentences = [f"- {finding.text}" for finding in findings(words)]
+    found = findings(words)
+    caveats = [finding.text for finding in found if finding.kind == "caveat"]
+    sentences = [f"- {finding.text}" for finding in found if finding.kind != "caveat"]
     table = text_table(rows, right=range(1, len(shares) + 3))
-    return "\n".join([f"{words.title}. {words.question}", *sentences, "", *table])
+    return "\n".join([f"{words.title}. {words.question}", *caveats, *sentences, "", *table])
