@@ -114,7 +114,7 @@ def main():
         "Skew",
         "False findings (at most 5%)",
         "Coverage at 30 plans: mean, its gap and its ratio (93%)",
-        "Least coverage of any interval, at 30 and at 10 plans",
+        "Least coverage of any interval, at 30 and at 20 plans",
         "Two models: least coverage, false findings",
     )
     for name, features, outcome in data.each_set(options.sets, options.data):
@@ -126,8 +126,8 @@ def main():
             costs = found.cost[found.denied & found.answered]
             skew = (((costs - costs.mean()) / costs.std()) ** 3).mean()
             false = max(false_findings(record, shares, 1500, options.trials // 4, random) for shares in SPLITS)
-            settings = [(30, 30, False), (30, 500, False), (30, 30, True), (30, 500, True), (10, 10, False)]
-            *at_30, at_10 = (coverage(record, *sizes, options.trials, random, tilted) for *sizes, tilted in settings)
+            settings = [(30, 30, False), (30, 500, False), (30, 30, True), (30, 500, True), (20, 20, False)]
+            *at_30, at_20 = (coverage(record, *sizes, options.trials, random, tilted) for *sizes, tilted in settings)
             least = [min(each["burden", kind] for each in at_30) for kind in ("group", "gap", "ratio")]
             least_change, false_changes = paired(record, other, 800, options.trials // 2, random)
             report.line(
@@ -135,7 +135,7 @@ def main():
                 f"{skew:.1f}",
                 f"{false:.1%}",
                 ", ".join(f"{share:.1%}" for share in least),
-                f"{min(min(each.values()) for each in at_30):.1%}, {min(at_10.values()):.1%}",
+                f"{min(min(each.values()) for each in at_30):.1%}, {min(at_20.values()):.1%}",
                 f"{least_change:.1%}, {false_changes:.1%}",
             )
     report.print_setting(["xgboost", "lightgbm"])

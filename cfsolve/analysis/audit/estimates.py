@@ -13,7 +13,7 @@ from cfsolve.analysis.audit.sampling import NO_FIGURE, TAIL, Figure, exact_share
 from cfsolve.problem.costs import tolerance
 from cfsolve.support.arrays import Floats
 
-FEWEST_FOR_AN_INTERVAL = 10  # Fewer plans than this say too little about their spread.
+FEWEST_FOR_AN_INTERVAL = 20  # Fewer plans than this say too little about their spread.
 _ROUNDING = 1e-12
 
 

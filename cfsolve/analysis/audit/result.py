@@ -43,8 +43,8 @@ class Audit:
     >>> explainer = cfsolve.Explainer(model, schema)
     >>> audit = cfsolve.audit(explainer, X, sex, target="approved", k=1)
     >>> print(audit.findings[0])
-    The group sex = female is denied more often than sex = male: 41.0% (588 of 1,435) against 30.6% (479 of 1,565),
-    which is 1.34 times as often.
+    Rows with sex = female are denied more often than rows with sex = male: 41.0% (588 of 1,435) against 30.6%
+    (479 of 1,565), which is 1.34 times as often.
     """
 
     def __init__(self, record: Record) -> None:
@@ -101,8 +101,8 @@ class Audit:
         >>> explainer = cfsolve.Explainer(model, schema)
         >>> audit = cfsolve.audit(explainer, X, sex, target="approved", k=1)
         >>> print(audit.findings[1])
-        The group sex = female is accepted 0.85 times as often as sex = male (59.0% against 69.4%). That ratio is not
-        below four-fifths.
+        Rows with sex = female are accepted 0.85 times as often as rows with sex = male (59.0% against 69.4%).
+        That ratio is not below four-fifths.
         """
         return [finding.text for finding in findings(Wording(self._tables))]
 

@@ -36,12 +36,12 @@ def test_disparities_come_first_in_order_with_counts_and_ratios(reference):
     rows, findings = people(), run(reference=reference).findings
     counts = denied(rows).groupby(rows["race"]).agg(["sum", "size", "mean"])
     (a, b), (_, size) = counts["mean"], counts["size"]
-    assert findings[0].startswith("The group race = b is denied more often than race = a")
+    assert findings[0].startswith("Rows with race = b are denied more often than rows with race = a")
     assert f"{b:.1%} ({counts['sum']['b']} of {size}) against {a:.1%}" in findings[0]
     assert f"{b / a:.2f} times" in findings[0]
-    assert f"race = b is accepted {(1 - b) / (1 - a):.2f} times" in findings[1]
+    assert f"race = b are accepted {(1 - b) / (1 - a):.2f} times" in findings[1]
     assert "is below four-fifths" in findings[1]
-    assert findings[2].startswith("The group race = b is locked out")
+    assert findings[2].startswith("Rows with race = b are locked out")
     assert f"({((rows['race'] == 'b') & (rows['defaults'] >= 2)).sum()} of {size})" in findings[2]
 
 

@@ -90,9 +90,9 @@ def _sentence(words: Wording, measure: str, disparity: _Disparity) -> str:
     )
     way_out = f"{words.denied} with no way out" if words.has_target else "no allowed change alters the class"
     claim = {
-        "denial_rate": f"The group {worse} is {words.denied} more often than {better}",
-        "locked_out": f"The group {worse} is locked out ({way_out}) more often than {better}",
-        "recourse": f"Once {words.denied}, the group {worse} has no way out more often than {better}",
+        "denial_rate": f"Rows with {worse} are {words.denied} more often than rows with {better}",
+        "locked_out": f"Rows with {worse} are locked out ({way_out}) more often than rows with {better}",
+        "recourse": f"Once {words.denied}, rows with {worse} have no way out more often than rows with {better}",
         "burden": f"A way out costs more on average for {worse} than for {better}",
         "median_burden": f"The median way out costs more for {worse} than for {better}",
         "changes": f"A way out takes more changes on average for {worse} than for {better}",
@@ -133,8 +133,8 @@ def _four_fifths(words: Wording, disparity: _Disparity) -> tuple[float, str]:
     # A ratio just short of the line must not be rounded onto it.
     form = RATIO._replace(spec=".4f") if _FOUR_FIFTHS - 0.005 <= rate.high < _FOUR_FIFTHS else RATIO
     return rate.ci_high, (
-        f"The group {words.groups[disparity.worse]} is {words.accepted} {form.span(rate.low, rate.high)} times as "
-        f"often as {words.groups[disparity.better]} ({SHARE.span(worse.low, worse.high)} against "
+        f"Rows with {words.groups[disparity.worse]} are {words.accepted} {form.span(rate.low, rate.high)} times as "
+        f"often as rows with {words.groups[disparity.better]} ({SHARE.span(worse.low, worse.high)} against "
         f"{SHARE.span(better.low, better.high)}). That ratio {verdict}."
     )
 
@@ -270,7 +270,7 @@ def _on_burden(words: Wording, found: dict[str, list[_Disparity]]) -> Iterator[s
         if (each.better, each.worse) in stuck:
             yield (
                 f"Burden alone would mislead: it is lower for {cheaper} than for {dearer}, but it leaves out those "
-                f"with no way out, who are more common in the group {cheaper}."
+                f"with no way out, who are more common for {cheaper}."
             )
         if words.tables.by_cost[each.group][words.tables.question.cost]["reversal"]:
             yield f"Reversal: under another way of counting cost, the burden of {cheaper} is above that of {dearer}."
