@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from cfsolve.explain.explainer import SEARCH_DEFAULTS, Explainer
+from cfsolve.explain.explainer import Explainer
 from cfsolve.explain.job import Job
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
-
-DEFAULT_OPTIONS: dict[str, Any] = SEARCH_DEFAULTS | {"minimize": "cost"}
 
 
 def model_set_of(explainer: Explainer) -> ModelSet:
