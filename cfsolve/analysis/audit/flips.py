@@ -8,7 +8,9 @@ from cfsolve.analysis.audit.groups import MISSING, level_codes
 from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.rows import many_rows
-from cfsolve.results.records.record import MAIN, Crossing, FlipCount, Flips, Record
+from cfsolve.results.records.record import DIRECT, MAIN, Crossing, FlipCount, Flips, Record
+from cfsolve.results.records.result_arrays import INFEASIBLE
+from cfsolve.schema import Numeric
 from cfsolve.support.arrays import Flags, Indices
 
 # A band can hold any number of values. About this many changed rows are scored, within these numbers of values a row.
@@ -33,7 +35,7 @@ class _Flipper:
 
     def __init__(self, record: Record, judge: Judge, held: Sequence[tuple[Hashable, ...]]) -> None:
         assert record.header.grouping is not None
-        self._grouping, self._judge = record.header.grouping, judge
+        self._record, self._grouping, self._judge = record, record.header.grouping, judge
         self._asked = np.flatnonzero(record.result_arrays[MAIN].asked)
         rows = many_rows(record.table.iloc[self._asked], record.layout)
         self._points, self._layout = rows.points, rows.layout
@@ -70,7 +72,9 @@ class _Flipper:
             features = sorted({f for part in parts for f in self._held[part]})
             donors, exact = self._donors(to, list(parts), features)
             rows = np.flatnonzero(np.isin(self._groups, groups))
-            flipped = self._flipped(rows, donors, features)
+            tried = ~self._proved_not_to_flip(rows, donors, features)
+            flipped = np.zeros(len(rows), dtype=np.bool_)
+            flipped[tried] = self._flipped(rows[tried], donors, features)
             for group in groups if len(donors) else []:
                 own = self._groups[rows] == group
                 denied = self._denied[rows[own & flipped]]
@@ -85,6 +89,22 @@ class _Flipper:
         if len(donors) <= self._most_values:
             return donors, True
         return donors[np.linspace(0, len(donors) - 1, self._most_values).round().astype(np.intp)], False
+
+    def _proved_not_to_flip(self, rows: Indices, donors: Indices, features: list[int]) -> Flags:
+        """Tell which denied rows the search for direct dependence has ruled out, which saves most of a band's work.
+
+        Its proofs cover the steps within the data's range, so they are used only if all the donors' values are such.
+        """
+        nothing = np.zeros(len(rows), dtype=np.bool_)
+        if DIRECT not in self._record.result_arrays:
+            return nothing
+        for f in features:
+            feature, values = self._record.header.questions[DIRECT].schema.features[f], self._points[donors, f]
+            if not isinstance(feature, Numeric) or not feature.mutable:
+                return nothing
+            if (feature.grid.values(np.clip(feature.grid.floor(values), *feature.index_bounds)) != values).any():
+                return nothing
+        return self._record.result_arrays[DIRECT].status[self._asked[rows]] == INFEASIBLE
 
     def _flipped(self, rows: Indices, donors: Indices, features: list[int]) -> Flags:
         """Tell for each row whether the values of any donor change its decision."""

@@ -58,6 +58,12 @@ def test_a_flip_of_one_feature_leaves_the_band_of_another_alone(banded):
     assert line.tolist() == flipped(model, rows[~older & (rows["male"] == 0)], [{"male": 1}])
 
 
+def test_values_beyond_the_schemas_range_are_tried_too(banded):
+    model, rows, older = banded
+    audit = cfsolve.audit(cfsolve.Explainer(model, rows[rows["age"] < 33]), rows, older, 1, n_jobs=1)
+    assert audit.flips.iloc[0].tolist() == flipped(model, rows[~older], [{"age": age} for age in range(30, 40)])
+
+
 def test_too_many_values_give_lower_bounds(banded, monkeypatch):
     model, rows, older = banded
     monkeypatch.setattr("cfsolve.analysis.audit.flips._MOST_VALUES", 4)
