@@ -13,3 +13,5 @@ MAX_LEAVES = 20_000_000  # over all trees of a model
 MAX_CATEGORY_BITS = 8_000_000_000  # over the distinct splits on categories, the categories of each one's feature
 MAX_GOALS = 10_000  # combinations of classes that several models may move to, for an exact search with no target
 MAX_GROUPS = 1_000  # that an audit compares
+MAX_STATISTIC_ENTRIES = 200_000_000  # over CatBoost's distinct splits on target statistics, the combinations in each
+MAX_STATISTIC_SPLITS = 10_000_000  # on single columns, that those splits stand for over all trees

@@ -4,11 +4,12 @@ from typing import Any
 
 from cfsolve.models.libraries.base import Library
 from cfsolve.models.libraries.catboost import CATBOOST
+from cfsolve.models.libraries.interpret import INTERPRET
 from cfsolve.models.libraries.lightgbm import LIGHTGBM
 from cfsolve.models.libraries.sklearn import IMBLEARN, SKLEARN
 from cfsolve.models.libraries.xgboost import XGBOOST
 
-LIBRARIES = {library.package: library for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST)}
+LIBRARIES = {library.package: library for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET)}
 _UNKNOWN = Library("")
 
 

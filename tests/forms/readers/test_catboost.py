@@ -73,12 +73,5 @@ def test_bare_boosters(n_classes, fitted_on):
     checks.check_bare_booster(booster, output, n_classes, fitted_on)
 
 
-REFUSED = {
-    "target statistics": (catboost(cat_features=("age",)), 2),
-    "MultiClassOneVsAll": (catboost(loss_function="MultiClassOneVsAll"), 3),
-}
-
-
-@pytest.mark.parametrize("cause", REFUSED)
-def test_refusals_name_their_cause(cause):
-    checks.check_refusal(cause, *REFUSED[cause])
+def test_a_refusal_names_the_loss():
+    checks.check_refusal("MultiClassOneVsAll", catboost(loss_function="MultiClassOneVsAll"), 3)
