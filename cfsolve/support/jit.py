@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import intrinsic, register_jitable
 
 from cfsolve.support.jit_cache import KernelCache
+from cfsolve.support.jit_linking import LinkingCompiler
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,7 +28,14 @@ def record(**fields: Any) -> np.dtype:
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A function that other kernels call. Inlining halves the search's time, as its arguments are many."""
-    return cast(Callable[P, R], register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(
+        Callable[P, R], register_jitable(forceinline=True, pipeline_class=LinkingCompiler, **_OPTIONS)(function)
+    )
+
+
+def subroutine(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that is called from many places, and so compiles faster if it need not be inlined."""
+    return cast(Callable[P, R], register_jitable(pipeline_class=LinkingCompiler, **_OPTIONS)(function))
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
@@ -37,9 +45,9 @@ def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], dispatcher)
 
 
-def is_loaded(entry: Callable[..., Any]) -> bool:
-    """Whether calling an entry point will neither compile it nor read it from the cache."""
-    return bool(cast(Any, entry).overloads)
+def overloads(entry: Callable[..., Any]) -> int:
+    """Count the signatures for which an entry point has been compiled or read from the cache."""
+    return len(cast(Any, entry).overloads)
 
 
 @intrinsic
