@@ -21,12 +21,12 @@ from cfsolve.solvers.exact.regions.box_scan import FormScanner
 def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], FormScanner] | None:
     """Return what builds a scanner that proves ranges from the form, or None for a black box."""
     backend = job.backend
-    if not isinstance(backend, ExactBackend):
+    if not isinstance(backend, ExactBackend) or not backend.models.check_target(job.judge).is_linear:
         return None
 
     def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> FormScanner:
         tables = backend.models.tables(layout)
-        return FormScanner(tables, tables.goals(job.judge.aims(avoided)), varied, outer, accepts)
+        return FormScanner(tables, tables.conditions(job.judge.aims(avoided)).goals, varied, outer, accepts)
 
     return build
 

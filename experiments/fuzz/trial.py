@@ -83,6 +83,7 @@ def ask(chance, case, estimator, counts):
         question = {"target": package_target(target), "k": k, "backend": backend, "minimize": minimize}
         try:
             with warnings.catch_warnings(action="ignore"):
+                warnings.filterwarnings("error", "Row .* was left unsolved")
                 if chance.happens(0.15):
                     batch = pd.concat([row, case.data.head(3)])
                     result = case.explainer.explain_many(batch, n_jobs=1, progress=False, **question)[0]

@@ -63,6 +63,5 @@ class Form:
             add_tree_scores(self.trees, self.cells, locate(self.cells, points), scores)
         if not self.has_terms:
             return scores, self.error[None]
-        terms, errors = self.terms.at(points)
-        approximation = self.terms.secant_errors(points) if self.terms.curves else 0.0
-        return scores + terms.sum(axis=1), self.error + errors.sum(axis=1) + approximation
+        sums, errors = self.terms.sums(points)
+        return scores + sums, self.error + errors

@@ -34,11 +34,6 @@ class Inequality(NamedTuple):
     strict: bool = False
     expression: Expression | None = None
 
-    def slack(self) -> Expression:
-        """Return the left side less the bound, as an expression of the scores."""
-        left = self.expression or Expression.scores(len(self.weights))
-        return left.mapped(self.weights, -self.bound)
-
     def may_hold(self, scores: Floats, errors: Floats) -> Flags:
         """Say where the inequality holds for some scores within the errors."""
         if self.expression is not None:

@@ -15,7 +15,7 @@ _ENSEMBLES = ("StackingClassifier", "StackingRegressor", "VotingClassifier", "Vo
 
 SKLEARN = Library(
     "sklearn",
-    readers=("sklearn_linear", "sklearn_trees", "sklearn_histograms"),
+    readers=("sklearn_linear", "sklearn_trees", "sklearn_histograms", "sklearn_networks"),
     wrappers={
         **dict.fromkeys(_SEARCHES, _best_of_search),
         **dict.fromkeys(_ENSEMBLES, attrgetter("estimators_")),

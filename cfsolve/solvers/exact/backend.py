@@ -12,6 +12,7 @@ from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.fewest import solve_for_fewest
+from cfsolve.solvers.exact.goals import Conditions
 from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.portfolio import Portfolio
 from cfsolve.solvers.exact.tables import FormTables
@@ -34,9 +35,9 @@ class ExactModels:
         form = self._forms.get(layout)
         return self._tables.get(form, lambda: FormTables(form, self._costs))
 
-    def check_target(self, judge: Judge) -> None:
-        """Raise `UnsupportedModelError` unless the target reduces to inequalities on the scores."""
-        self.tables(self._layout).goals(judge.aims(0))
+    def check_target(self, judge: Judge) -> Conditions:
+        """Return the target as inequalities on the scores, or raise `UnsupportedModelError`."""
+        return self.tables(self._layout).conditions(judge.aims(0))
 
 
 class ExactBackend:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, chain, product
+from functools import cached_property
+from itertools import accumulate, chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.ir.expressions import Expression
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head, Inequality
 from cfsolve.limits import MAX_GOALS
@@ -33,21 +35,60 @@ class Goals(NamedTuple):
     width: int  # the most inequalities in one goal
 
 
-def build_goals(form: Form, aims: Sequence[Aim]) -> Goals:
-    """Return the target in disjunctive normal form: a goal for each way in which all models can meet their aims."""
-    by_model = [
-        [[_widen(form, scores, head, inequality) for inequality in way] for way in _ways_to_meet(form, model, aim)]
-        for model, ((head, scores), aim) in enumerate(zip(form.heads, aims, strict=True))
-    ]
-    if math.prod(map(len, by_model)) > MAX_GOALS:
-        raise UnsupportedModelError(
-            f"these models can leave a class in more than {MAX_GOALS:,} ways together (name the class that you want)"
-        )
-    always_true = [(np.zeros(len(form.base)), 0.0, 0.0, 0.0)]
-    goals = [list(chain(*ways)) or always_true for ways in product(*by_model)]
-    weights, need, bonus, error_bound = map(np.array, zip(*chain(*goals), strict=True))
-    sizes = [len(goal) for goal in goals]
-    return Goals(weights, need, bonus, error_bound, np.array([0, *accumulate(sizes)], dtype=np.int64), max(sizes))
+class Conditions:
+    """A target in disjunctive normal form: there is a goal for each way in which all models can meet their aims.
+
+    `goals` holds the inequalities that are linear in the scores, and takes any other as true.
+    """
+
+    def __init__(self, form: Form, aims: Sequence[Aim]) -> None:
+        ways = [_ways_to_meet(form, model, aim) for model, aim in enumerate(aims)]
+        if math.prod(map(len, ways)) > MAX_GOALS:
+            raise UnsupportedModelError(
+                f"these models can leave a class in more than {MAX_GOALS:,} ways together "
+                "(name the class that you want)"
+            )
+        self._form = form
+        self._by_model = [
+            [*chain(*each), _always_true(scores)] for each, (_, scores) in zip(ways, form.heads, strict=True)
+        ]
+        self.is_linear = all(inequality.expression is None for inequality in chain(*self._by_model))
+        # Inequalities are numbered across the models, and each goal lists its own. The last one is always true.
+        firsts = accumulate(map(len, self._by_model), initial=0)
+        numbered = [_numbered(each, first) for each, first in zip(ways, firsts, strict=False)]
+        goals = [list(chain(*choice)) or [-1] for choice in product(*numbered)]
+        self._members, sizes = list(chain(*goals)), [len(goal) for goal in goals]
+        widened = [
+            _widen(form, scores, head, _always_true(scores) if inequality.expression else inequality)
+            for (head, scores), inequalities in zip(form.heads, self._by_model, strict=True)
+            for inequality in inequalities
+        ]
+        weights, need, bonus, error_bound = (np.array(column)[self._members] for column in zip(*widened, strict=True))
+        self.goals = Goals(weights, need, bonus, error_bound, np.cumsum([0, *sizes], dtype=np.int64), max(sizes))
+
+    @cached_property
+    def slacks(self) -> Expression:
+        """This has an output for each inequality of `goals`, linear or not, which is at least 0 where that holds."""
+        all_scores = Expression.scores(len(self._form.base))
+        by_model = [
+            Expression.stack([_slack(each, scores) for each in inequalities]).of(all_scores[scores])
+            for (_, scores), inequalities in zip(self._form.heads, self._by_model, strict=True)
+        ]
+        return Expression.stack(by_model)[self._members]
+
+
+def _always_true(scores: slice) -> Inequality:
+    return Inequality(np.zeros(scores.stop - scores.start), -1.0)
+
+
+def _slack(inequality: Inequality, scores: slice) -> Expression:
+    """Return the left side less the bound, as an expression of one model's scores."""
+    left = inequality.expression or Expression.scores(scores.stop - scores.start)
+    return left.mapped(np.broadcast_to(inequality.weights, len(left)), -inequality.bound)
+
+
+def _numbered(ways: list[list[Inequality]], first: int) -> list[range]:
+    return [range(*ends) for ends in pairwise(accumulate(map(len, ways), initial=first))]
 
 
 def _ways_to_meet(form: Form, model: int, aim: Aim) -> list[list[Inequality]]:
@@ -64,7 +105,7 @@ def _beats(head: Head, aim: Aim, winner: int, loser: int) -> Inequality:
     """One class beats another, by the aim's margin if it asks for one."""
     inequality = head.beats(winner, loser)
     if aim.margin_of and inequality.weights.any():
-        return Inequality(inequality.weights, aim.ends[0] - 4 * head.epsilon)
+        return inequality._replace(bound=aim.ends[0] - 4 * head.epsilon, strict=False)
     return inequality
 
 

@@ -26,9 +26,14 @@ def assess(tables: FormTables, targets: RowTargets, scores: Floats, errors: Floa
     """Compare each point's slack with the error bound of its scores."""
     sure, near_tie = np.zeros((2, len(scores)), dtype=np.bool_)
     for aims, rows in targets.groups():
-        goals = tables.goals(aims)
-        slack = (scores - tables.form.base) @ goals.weights.T - goals.need
-        error_bound = goals.error_bound + 2 * errors @ np.abs(goals.weights.T)
+        conditions = tables.conditions(aims)
+        goals = conditions.goals
+        if conditions.is_linear:
+            slack = (scores - tables.form.base) @ goals.weights.T - goals.need
+            error_bound = goals.error_bound + 2 * errors @ np.abs(goals.weights.T)
+        else:
+            slack, radius = conditions.slacks.enclosed(scores, errors)
+            error_bound = 2 * radius + 16 * max(head.epsilon for head, _ in tables.form.heads)
         sure |= rows & np.logical_and.reduceat(slack > error_bound, goals.start[:-1], axis=1).any(axis=1)
         near_tie |= rows & (np.abs(slack) <= error_bound).any(axis=1)
     return Assessment(sure, near_tie)
@@ -42,7 +47,7 @@ def enumerate_near_ties(row: OpenRow, clock: Clock) -> float:
     """
     tables, problem, incumbent = row.tables, row.problems, row.incumbent
     listed, unjudged = np.empty((0, problem.moves.own.shape[1]), dtype=np.int64), 0
-    sees_whole_goal = row.goals.width == 1 and not tables.form.has_trees  # so its optima miss only by rounding
+    sees_whole_goal = row.goals.width == 1  # so its optima miss only by rounding
     while True:
         optimum = search_linear(row, excluded=listed)
         listed, unjudged = np.concatenate([listed, optimum.indices]), unjudged + 1

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from cfsolve.models.judge import Judge
+from cfsolve.models.judge import Aim, Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
-from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.query import OpenRow, Query
-from cfsolve.solvers.exact.strategies import CASCADE, SEARCHES
+from cfsolve.solvers.exact.strategies import CASCADE, first_search
 from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.polish import Polisher
 from cfsolve.solvers.targets import RowTargets
@@ -27,17 +26,17 @@ class Portfolio:
     def __init__(self, tables: FormTables, judge: Judge, effort: Effort, prover: str) -> None:
         self._tables, self._judge, self._prover = tables, judge, prover
         self._watch, self._threads = effort.watch, effort.threads
-        self._search = next(search for search in SEARCHES if search.applies(tables))
 
     def solve(self, problems: Problems, clocks: RowClocks) -> Incumbents:
-        tables, judge, watch, own = self._tables, self._judge, self._watch, problems.moves.own
+        tables, judge, own = self._tables, self._judge, problems.moves.own
         # The model is called only after the search, so the class that a row must leave is first taken from the form.
         guess = tables.classify(own) if judge.target is None else np.zeros(len(own), dtype=np.intp)
         expected = RowTargets(judge, problems.layout, guess)
         groups = expected.groups()
         seconds = clocks.left * (_SHARE_BEFORE_CPSAT if self._prover == "cpsat" else 1.0)
         if len(groups) == 1 and self._threads == 1:
-            candidates = self._search.run(Query(tables, tables.goals(groups[0][0]), problems, expected, watch), seconds)
+            query = self._query(groups[0][0], problems, expected)
+            candidates = first_search(query).run(query, seconds)
         else:
             candidates = self._search_in_blocks(problems, expected, seconds)
         clocks.charge(candidates.seconds)
@@ -51,30 +50,36 @@ class Portfolio:
         def resolve(row: int) -> None:
             one = np.array([row])
             target, incumbent = targets.take(one), incumbents.take(one)
-            goals = tables.goals(judge.aims(int(target.avoided[0])))
+            query = self._query(judge.aims(int(target.avoided[0])), problems.take(one), target)
             was_misled = unconfirmed[row] or not guessed_right[row]
             with clocks.running(row) as clock:
-                self._cascade(OpenRow(tables, goals, problems.take(one), target, watch, incumbent, was_misled), clock)
+                self._cascade(OpenRow(*vars(query).values(), incumbent, candidates.indices[row], was_misled), clock)
             incumbents.put(one, incumbent)
 
         if unresolved := (~incumbents.settled).nonzero()[0].tolist():
             spread(resolve, unresolved, self._threads, self._watch)
         return incumbents
 
+    def _query(self, aims: tuple[Aim, ...], problems: Problems, targets: RowTargets) -> Query:
+        conditions = self._tables.conditions(aims)
+        return Query(self._tables, conditions, conditions.goals, problems, targets, self._watch)
+
     def _search_in_blocks(self, problems: Problems, targets: RowTargets, seconds: Floats) -> CandidatePlans:
         candidates = no_candidates(problems)
 
-        def search(block: tuple[Goals, Indices]) -> None:
-            goals, rows = block
-            query = Query(self._tables, goals, problems.take(rows), targets.take(rows), self._watch)
-            for whole, part in zip(candidates, self._search.run(query, seconds[rows]), strict=True):
+        def search(block: tuple[tuple[Aim, ...], Indices]) -> None:
+            aims, rows = block
+            query = self._query(aims, problems.take(rows), targets.take(rows))
+            for whole, part in zip(candidates, first_search(query).run(query, seconds[rows]), strict=True):
                 whole[rows] = part
             if self._threads > 1 and not problems.fewest_changes:  # this is the only chunk, and its only search
                 self._watch.rows_done += len(rows)
 
-        parts = _BLOCKS_PER_THREAD * self._threads if self._threads > 1 and self._search.gains_from_threads else 1
-        groups = [(self._tables.goals(aims), np.flatnonzero(rows)) for aims, rows in targets.groups()]
-        blocks = [(goals, block) for goals, rows in groups for block in np.array_split(rows, min(parts, len(rows)))]
+        blocks = []
+        for aims, group in targets.groups():
+            is_shared = self._threads > 1 and first_search(self._query(aims, problems, targets)).gains_from_threads
+            parts = min(_BLOCKS_PER_THREAD * self._threads, group.sum()) if is_shared else 1
+            blocks += [(aims, rows) for rows in np.array_split(np.flatnonzero(group), parts)]
         spread(search, blocks, self._threads, self._watch)
         return candidates
 

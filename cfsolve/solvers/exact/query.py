@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Incumbents, Watch
-from cfsolve.solvers.exact.goals import Goals
+from cfsolve.solvers.exact.goals import Conditions, Goals
 from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.targets import RowTargets
 from cfsolve.support.arrays import Integers
@@ -15,10 +15,25 @@ class Query:
     """Rows that have the same goals on one form."""
 
     tables: FormTables
-    goals: Goals
+    conditions: Conditions
+    goals: Goals  # A strategy may ask for more than the conditions' own.
     problems: Problems
     targets: RowTargets
     watch: Watch
+
+    @property
+    def is_stepwise(self) -> bool:
+        """The target is linear in the leaves of trees, and there are no terms."""
+        return self.tables.is_stepwise and self.conditions.is_linear
+
+    @property
+    def is_linear(self) -> bool:
+        """The target is linear in terms, and there are no trees."""
+        return self.tables.form.has_terms and not self.tables.form.has_trees and self.conditions.is_linear
+
+    @property
+    def is_mixed(self) -> bool:
+        return not (self.is_stepwise or self.is_linear)
 
 
 @dataclass
@@ -26,6 +41,7 @@ class OpenRow(Query):
     """One row that the first search left unresolved, with its incumbent, which `offer` improves in place."""
 
     incumbent: Incumbents
+    candidate: Integers  # These are the indices of the first search's plan.
     was_misled: bool  # the model did not bear out the first search
 
     def offer(self, indices: Integers) -> bool:

@@ -1,23 +1,34 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
 import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from cfsolve.forms.ir.form import Form
 from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
+from cfsolve.solvers.exact.deepening import ACCEPTED, ASKING, CRAMPED, FINISHED, REJECTED, SearchLimits
+from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import search as linear_search
 from cfsolve.solvers.exact.linear import segments
 from cfsolve.solvers.exact.linear.search import search_rows
+from cfsolve.solvers.exact.mixed import state as mixed_state
+from cfsolve.solvers.exact.mixed.leaves import Forest
+from cfsolve.solvers.exact.mixed.run import advance_mixed
 from cfsolve.solvers.exact.query import Query
 from cfsolve.solvers.exact.tables import empty_reach
-from cfsolve.solvers.exact.trees import state
-from cfsolve.solvers.exact.trees.run import ASKING, CRAMPED, FINISHED, SearchLimits, advance
+from cfsolve.solvers.exact.trees import state as tree_state
+from cfsolve.solvers.exact.trees.run import advance
 from cfsolve.support.arrays import Flags, Floats, Integers
-from cfsolve.support.jit import is_loaded
+from cfsolve.support.jit import overloads
 
-_WORK_PER_SECOND = 1.5e7  # roughly; it only spaces out the looks at the clock
+_WORK_PER_SECOND = 1.5e7  # This is rough, and only spaces out the looks at the clock.
 _LONGEST_SLICE = 0.03
+_ROWS_AT_ONCE = 64  # A row of the mixed search has a term for each feature and unit, so few are held at a time.
+_FIRST_DEPTH = 256
+_NO_GOALS = Goals(np.zeros((0, 0)), *np.zeros((3, 0)), np.zeros(2, np.int64), 0)
 
 
 class _TreeSpace:
@@ -30,48 +41,124 @@ class _TreeSpace:
     def grow(self) -> None:
         self._growths += 1
         self.reach, self.walk = empty_reach(self._form, self._width, self._growths)
-        self.search = state.allocate(self._form.cells, self._width, len(self.reach.leaves))
+        self.search = tree_state.allocate(self._form.cells, self._width, len(self.reach.leaves))
 
     def go_to(self, row: int) -> None:
         self.search.progress["row"], self.search.progress["started"] = row, False
+
+    def judge(self, query: Query, row: int, candidates: CandidatePlans) -> None:
+        """Tell the search what the model makes of the anchor that it asks about."""
+        point = query.problems.points(self.search.candidate[None], [row])
+        self.search.progress["verdict"] = ACCEPTED if query.targets.take([row]).accepts(point)[0] else REJECTED
+
+
+class _MixedSpace:
+    """The scratch space of one mixed search, with that of its trees if it has any."""
+
+    def __init__(self, lines: segments.PiecewiseLinear, form: Form, tallies: int) -> None:
+        self._lines, self._tree_cells = lines, len(form.cells.upper)
+        self.trees = _TreeSpace(form, tallies) if tallies else None
+        self.search = mixed_state.allocate(lines, self._tree_cells, _FIRST_DEPTH)
+
+    def grow(self) -> None:
+        if self.trees is not None:
+            self.trees.grow()
+        self.search = mixed_state.allocate(self._lines, self._tree_cells, 2 * len(self.search.boxes))
+
+    def go_to(self, row: int) -> None:
+        self.search.progress["row"], self.search.progress["started"] = row, False
+        self.search.tie_counts[0] = 0, 1
+
+    def judge(self, query: Query, row: int, candidates: CandidatePlans) -> None:
+        """Have the model judge the listed near-ties, and make the cheapest that it accepts the candidate."""
+        problem, counts = query.problems.take([row]), self.search.tie_counts[0]
+        plans = self.search.ties[: counts["count"]]
+        points = problem.points(plans)
+        costs = problem.change_costs(points, np.zeros(len(plans), np.intp)).sum(axis=1)
+        costs[~query.targets.take([row]).accepts(points)] = np.inf
+        if costs.min() < candidates.cost[row]:
+            candidates.indices[row], candidates.cost[row] = plans[costs.argmin()], costs.min()
+        # In float32 there can be thousands, so the model is asked about ever more at a time.
+        counts["count"], counts["enough"] = 0, min(4 * counts["enough"], mixed_state.MOST_TIES)
 
 
 def search_trees(
     query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None
 ) -> CandidatePlans:
     """Run the tree search on each row, for at most its `seconds`, and under one `cutoff` if that is given."""
-    tables, goals, problems, watch = query.tables, query.goals, query.problems, query.watch
-    paid = np.zeros(problems.moves.own.shape[1], np.bool_) if paid is None else paid
-    limits = SearchLimits(problems.k, cutoff or tables.first_cutoff, cutoff or np.inf, paid)
-    candidates = no_candidates(problems)
-    work = int(_WORK_PER_SECOND * min(max(seconds.min() / 10, 3e-4), _LONGEST_SLICE))
+    tables, goals = query.tables, query.goals
+    arguments = tables.ensemble, goals, query.problems.moves, _limits(query, cutoff, paid)
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables.form, goals.width)) as space:
-        space.go_to(0)
-        arguments = tables.ensemble, goals, problems.moves, limits
-        if not is_loaded(advance):
-            advance(*arguments, space.reach, space.walk, space.search, candidates, 0)  # compiling is off the clock
-        while True:
-            progress = space.search.progress
-            row, started = int(progress["row"][0]), time.perf_counter()
-            outcome = advance(*arguments, space.reach, space.walk, space.search, candidates, work)
-            watch.check()
-            reached = int(progress["row"][0])
-            watch.note_searched(0 if outcome == FINISHED else reached)
-            if outcome == FINISHED:
-                return candidates
-            if outcome == ASKING:
-                point = problems.points(space.search.candidate[None], [reached])
-                accepted = query.targets.take([reached]).accepts(point)[0]
-                progress["verdict"] = state.ACCEPTED if accepted else state.REJECTED
-            elif outcome == CRAMPED:
-                # Starting afresh makes the row's candidate independent of how much room earlier rows left.
-                space.grow()
-                candidates.cost[reached], candidates.lower_bound[reached] = np.inf, 0.0
-                space.go_to(reached)
-            if reached == row:
-                candidates.seconds[row] += time.perf_counter() - started
-                if candidates.seconds[row] >= seconds[row]:
-                    space.go_to(row + 1)
+        return _drive(advance, lambda: (*arguments, space.reach, space.walk, space.search), space, query, seconds)
+
+
+def search_mixed(
+    query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None, margin: float = 0.0
+) -> CandidatePlans:
+    """Do as `search_trees` does, with the mixed search. The model judges plans with less slack than `margin`."""
+    if len(seconds) > _ROWS_AT_ONCE:
+        blocks = np.array_split(np.arange(len(seconds)), -(-len(seconds) // _ROWS_AT_ONCE))
+        queries = (
+            replace(query, problems=query.problems.take(rows), targets=query.targets.take(rows)) for rows in blocks
+        )
+        parts = [search_mixed(part, seconds[rows]) for part, rows in zip(queries, blocks, strict=True)]
+        return CandidatePlans(*map(np.concatenate, zip(*parts, strict=True)))
+    tables, (circuit, terms, trees) = query.tables, query.tables.compiled(query.conditions)
+    lines, tallies = tables.piecewise_linear._replace(terms=terms), 0 if trees is None else len(trees.tallies)
+    own = segments.own_terms(lines, query.problems)
+    problem = mixed_state.MixedProblem(circuit, lines, own, query.problems.moves, float(margin), _NO_GOALS)
+    limits = _limits(query, cutoff, paid)
+    with tables.mixed_spaces.lend(
+        (len(circuit.bias), tallies), lambda: _MixedSpace(lines, tables.form, tallies)
+    ) as space:
+
+        def arguments() -> tuple[Any, ...]:
+            scratch = space.trees
+            forest = trees and Forest(tables.ensemble, trees, scratch.reach, scratch.walk, scratch.search)
+            return problem, limits, space.search, forest
+
+        return _drive(advance_mixed, arguments, space, query, seconds)
+
+
+def _limits(query: Query, cutoff: float | None, paid: Flags | None) -> SearchLimits:
+    paid = np.zeros(query.problems.moves.own.shape[1], np.bool_) if paid is None else paid
+    return SearchLimits(query.problems.k, cutoff or query.tables.first_cutoff, cutoff or np.inf, paid)
+
+
+def _drive(
+    search: Callable[..., int],
+    arguments: Callable[[], tuple[Any, ...]],
+    space: _TreeSpace | _MixedSpace,
+    query: Query,
+    seconds: Floats,
+) -> CandidatePlans:
+    """Call a search in slices until it has finished every row, or has used up that row's seconds."""
+    candidates, watch = no_candidates(query.problems), query.watch
+    work = int(_WORK_PER_SECOND * min(max(seconds.min() / 10, 3e-4), _LONGEST_SLICE))
+    space.go_to(0)
+    loaded = overloads(search)
+    while True:
+        progress = space.search.progress
+        row, started = int(progress["row"][0]), time.perf_counter()
+        outcome = search(*arguments(), candidates, work)
+        watch.check()
+        reached = int(progress["row"][0])
+        watch.note_searched(0 if outcome == FINISHED else reached)
+        if outcome == FINISHED:
+            return candidates
+        if outcome == ASKING:
+            space.judge(query, reached, candidates)
+        elif outcome == CRAMPED:
+            # Starting afresh makes the row's candidate independent of how much room earlier rows left.
+            space.grow()
+            candidates.cost[reached], candidates.lower_bound[reached] = np.inf, 0.0
+            space.go_to(reached)
+        if loaded < overloads(search):
+            loaded = overloads(search)  # Compiling is off the clock.
+        elif reached == row:
+            candidates.seconds[row] += time.perf_counter() - started
+            if candidates.seconds[row] >= seconds[row]:
+                space.go_to(row + 1)
 
 
 def search_linear(query: Query, seconds: Floats | None = None, excluded: Integers | None = None) -> CandidatePlans:
@@ -82,7 +169,6 @@ def search_linear(query: Query, seconds: Floats | None = None, excluded: Integer
     tables, goals, problems = query.tables, query.goals, query.problems
     candidates, model, moves = no_candidates(problems), tables.piecewise_linear, problems.moves
     own = segments.own_terms(model, problems)
-    linear = ~goals.weights[:, tables.tree_scores].any(axis=1)
     work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
 
     def allocate() -> tuple[segments.Segments, linear_search.Plans]:
@@ -92,5 +178,5 @@ def search_linear(query: Query, seconds: Floats | None = None, excluded: Integer
         row, plans = 0, plans if excluded is None else plans._replace(excluded=excluded)
         while row < len(candidates.cost):
             query.watch.check()
-            row = search_rows(model, own, goals, linear, moves, problems.k, row, work, listing, plans, candidates)
+            row = search_rows(model, own, goals, moves, problems.k, row, work, listing, plans, candidates)
     return candidates

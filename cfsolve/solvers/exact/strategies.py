@@ -15,15 +15,14 @@ from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.near_ties import enumerate_near_ties
 from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.rules.search import search_with_rules
-from cfsolve.solvers.exact.searches import search_linear, search_trees
-from cfsolve.solvers.exact.tables import FormTables
+from cfsolve.solvers.exact.searches import search_linear, search_mixed, search_trees
 from cfsolve.support.arrays import Floats
 
 
 class BatchSearch(NamedTuple):
     """A compiled search of rows that share their goals. It ignores the rules, and takes each row's seconds."""
 
-    applies: Callable[[FormTables], bool]
+    applies: Callable[[Query], bool]
     run: Callable[[Query, Floats], CandidatePlans]
     gains_from_threads: bool
 
@@ -46,6 +45,19 @@ def _search_trees_carefully(row: OpenRow, clock: Clock) -> float:
     return candidates.lower_bound[0]
 
 
+def _search_mixed_carefully(row: OpenRow, clock: Clock) -> float:
+    """Judge the candidate alone. If it fails, search again, and trust no plan that is as near a tie as it was."""
+    if row.offer(row.candidate) and row.incumbent.settled[0]:
+        return row.incumbent.lower_bound[0]
+    points = row.problems.points(row.candidate[None])
+    _, radius = row.conditions.slacks.enclosed(*row.tables.form.scores_and_errors(points))
+    epsilon = max(head.epsilon for head, _ in row.tables.form.heads)
+    candidates = search_mixed(row, np.array([clock.left]), margin=4 * radius.max() + 32 * epsilon)
+    if candidates.cost[0] < np.inf:
+        row.offer(candidates.indices[0])
+    return candidates.lower_bound[0]
+
+
 def _prove_with_cpsat(row: OpenRow, clock: Clock) -> float:
     with clock.paused():
         from cfsolve.solvers.exact.cpsat.prove import prove  # OR-Tools takes a third of a second to import
@@ -53,12 +65,18 @@ def _prove_with_cpsat(row: OpenRow, clock: Clock) -> float:
 
 
 SEARCHES = (
-    BatchSearch(lambda tables: tables.is_stepwise, search_trees, gains_from_threads=True),
-    BatchSearch(lambda tables: tables.form.has_terms, search_linear, gains_from_threads=False),
+    BatchSearch(lambda query: query.is_stepwise, search_trees, gains_from_threads=True),
+    BatchSearch(lambda query: query.is_linear, search_linear, gains_from_threads=False),
+    BatchSearch(lambda query: query.is_mixed, search_mixed, gains_from_threads=True),
 )
 CASCADE = (
-    Strategy(lambda row: row.tables.is_stepwise and row.was_misled, _search_trees_carefully),
-    Strategy(lambda row: row.tables.form.has_terms, enumerate_near_ties),
-    Strategy(lambda row: row.tables.is_stepwise and bool(row.problems.ruled), search_with_rules, share=0.7),
+    Strategy(lambda row: row.is_stepwise and row.was_misled, _search_trees_carefully),
+    Strategy(lambda row: row.is_linear, enumerate_near_ties),
+    Strategy(lambda row: row.is_mixed and row.was_misled, _search_mixed_carefully),
+    Strategy(lambda row: not row.is_linear and bool(row.problems.ruled), search_with_rules, share=0.7),
     Strategy(lambda row: True, _prove_with_cpsat, solved_by="cpsat"),
 )
+
+
+def first_search(query: Query) -> BatchSearch:
+    return next(search for search in SEARCHES if search.applies(query))

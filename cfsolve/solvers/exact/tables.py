@@ -1,21 +1,21 @@
 """A form joined with the costs, in the arrays that the kernels read, and scratch space to go with them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.forms.ir.form import Form
 from cfsolve.models.judge import Aim
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Moves
-from cfsolve.solvers.exact.goals import Goals, build_goals
+from cfsolve.solvers.exact.goals import Conditions, Goals
 from cfsolve.solvers.exact.grid_cells import cell_spans, linear_pieces
 from cfsolve.solvers.exact.linear.segments import PiecewiseLinear
+from cfsolve.solvers.exact.mixed.circuit import CompiledTarget, compile_target
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, allocate, gather_one
 from cfsolve.support.arrays import Floats, Indices
 from cfsolve.support.memo import Memo
@@ -29,14 +29,14 @@ class Pool(Generic[T]):
     """Scratch space that is lent to one thread at a time, and pickles as empty."""
 
     def __init__(self) -> None:
-        self._idle: dict[int, list[T]] = {}
+        self._idle: dict[Hashable, list[T]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pool, ()
 
     @contextmanager
-    def lend(self, width: int, make: Callable[[], T]) -> Iterator[T]:
-        idle = self._idle.setdefault(width, [])
+    def lend(self, shape: Hashable, make: Callable[[], T]) -> Iterator[T]:
+        idle = self._idle.setdefault(shape, [])
         try:
             space = idle.pop()
         except IndexError:
@@ -57,7 +57,9 @@ class FormTables:
         self.first_cutoff = 0.002 * costs.unit
         self.tree_spaces: Pool[Any] = Pool()
         self.linear_spaces: Pool[Any] = Pool()
-        self._goals: Memo[Goals] = Memo(32)
+        self.mixed_spaces: Pool[Any] = Pool()
+        self._conditions: Memo[Conditions] = Memo(32)
+        self._compiled: Memo[CompiledTarget] = Memo(8)
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -66,14 +68,6 @@ class FormTables:
     @cached_property
     def piecewise_linear(self) -> PiecewiseLinear:
         return PiecewiseLinear(self.form.terms, linear_pieces(self.form.terms.cells, self.costs), self.costs.weights)
-
-    @cached_property
-    def tree_scores(self) -> NDArray[np.bool_]:
-        """Whether some tree adds to each score."""
-        added = np.zeros(len(self.form.base), dtype=np.bool_)
-        for first, count in set(self.form.trees.trees[["first_score", "scores"]].tolist()):
-            added[first : first + count] = True
-        return added
 
     @cached_property
     def understates_costs(self) -> bool:
@@ -93,8 +87,11 @@ class FormTables:
         head, columns = self.form.heads[0]
         return head.classify(self.form.scores_and_errors(points)[0][:, columns])
 
-    def goals(self, aims: tuple[Aim, ...]) -> Goals:
-        return self._goals.get(aims, lambda: build_goals(self.form, aims))
+    def conditions(self, aims: tuple[Aim, ...]) -> Conditions:
+        return self._conditions.get(aims, lambda: Conditions(self.form, aims))
+
+    def compiled(self, conditions: Conditions) -> CompiledTarget:
+        return self._compiled.get(conditions, lambda: compile_target(self.form, conditions))
 
     def presolve(self, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float) -> Reach:
         """Return the reach of the first row of `moves`, in arrays that grow until it fits."""

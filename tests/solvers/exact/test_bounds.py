@@ -29,7 +29,7 @@ def pose(estimator, seed, cost="range"):
     explainer = cfsolve.Explainer(fit(estimator, data, seed, encoding="onehot"), data, cost)
     job, row = job_of(explainer, 1, None), one_row(data.iloc[[seed]], model_set_of(explainer).layout)
     tables = job.backend.models.tables(row.layout)
-    return tables, tables.goals(job.judge.aims(0)), job.problems(row)
+    return tables, tables.conditions(job.judge.aims(0)).goals, job.problems(row)
 
 
 def measure(tables, goals, problem, choices):
@@ -81,7 +81,7 @@ def test_the_tree_bound_is_at_least_the_best_gain_in_the_box(estimator, seed, mo
 
         boxes.propagate_bounds(reach, box, visit.sides, budget, changes_left)
         open_trees = boxes.filter_leaves(reach, stack, 0, visit, 1, budget, changes_left)
-        bound.tally_gains(reach, box, visit, scratch, open_trees, 0, 1, rng.choice([0.0, 0.3]))
+        bound.tally_gains(reach, box, visit, scratch, open_trees, 0, 1, budget, changes_left)
         bound.list_options(reach, box, visit.sides, scratch, budget)
         for multiplier in (0.0, *rng.exponential(1.0, 3)):
             assert bound.bound_at(visit.sides, scratch, multiplier, budget, changes_left)[0] >= gains[-1] - allowance

@@ -8,7 +8,7 @@ from cfsolve.solvers.exact.cpsat.encoding import Encoding
 from cfsolve.solvers.exact.linear.segments import list_segments
 from cfsolve.solvers.exact.presolve import gather_one
 from cfsolve.solvers.exact.query import OpenRow
-from cfsolve.support.jit import is_loaded
+from cfsolve.support.jit import overloads
 
 _GROWTH = 2.0
 _SHARE_OF_TOLERANCE = 0.25
@@ -17,7 +17,7 @@ _SHARE_OF_TOLERANCE = 0.25
 def prove(row: OpenRow, clock: Clock) -> float:
     """Improve the row's incumbent until it meets the lower bound or the time is up, and return that bound."""
     tables, incumbent = row.tables, row.incumbent
-    if not is_loaded(gather_one if tables.form.has_trees else list_segments):
+    if not overloads(gather_one if tables.form.has_trees else list_segments):
         with clock.paused():
             Encoding(row, 0, 0.0)
     bound, cutoff, dearest = incumbent.lower_bound[0], np.inf, row.problems.dearest_plan(0)

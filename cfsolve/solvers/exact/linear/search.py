@@ -60,7 +60,6 @@ def search_rows(
     model: PiecewiseLinear,
     own: OwnTerms,
     goals: Goals,
-    linear: Array,
     moves: Moves,
     k: int,
     row: int,
@@ -69,14 +68,12 @@ def search_rows(
     plans: Plans,
     candidates: CandidatePlans,
 ) -> int:
-    """Search from `row` on, on the inequalities marked `linear`, for about `work` steps. Returns the next row."""
+    """Search from `row` on, for about `work` steps. Returns the next row."""
     while row < len(moves.own) and work > 0:
         candidates.lower_bound[row] = np.inf
         for goal in range(len(goals.start) - 1):
             list_segments(model, own, goals, goal, moves, row, np.inf, segments)
-            cost, lower_bound, spent = _search_goal(
-                segments, linear[goals.start[goal] : goals.start[goal + 1]], k, plans
-            )
+            cost, lower_bound, spent = _search_goal(segments, goals.start[goal + 1] - goals.start[goal], k, plans)
             work -= spent
             candidates.lower_bound[row] = min(candidates.lower_bound[row], lower_bound)
             if cost < candidates.cost[row]:
@@ -88,13 +85,13 @@ def search_rows(
 
 
 @kernel
-def _search_goal(segments: Segments, linear: Array, k: int, plans: Plans) -> tuple[float, float, int]:
+def _search_goal(segments: Segments, inequalities: int, k: int, plans: Plans) -> tuple[float, float, int]:
     """Leave the dearest optimum of the goal's inequalities in `plans`. Returns its cost, a bound and the work done."""
     cost, lower_bound, work = -np.inf, 0.0, 0
     for f in range(len(plans.goal_indices)):
         plans.goal_indices[f] = KEEP
-    for i in range(len(linear)):
-        if linear[i] and lower_bound < np.inf:
+    for i in range(inequalities):
+        if lower_bound < np.inf:
             bound, spent = _search(segments, i, k, plans)
             lower_bound, work = max(lower_bound, bound), work + spent
             if plans.totals[BEST].cost > cost:

@@ -15,7 +15,8 @@ from cfsolve.solvers.exact.grid_cells import Pieces
 from cfsolve.support.jit import Array, Record, entry_point, kernel, record
 
 # `rank` counts the feature's moves before this segment. Keeping the value is a segment too, with the index KEEP.
-SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64)
+# `piece` is the piece of a numeric feature's grid that holds the segment, or else -1.
+SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64, piece=np.int64)
 
 
 class PiecewiseLinear(NamedTuple):
@@ -92,7 +93,7 @@ def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cu
         if level == own:
             _add_keep(f, out)
         elif cost <= cutoff and cost < np.inf and terms.cells.usable[cell]:
-            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, out), out)
+            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, -1, out), out)
     if own >= moves.categories[f]:
         _add_keep(f, out)
 
@@ -119,7 +120,7 @@ def _add_numeric(
             else:
                 continue
             if first <= last:
-                s = _add(f, first, last - first + 1, cost, cost_slope, out)
+                s = _add(f, first, last - first + 1, cost, cost_slope, p, out)
                 _set_gains(model.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
         if direction < 0:
             _add_keep(f, out)
@@ -144,18 +145,19 @@ def _index_at(piece: Record, position: float) -> int:
 
 @kernel
 def _add_keep(f: int, out: Segments) -> None:
-    s = _add(f, KEEP, 1, 0.0, 0.0, out)
+    s = _add(f, KEEP, 1, 0.0, 0.0, -1, out)
     for i in range(out.gains.shape[1]):
         out.gain_slopes[s, i] = 0.0
 
 
 @kernel
-def _add(f: int, first: int, count: int, cost: float, cost_slope: float, out: Segments) -> int:
+def _add(f: int, first: int, count: int, cost: float, cost_slope: float, piece: int, out: Segments) -> int:
     """Append a segment to the feature's, and return its number."""
     s = out.start[f + 1]
     out.start[f + 1] += 1
     segment = out.segments[s]
     segment.first, segment.count, segment.cost, segment.cost_slope = first, count, cost, cost_slope
+    segment.piece = piece
     segment.rank = 0 if s == out.start[f] else out.segments[s - 1].rank + out.segments[s - 1].count
     return s
 

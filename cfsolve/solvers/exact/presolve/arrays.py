@@ -29,7 +29,6 @@ AXIS = record(
     stop=np.int32,
     home=np.int32,  # the one among them that holds the row's value
     cost=np.float64,  # of getting into the region
-    widest=np.float64,  # the dearest change
     fill_cost=np.float64,
     own_position=np.float64,
     first_position=np.float64,

@@ -10,11 +10,11 @@ from cfsolve.support.jit import Array, Record, kernel
 
 
 @kernel
-def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
+def place_row(model: Ensemble, moves: Moves, row: int, paid: Array, axes: Array) -> None:
     """Fill in what the axes need to know of a row, whatever the cutoff."""
     for f in range(len(axes)):
         axis, block = axes[f], model.cells.axes[f]
-        axis.ordered = block.numeric
+        axis.ordered, axis.paid = block.numeric, paid[f]
         axis.own = cell_of(model.cells, f, moves.own[row, f])
         axis.is_fill = np.isnan(moves.own_position[row, f])
         axis.code_cell = -1
@@ -26,27 +26,20 @@ def place_row(model: Ensemble, moves: Moves, row: int, axes: Array) -> None:
         axis.first_position, axis.last_position = moves.first_position[row, f], moves.last_position[row, f]
         axis.first_index, axis.last_index = moves.first[row, f], moves.last[row, f]
         axis.level_start = moves.level_start[row, f]
-        axis.widest = 0.0
         if axis.ordered:
             _place_range(model.spans, block, axis)
             continue
         axis.own -= block.start
         axis.words = word_count(block.stop - block.start)
-        for level in range(moves.categories[f]):
-            cost = moves.level_costs[axis.level_start + level]
-            if cost < np.inf:
-                axis.widest = max(axis.widest, cost)
 
 
 @kernel
 def _place_range(spans: Array, block: Record, axis: Record) -> None:
-    """Find the first and last cell that a numeric feature may change to, and its dearest change."""
+    """Find the first and last cell that a numeric feature may change to."""
     axis.first, axis.last = block.stop, block.start
     if axis.first_index <= axis.last_index:
         axis.first = spans[_cell_with(spans, block, axis.first_index)].next_filled
         axis.last = spans[_cell_with(spans, block, axis.last_index)].previous_filled
-        distance = max(axis.last_position - axis.own_position, axis.own_position - axis.first_position)
-        axis.widest = axis.fill_cost if axis.is_fill else distance
 
 
 @kernel

@@ -34,7 +34,7 @@ def gather_one(
     model: Ensemble, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float, reach: Reach, walk: Walk
 ) -> bool:
     """Place the first row of `moves`, and build its reach as `gather` does."""
-    place_row(model, moves, 0, reach.axes)
+    place_row(model, moves, 0, reach.axes.paid, reach.axes)
     return gather(model, goals, goal, moves, k, cutoff, reach, walk)
 
 

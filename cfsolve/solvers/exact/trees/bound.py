@@ -13,17 +13,29 @@ from cfsolve.solvers.exact.trees.state import Bound, Visit
 from cfsolve.support.jit import Array, Record, kernel, lowest_bit, nth_largest
 
 _BISECTIONS = 6
+# With few changes left, a new change is scarce, so its feature takes more of a leaf's gain. Any value is sound.
+_CHANGE_PENALTY = 0.3  # as a share of the budget
+_FEW_CHANGES = 4
 
 
 @kernel
 def tally_gains(
-    reach: Reach, box: Array, visit: Visit, bound: Bound, open_trees: int, focus: int, inequalities: int, penalty: float
+    reach: Reach,
+    box: Array,
+    visit: Visit,
+    bound: Bound,
+    open_trees: int,
+    focus: int,
+    inequalities: int,
+    budget: float,
+    changes_left: int,
 ) -> None:
     """Fill in each cell's gain on the inequality `focus`, and the exact gains of single moves on all of them.
 
     Any split of a leaf's gain among the features that it must move is sound. It goes by their extra cost, plus a
     `penalty` for a new change.
     """
+    penalty = _CHANGE_PENALTY * budget if changes_left < _FEW_CHANGES else 0.0
     for t in range(open_trees):
         tree = visit.trees[t]
         anchor = visit.live[tree.anchor].leaf

@@ -183,3 +183,20 @@ def _add_scores(reach: Reach, visit: Visit, tree: Record, inequalities: int) -> 
             best = max(best, reach.gains[visit.live[live].leaf, inequality])
         visit.scores[inequality].best += best
         visit.scores[inequality].anchor += reach.gains[visit.live[tree.anchor].leaf, inequality]
+
+
+@kernel
+def copy_box(stack: Stack, top: int) -> None:
+    """Push a copy of the top box."""
+    stack.frames[top + 1].start, stack.frames[top + 1].stop = stack.frames[top].start, stack.frames[top].stop
+    for slot in range(stack.boxes.shape[1]):
+        stack.boxes[top + 1, slot] = stack.boxes[top, slot]
+    for inequality in range(stack.constants.shape[1]):
+        stack.constants[top + 1, inequality] = stack.constants[top, inequality]
+
+
+@kernel
+def has_room(stack: Stack, open_boxes: int) -> bool:
+    """Return whether the stack can hold the children of its top box."""
+    frame = stack.frames[open_boxes - 1]
+    return open_boxes < len(stack.frames) and 2 * frame.stop - frame.start <= len(stack.leaves)

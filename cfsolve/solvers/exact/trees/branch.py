@@ -2,6 +2,7 @@
 
 from cfsolve.forms.ir.trees import has_bit
 from cfsolve.solvers.exact.candidates import CandidatePlans
+from cfsolve.solvers.exact.deepening import ACCEPTED, ROUNDING, UNASKED, cost_limit
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Reach
 from cfsolve.solvers.exact.trees.bound import (
@@ -12,15 +13,9 @@ from cfsolve.solvers.exact.trees.bound import (
     list_options,
     tally_gains,
 )
-from cfsolve.solvers.exact.trees.boxes import filter_leaves, find_anchor, holds, propagate_bounds, remove
-from cfsolve.solvers.exact.trees.state import ACCEPTED, UNASKED, Bound, Stack, TreeSearch, Visit
+from cfsolve.solvers.exact.trees.boxes import copy_box, filter_leaves, find_anchor, holds, propagate_bounds, remove
+from cfsolve.solvers.exact.trees.state import Bound, Stack, TreeSearch, Visit
 from cfsolve.support.jit import Array, Record, kernel
-
-GAP = 1e-9  # a new incumbent must be cheaper than the last by this share
-ROUNDING = 1e-12  # more than the share by which two ways to add up a cost differ
-# With few changes left, a new change is scarce, so its feature takes more of a leaf's gain. Any value is sound.
-_CHANGE_PENALTY = 0.3  # as a share of the budget
-_FEW_CHANGES = 4
 
 
 @kernel
@@ -29,12 +24,11 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
     progress, stack, visit = search.progress[0], search.stack, search.visit
     top, row = progress.open_boxes - 1, progress.row
     box = stack.boxes[top]
-    first, stop = progress.first_inequality, progress.first_inequality + progress.inequalities
+    first, stop = goals.start[progress.goal - 1], goals.start[progress.goal]
     need, error_bound = goals.need[first:stop], goals.error_bound[first:stop]
     progress.open_boxes = top
-    progress.boxes += 1
 
-    limit = min(progress.cutoff, candidates.cost[row] * (1 - GAP))
+    limit = cost_limit(progress, candidates)
     cost, changes = find_anchor(reach, box, visit.sides)
     if cost > limit or changes > k:
         return True
@@ -59,13 +53,12 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
             progress.open_boxes = _split_off_a_leaf(reach, stack, top, visit)
         return True
 
-    penalty = _CHANGE_PENALTY * budget if changes_left < _FEW_CHANGES else 0.0
-    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), penalty)
+    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), budget, changes_left)
     f, cell, extra = best_single_move(reach, box, visit, search.bound, need, error_bound, progress.careful)
     if cost + extra <= limit:
         _write_anchor(reach, visit.sides, candidates.indices[row])
         candidates.indices[row, f], candidates.cost[row] = reach.cells[cell].index, cost + extra
-        budget = candidates.cost[row] * (1 - GAP) * (1 + ROUNDING) - cost
+        budget = cost_limit(progress, candidates) * (1 + ROUNDING) - cost
     if budget >= 0:
         required_gain = need[focus] - visit.scores[focus].anchor
         progress.open_boxes = _bound_and_split(reach, search, top, budget, changes_left, required_gain)
@@ -128,7 +121,7 @@ def _split_at_gain(stack: Stack, top: int, side: Record, bound: Bound) -> bool:
     best = bound.options[side.best]
     if not (side.low <= best.cell <= side.high and holds(side, stack.boxes[top], best.cell)):
         return False
-    _copy_box(stack, top)
+    copy_box(stack, top)
     if side.ordered:
         direction = 1 if best.cell > side.anchor else -1
         cell = side.anchor + direction
@@ -154,23 +147,13 @@ def _split_off_a_leaf(reach: Reach, stack: Stack, top: int, visit: Visit) -> int
     """Where the bound suggests no split, any one that parts the anchor from a live leaf makes progress."""
     shift = visit.shifts[0]
     side = visit.sides[shift.feature]
-    _copy_box(stack, top)
+    copy_box(stack, top)
     if side.ordered:
         _cut(stack, top, side, shift.cell)
     else:
         for cell in range(side.low, side.high + 1):
             remove(side, stack.boxes[top + (not has_bit(reach.words, shift.low, cell - side.start))], cell)
     return top + 2
-
-
-@kernel
-def _copy_box(stack: Stack, top: int) -> None:
-    """Push a copy of the top box."""
-    stack.frames[top + 1].start, stack.frames[top + 1].stop = stack.frames[top].start, stack.frames[top].stop
-    for slot in range(stack.boxes.shape[1]):
-        stack.boxes[top + 1, slot] = stack.boxes[top, slot]
-    for inequality in range(stack.constants.shape[1]):
-        stack.constants[top + 1, inequality] = stack.constants[top, inequality]
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells
+from cfsolve.solvers.exact.deepening import PROGRESS
 from cfsolve.support.jit import Array, record
 
 # An open box, with the leaves that its parent had not ruled out.
@@ -37,24 +38,6 @@ OPEN_TREE = record(start=np.int32, stop=np.int32, anchor=np.int32)  # a tree wit
 OPTION = record(cell=np.int32, extra=np.float64, gain=np.float64)
 TALLY = record(change=np.float64, gain=np.float64, peak=np.float64, next_stair=np.int32)  # by cell
 SCORE = record(anchor=np.float64, best=np.float64)  # by inequality
-
-PROGRESS = record(
-    row=np.int64,
-    started=np.bool_,
-    careful=np.bool_,  # ask the model about nearly tied anchors
-    verdict=np.int8,
-    goal=np.int64,  # the next one to search under this cutoff
-    first_inequality=np.int64,  # of the goal being searched
-    inequalities=np.int64,
-    open_boxes=np.int64,
-    row_work=np.int64,  # the work counter when the row was started
-    boxes=np.int64,  # visited under this cutoff
-    dive_until=np.int64,  # while diving, the work counter at which to give up; else 0
-    cutoff=np.float64,
-    next_cutoff=np.float64,  # the one to go back to after diving
-    widest=np.float64,  # a cutoff that leaves nothing out
-)
-UNASKED, ACCEPTED, REJECTED = range(3)
 
 
 class Stack(NamedTuple):

@@ -1,0 +1,137 @@
+"""The loop that the tree search and the mixed search share: iterative deepening (Korf, 1985) on the cost.
+
+Each round searches every goal under a cutoff, and each cutoff that is exhausted is a lower bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.problem.moves import Moves
+from cfsolve.solvers.exact.candidates import CandidatePlans
+from cfsolve.support.jit import Array, Record, kernel, nth_largest, record
+
+# A search returns to Python when it is done, for the clock, for the model's verdict, or for larger arrays.
+FINISHED, PAUSED, ASKING, CRAMPED = range(4)
+START_ROW, OPEN_GOAL, VISIT_BOX, STOP = range(4)
+UNASKED, ACCEPTED, REJECTED = range(3)
+
+GAP = 1e-9  # A new candidate must be cheaper than the last by this share.
+ROUNDING = 1e-12  # Two ways to add up a cost differ by a smaller share than this.
+_GROWTH = 1.4
+_LEAP = 3.0  # The cutoff grows by this after a round of no more than a few boxes for each goal.
+_FEW_BOXES = 3
+_DIVE_WORK = 200_000
+
+PROGRESS = record(
+    row=np.int64,
+    started=np.bool_,
+    careful=np.bool_,  # The model judges the plans that nearly tie with the target.
+    verdict=np.int8,
+    goal=np.int64,  # This many goals have been opened under the cutoff, and the last of them is being searched.
+    open_boxes=np.int64,
+    work=np.int64,  # This counts steps of about 70 ns, and is the search's own clock.
+    row_work=np.int64,  # The count stood here when the row was started.
+    boxes=np.int64,  # This many were visited under the cutoff.
+    dive_until=np.int64,  # A dive gives up at this count. It is 0 outside of one.
+    cutoff=np.float64,
+    next_cutoff=np.float64,  # The search goes back to this after a dive.
+    widest=np.float64,  # This cutoff leaves nothing out.
+)
+
+
+class SearchLimits(NamedTuple):
+    """These say how far the search of each row may go."""
+
+    k: int
+    first_cutoff: float
+    last_cutoff: float  # Once this is exhausted, the row is left with that bound.
+    paid: Array  # Each of these features counts as changed already, so moving it uses none of `k`.
+
+
+@kernel
+def next_step(progress: Record, goals: int, limits: SearchLimits, candidates: CandidatePlans) -> int:
+    """Say what the search is to do next, closing rounds and rows as they are exhausted."""
+    while progress.row < len(candidates.cost):
+        if not progress.started:
+            return START_ROW
+        if progress.dive_until > 0 and (progress.work > progress.dive_until or candidates.cost[progress.row] < np.inf):
+            _open_round(progress, progress.next_cutoff, 0)
+        if progress.open_boxes > 0:
+            progress.boxes += 1
+            return VISIT_BOX
+        if progress.goal < goals:
+            progress.goal, progress.open_boxes = progress.goal + 1, 1
+            return OPEN_GOAL
+        _close_round(progress, candidates, limits.last_cutoff)
+    return STOP
+
+
+@kernel
+def start_row(progress: Record, moves: Moves, fill_costs: Array, limits: SearchLimits, scratch: Array) -> None:
+    """Open a row's first round. `scratch` has an entry for each feature."""
+    progress.started, progress.row_work = True, progress.work
+    changes = limits.k
+    for f in range(len(fill_costs)):
+        scratch[f] = _dearest_change(moves, progress.row, f, fill_costs[f])
+        changes += limits.paid[f]
+    if changes < len(fill_costs):
+        nth_largest(scratch, len(fill_costs), changes)
+    progress.widest = 0.0
+    for f in range(min(changes, len(fill_costs))):
+        progress.widest += scratch[f] * (1 + GAP)
+    _open_round(progress, limits.first_cutoff, 0)
+
+
+@kernel
+def _dearest_change(moves: Moves, row: int, f: int, fill_cost: float) -> float:
+    own, dearest = moves.own_position[row, f], 0.0
+    if moves.first[row, f] <= moves.last[row, f]:
+        return (
+            fill_cost if np.isnan(own) else max(moves.last_position[row, f] - own, own - moves.first_position[row, f])
+        )
+    for level in range(moves.categories[f]):
+        cost = moves.level_costs[moves.level_start[row, f] + level]
+        if cost < np.inf:
+            dearest = max(dearest, cost)
+    return dearest
+
+
+@kernel
+def round_cutoff(progress: Record, candidates: CandidatePlans) -> float:
+    """Return a cost that every plan of interest to this round stays under, however it is added up."""
+    return min(progress.cutoff, candidates.cost[progress.row]) * (1 + 2 * ROUNDING)
+
+
+@kernel
+def cost_limit(progress: Record, candidates: CandidatePlans) -> float:
+    """Return the most that a plan may cost to be worth finding."""
+    return min(progress.cutoff, candidates.cost[progress.row] * (1 - GAP))
+
+
+@kernel
+def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: float) -> None:
+    """Every box under the cutoff is closed: finish the row, or choose the next cutoff."""
+    row = progress.row
+    if candidates.cost[row] <= progress.cutoff or progress.cutoff >= progress.widest:
+        candidates.lower_bound[row] = candidates.cost[row]
+        progress.row, progress.started = row + 1, False
+        return
+    candidates.lower_bound[row] = progress.cutoff
+    progress.next_cutoff = progress.cutoff * (_GROWTH if progress.boxes > _FEW_BOXES * progress.goal else _LEAP)
+    spent = progress.work - progress.row_work
+    if progress.cutoff >= last_cutoff:
+        progress.row, progress.started = row + 1, False
+    elif spent > _DIVE_WORK and candidates.cost[row] == np.inf:
+        # A roomier cutoff soon gives some candidate (a primal dive), which is worth having if the time runs out.
+        _open_round(progress, progress.cutoff * _LEAP, progress.work + spent // 4)
+    else:
+        _open_round(progress, progress.next_cutoff, 0)
+
+
+@kernel
+def _open_round(progress: Record, cutoff: float, dive_until: int) -> None:
+    """Begin to search every goal under a new cutoff."""
+    progress.cutoff, progress.dive_until = min(cutoff, progress.widest), dive_until
+    progress.open_boxes = progress.goal = progress.boxes = 0
+    progress.verdict = UNASKED
