@@ -54,7 +54,7 @@ def _for_terminal(text: object) -> str:
 def show_results(results: "Results") -> None:
     """Print every result in full."""
     for result in results:
-        say(f"{show(result.rows.index.name)} {show(result.index)}: {answer_text(result)}\n")
+        say(f"{show(result._rows.index.name)} {show(result.index)}: {answer_text(result)}\n")
     say(repr(results).partition("\n")[0])
 
 

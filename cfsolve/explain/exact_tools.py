@@ -44,7 +44,7 @@ def score_scale(job: Job, models: int, asked: Result) -> Scale | None:
             return scale
     if exact is not None:
         # These heads' outputs, or their logarithms, differ between classes just as their scores do.
-        heads = [head for head, _ in exact.tables(asked.rows.layout).form.heads[:models]]
+        heads = [head for head, _ in exact.tables(asked._rows.layout).form.heads[:models]]
         if all(isinstance(head, Argmax) or head.method == "decision_function" for head in heads):
             return margin_scale(job, [head.method for head in heads], own_class)
     black_box = replace(job, backend=black_box_backend())

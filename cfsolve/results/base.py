@@ -117,14 +117,14 @@ class ResultBase:
     evaluations: int
     _question: Question
     # The row is one of a batch, so that no frame is built until someone asks for it.
-    rows: Rows
+    _rows: Rows
     _position: int
     _point: Points | None
 
     @property
     def index(self) -> Hashable:
         """The row's label in the input."""
-        return self.rows.index[self._position]
+        return self._rows.index[self._position]
 
     @property
     def is_proved(self) -> bool:
@@ -136,14 +136,14 @@ class ResultBase:
         """The positions of the changed features among the schema's."""
         if self._point is None:
             return []
-        return np.flatnonzero(differs(self.rows.points[self._position], self._point)).tolist()
+        return np.flatnonzero(differs(self._rows.points[self._position], self._point)).tolist()
 
     @property
     def changes(self) -> dict[Hashable, tuple[Any, Any]]:
         """The plan, as `{feature: (old, new)}`. A group's values are tuples."""
         if self._point is None:
             return {}
-        own, layout = self.rows.points[self._position], self.rows.layout
+        own, layout = self._rows.points[self._position], self._rows.layout
         return {
             layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self._point[f]))
             for f in self._changed_positions
@@ -157,7 +157,7 @@ class ResultBase:
     @property
     def row(self) -> pd.DataFrame:
         """The row that was explained, as a frame of one row."""
-        return self._frame(self.rows.points[self._position])
+        return self._frame(self._rows.points[self._position])
 
     @property
     def counterfactual(self) -> pd.DataFrame | None:
@@ -165,7 +165,7 @@ class ResultBase:
         return None if self._point is None else self._frame(self._point)
 
     def _frame(self, point: Points) -> pd.DataFrame:
-        frame = self.rows.take([self._position]).frame(point[None])
+        frame = self._rows.take([self._position]).frame(point[None])
         columns = list(self._question.model_columns)
         return frame if frame.columns.tolist() == columns else frame[columns]
 
@@ -188,6 +188,6 @@ class ResultBase:
 
 def batches_of(results: Iterable[ResultBase]) -> Iterator[tuple[list[ResultBase], Rows]]:
     """Yield each run of results that were solved together, with their rows."""
-    for _, run in groupby(results, lambda result: id(result.rows)):
+    for _, run in groupby(results, lambda result: id(result._rows)):
         batch = list(run)
-        yield batch, batch[0].rows.take([result._position for result in batch])
+        yield batch, batch[0]._rows.take([result._position for result in batch])

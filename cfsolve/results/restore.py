@@ -46,7 +46,7 @@ def _results(result_arrays: ResultArrays, question: Question, rows: Rows) -> lis
             solved_by=result_arrays.solved_by[i],
             evaluations=evaluations[i],
             _question=question,
-            rows=rows,
+            _rows=rows,
             _position=i,
             _point=points[i] if answered else None,
         )

@@ -37,7 +37,7 @@ def from_results(results: Results, rows: Rows) -> Candidates:
         result = results[owner]
         assert result._point is not None
         # Only the changes are copied: each chunk of a batch has its own codes for unseen values.
-        np.copyto(point, result._point, where=differs(result.rows.points[result._position], result._point))
+        np.copyto(point, result._point, where=differs(result._rows.points[result._position], result._point))
     return Candidates(owners, points, rows.layout)
 
 

@@ -112,7 +112,7 @@ class Diagnosis:
             "closest_changes": None if closest is None else changes_text(closest.changes),
             "locked": "; ".join(map(show, self.locked)),
         }
-        return pd.DataFrame([line], index=self.result.rows.index, dtype=object)
+        return pd.DataFrame([line], index=self.result._rows.index, dtype=object)
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle the closest score itself, and not the model that would find it."""

@@ -64,7 +64,7 @@ def check_plan(plan: Any, layout: Layout) -> None:
         raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
     if plan._point is None:
         raise CfsolveError(f"This result is {plan.status}, so it has no plan to put ranges around. Try diagnose.")
-    if _coding(plan.rows.layout) != _coding(layout):
+    if _coding(plan._rows.layout) != _coding(layout):
         raise CfsolveError("This result has other features, steps or categories. Use the explainer that gave it.")
 
 
@@ -78,7 +78,7 @@ def _coding(layout: Layout) -> list[tuple[Any, ...]]:
 def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> SafeRanges:
     """The ranges keep both to the job's schema and to the one that the plan was found under."""
     assert plan._point is not None
-    row, features, judge = plan.rows.take([plan._position]), plan._changed_positions, job.judge
+    row, features, judge = plan._rows.take([plan._position]), plan._changed_positions, job.judge
     if not features:
         return SafeRanges()
     layout, own, schema = row.layout, row.points[0], plan._question.schema

@@ -56,7 +56,7 @@ class ResultArrays:
             result_arrays.scores[:, side] = [each.score for each in outcomes]
         answered = [result for result in results if result._point is not None]
         if answered:
-            own = np.array([result.rows.points[result._position] for result in answered])
+            own = np.array([result._rows.points[result._position] for result in answered])
             points = np.array([result._point for result in answered])
             result_arrays.new[result_arrays.answered] = np.where(differs(own, points), points, np.nan)
         return result_arrays
