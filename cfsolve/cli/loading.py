@@ -21,6 +21,7 @@ from cfsolve.cli.options import Inputs, Restrictions, TargetOptions
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
+from cfsolve.models.networks.network import Network
 from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.schema import Schema
 from cfsolve.support.text import tidy
@@ -57,13 +58,16 @@ def load(
         raise CfsolveError("Give one of --data, with the training data, and --schema, with a schema file.")
     models = load_models(inputs.models, inputs.allow_pickle)
     detectors = load_models([inputs.plausibility] if inputs.plausibility else [], inputs.allow_pickle)
-    target = _target(target_options, getattr(as_estimator(models[0]), "classes_", None))
+    # An ONNX file does not say whether its one output is a logit or a quantity, but asking for a class does.
+    is_logit = isinstance(models[0], Network) and not hasattr(models[0], "classes_") and bool(target_options.target)
+    classes = [0, 1] if is_logit else None
+    target = _target(target_options, getattr(as_estimator(models[0], classes), "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
     by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
     schema = with_model_categories(schema, by_models)
     expected = from_schema(schema, by_models)
     model = models if len(models) > 1 else models[0]
-    explainer = Explainer(model, schema, inputs.cost, plausibility=detectors[0] if detectors else None)
+    explainer = Explainer(model, schema, inputs.cost, classes=classes, plausibility=detectors[0] if detectors else None)
     groups = [feature.name for feature in explainer.schema if feature.name not in schema.dtypes]
     known = Spellings([*schema.dtypes, *groups])
     names = [known.get(name, tidy(name)) for name in sensitive]

@@ -1,6 +1,7 @@
 """Takes whatever was passed as a model, and gives it the interface of a fitted estimator or refuses it."""
 
 import copy
+from collections.abc import Hashable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.libraries import is_from_library, library_for, type_name
+from cfsolve.models.networks.network import Network, is_onnx, open_onnx, with_classes
 
 
 class Regressor(FrozenEstimator):
@@ -23,8 +25,17 @@ class Regressor(FrozenEstimator):
         return super().__getattr__(name)
 
 
-def as_estimator(model: Any) -> Any:
+def opened(model: Any) -> Any:
+    """The model or the list of models, with each bare ONNX model as a `Network`."""
+    if isinstance(model, list | tuple) and any(map(is_onnx, model)):
+        return list(map(opened, model))
+    return open_onnx(model) if is_onnx(model) else model
+
+
+def as_estimator(model: Any, named_classes: Sequence[Hashable] | None = None) -> Any:
     """The model behind an adapter, if it needs one. An adapter would bypass a `predict` that the user replaced."""
+    if type(model) is Network and named_classes is not None:
+        return with_classes(model, named_classes)
     adapter = library_for(model).adapters.get(type(model).__name__)
     if adapter is not None:
         return model if {"predict", "predict_proba"} & vars(model).keys() else adapter(model)
@@ -38,6 +49,8 @@ def check_fitted(model: Any) -> None:
     """Refuses what cannot predict. The user's own estimator may need no fit, so only a call can tell."""
     if isinstance(model, str | PathLike):
         raise CfsolveError(f"The model is the path {model!r:.60}, which cannot predict. Load it, and pass the model.")
+    if type_name(model)[0] == "torch":
+        raise CfsolveError("The model is a torch module. Pass cfsolve.Network(module), with classes= for a classifier.")
     if isinstance(model, type) or not callable(getattr(model, "predict", model)):
         raise CfsolveError(
             f"The model is {model!r:.60}, which cannot predict. Pass a fitted estimator, a pipeline or a function."

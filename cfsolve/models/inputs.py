@@ -12,6 +12,7 @@ from cfsolve.models.pipelines import dropped_inputs, has_made_up_names, input_na
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Numeric
 from cfsolve.support.tables import from_pandas, to_array
+from cfsolve.support.text import as_identifier
 
 Container = Literal["pandas", "numpy", "polars", "pyarrow"]
 
@@ -97,12 +98,13 @@ def by_stored_name(columns: Iterable[Hashable]) -> dict[str, Hashable]:
     """The columns under each name that a library may have stored for them.
 
     XGBoost turns names into text and joins the levels of a MultiIndex with spaces. LightGBM turns spaces into
-    underscores.
+    underscores, and skl2onnx does so with all punctuation.
     """
     listed = list(columns)
     joined = {" ".join(map(str, column)): column for column in listed if isinstance(column, tuple)}
     underscored = {str(column).replace(" ", "_"): column for column in listed}
-    return joined | underscored | {str(column): column for column in listed}
+    identifiers = {as_identifier(str(column)): column for column in listed}
+    return identifiers | joined | underscored | {str(column): column for column in listed}
 
 
 def _match(model: Any, names: list[Hashable], columns: Sequence[Hashable]) -> list[Hashable | None]:

@@ -9,11 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 
 from cfsolve.errors import CfsolveError, UnsupportedModelError
-from cfsolve.models.adapters import as_estimator, check_fitted
+from cfsolve.models.adapters import as_estimator, check_fitted, opened
 from cfsolve.models.functions import FunctionPredictor
 from cfsolve.models.inputs import Container, by_stored_name
 from cfsolve.models.judge import INLIER, OUTLIER, Judge
 from cfsolve.models.libraries import is_from_library
+from cfsolve.models.networks.network import Network
 from cfsolve.models.pipelines import has_made_up_names, input_names
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.watch import Watch
@@ -31,7 +32,7 @@ class ModelSet:
 
     def __init__(self, model: Any, schema: Any, classes: Sequence[Hashable] | None, plausibility: Any) -> None:
         """`schema` is a `Schema`, or data to infer one from."""
-        self._model, self._classes, self.plausibility = model, classes, plausibility
+        self._model, self._classes, self.plausibility = opened(model), classes, opened(plausibility)
         library = library_of(schema)
         self._given = cast(Container, library) if library in get_args(Container) else None
         estimators = self._adapt()
@@ -50,7 +51,7 @@ class ModelSet:
         self.models = list(self._model) if isinstance(self._model, list | tuple) else [self._model]
         if not self.models:
             raise CfsolveError("The list of models is empty. Give at least one fitted model.")
-        estimators = [as_estimator(each) for each in self.models]
+        estimators = [as_estimator(each, self._classes) for each in self.models]
         if self.plausibility is not None:
             estimators.append(self.plausibility)
         for each in estimators:
@@ -72,8 +73,9 @@ class ModelSet:
     @property
     def named_classes(self) -> tuple[Any, ...] | None:
         """The user's `classes=`, where they say something that the models do not."""
-        for predictor in self.deciding:
-            own = np.asarray(getattr(predictor.model, "classes_", []), dtype=object).tolist()
+        for model, predictor in zip(self.models, self.deciding, strict=True):
+            bare = model if isinstance(model, Network) else predictor.model
+            own = np.asarray(getattr(bare, "classes_", []), dtype=object).tolist()
             if predictor.classes is not None and predictor.classes != own:
                 return tuple(predictor.classes)
         return None

@@ -17,6 +17,11 @@ def tidy(text: str) -> str:
     return _INVISIBLE.sub("", text).strip()
 
 
+def as_identifier(name: str) -> str:
+    """Return a column's name as skl2onnx spells it for an input."""
+    return re.sub(r"[^\w+]|^(?=\d)", "_", name)
+
+
 def fold(value: object) -> str:
     """Return the text without the differences that people do not mean: letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", tidy(str(value))).casefold().split())

@@ -9,6 +9,7 @@ from typing import Any
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.adapters import check_fitted
+from cfsolve.models.networks.network import is_onnx, open_onnx
 
 _PICKLE_ENDINGS = {".joblib", ".pickle", ".pkl", ".sav"}
 _PICKLE_START = b"\x80"
@@ -51,6 +52,8 @@ def load_model(path: Path, allow_pickle: bool = False) -> Any:
 
 
 def _format(path: Path, start: bytes) -> tuple[str, Callable[[Path], Any]]:
+    if is_onnx(path):  # The format has no mark of its own.
+        return "an ONNX model", open_onnx
     if start.startswith(b"PK"):
         return "a skops file", _skops
     if start.startswith(b"CBM1"):
@@ -66,7 +69,7 @@ def _format(path: Path, start: bytes) -> tuple[str, Callable[[Path], Any]]:
         return "a pickle", _pickle
     raise CfsolveError(
         f"{str(path)!r} is not a model file. Save the model with skops.io.dump, "
-        "or with the save_model method of XGBoost, LightGBM or CatBoost."
+        "or with the save_model method of XGBoost, LightGBM or CatBoost, or export it to a .onnx file."
     )
 
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from cfsolve.models.adapters import as_estimator
 from cfsolve.models.model_set import ModelSet
+from cfsolve.models.networks.network import Network, runner_of
 from cfsolve.results.records.hashing.boosters import catboost_content, is_a, lightgbm_content, xgboost_content
 from cfsolve.results.records.hashing.hasher import IGNORED, Hasher, is_from_library, pickled_state, responses
 from cfsolve.results.records.hashing.user_code import function_parts, object_parts
@@ -65,6 +66,10 @@ class _ModelHasher(Hasher):
     def _read(self, value: Any) -> Sequence[Any]:
         if isinstance(value, UserList):
             return value.data
+        if type(value) is Network:
+            runner = runner_of(value)
+            self.met_user_code |= runner.library == "torch"  # A module's `forward` may be the user's own.
+            return ["Network", _labels(value), runner.content()]
         booster = _booster_content(value)
         attributes = getattr(value, "__dict__", {})
         if not is_from_library(type(value)):
