@@ -17,6 +17,7 @@ from .explain.diagnosis.run import Diagnosis as Diagnosis
 from .explain.explainer import Explainer as Explainer
 from .explain.frontier import Frontier as Frontier
 from .explain.ranges.run import SafeRanges as SafeRanges
+from .models.networks.network import Network as Network
 from .problem.target import Between as Between
 from .problem.target import Probability as Probability
 from .results.base import Outcome as Outcome

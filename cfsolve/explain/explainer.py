@@ -16,6 +16,7 @@ from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
 from cfsolve.explain.unboxing import unboxed_if_needed
 from cfsolve.limits import MAX_FEATURES
+from cfsolve.models.adapters import opened
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.costs import CostName, Costs
 from cfsolve.problem.moves import ActionSet
@@ -85,6 +86,7 @@ class Explainer:
         classes: Sequence[Hashable] | None = None,
         plausibility: Any = None,
     ) -> None:
+        model, plausibility = opened(model), opened(plausibility)
         self._model_set = ModelSet(model, schema, classes, plausibility)
         if (unboxed := unboxed_if_needed(self._model_set)) is not None:
             self._model_set = ModelSet(model, unboxed, classes, plausibility)

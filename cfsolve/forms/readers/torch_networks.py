@@ -110,7 +110,9 @@ def _takes_everything(call: TorchCall) -> bool:
     if call.name != "getitem" or call.result.numel() != call.variables[0].numel():
         return False
     index = call.arguments[1]
-    return all(isinstance(each, int | slice | None) or each is ... for each in (index if type(index) is tuple else [index]))
+    return all(
+        isinstance(each, int | slice | None) or each is ... for each in (index if type(index) is tuple else [index])
+    )
 
 
 def _or(value: Any, default: float) -> Any:

@@ -6,10 +6,13 @@ from cfsolve.models.libraries.base import Library
 from cfsolve.models.libraries.catboost import CATBOOST
 from cfsolve.models.libraries.interpret import INTERPRET
 from cfsolve.models.libraries.lightgbm import LIGHTGBM
+from cfsolve.models.libraries.networks import NETWORKS
 from cfsolve.models.libraries.sklearn import IMBLEARN, SKLEARN
 from cfsolve.models.libraries.xgboost import XGBOOST
 
-LIBRARIES = {library.package: library for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET)}
+LIBRARIES = {
+    library.package: library for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET, NETWORKS)
+}
 _UNKNOWN = Library("")
 
 
@@ -25,5 +28,4 @@ def library_for(model: Any) -> Library:
 
 def is_from_library(model: Any) -> bool:
     """Whether the model's exact type comes from a known library or from cfsolve, and so not from the user."""
-    package, _ = type_name(model)
-    return package in LIBRARIES or package == "cfsolve"
+    return type_name(model)[0] in LIBRARIES

@@ -250,7 +250,9 @@ def open_onnx(source: Any) -> Network:
 
 
 def _is_module(source: Any) -> bool:
-    return any((base.__module__.partition(".")[0], base.__name__) == ("torch", "Module") for base in type(source).__mro__)
+    return any(
+        (base.__module__.partition(".")[0], base.__name__) == ("torch", "Module") for base in type(source).__mro__
+    )
 
 
 def _runner_for(source: Any) -> Runner:

@@ -137,7 +137,9 @@ class OnnxRunner(Runner):
         if last is not None and last.operator in ("Gemm", "MatMul") and not self.has_labels:
             return False
         arrays = [
-            as_dtype(probes(each.width or 1) if each.dtype.kind == "f" else np.zeros((PROBES, each.width or 1)), each.dtype)
+            as_dtype(
+                probes(each.width or 1) if each.dtype.kind == "f" else np.zeros((PROBES, each.width or 1)), each.dtype
+            )
             for each in self.inputs
         ]
         try:
