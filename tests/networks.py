@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from tests.cases import fit
@@ -16,8 +17,7 @@ def mlp(data, seed, n_classes=2, hidden=(8, 5), encoding="onehot", labels=None, 
 
 
 def exported(model, rows, dtype=np.float32, **options):
-    import skl2onnx
-
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # No release works with scikit-learn 1.10.
     return skl2onnx.to_onnx(model, rows[:1] if dtype is None else np.asarray(rows[:1], dtype=dtype), **options)
 
 

@@ -35,19 +35,16 @@ class Network(BaseEstimator):
 
     Examples
     --------
-    >>> import skl2onnx
-    >>> from sklearn.neural_network import MLPClassifier
-    >>> from sklearn.pipeline import make_pipeline
-    >>> from sklearn.preprocessing import StandardScaler
-    >>> X, y = cfsolve.make_loans()
-    >>> X = X[["income", "debt_payments", "savings"]]
-    >>> scaler = StandardScaler().fit(X)
-    >>> mlp = MLPClassifier((8,), learning_rate_init=0.05, random_state=0).fit(scaler.transform(X), y)
-    >>> exported = skl2onnx.to_onnx(mlp, scaler.transform(X[:1]).astype("float32"))
-    >>> model = make_pipeline(scaler, cfsolve.Network(exported, classes=["approved", "declined"]))
-    >>> row = X[model.predict(X) == "declined"].iloc[0]
-    >>> print(cfsolve.Explainer(model, X).explain(row, "approved", k=2).status)
-    optimal
+    >>> import onnx
+    >>> exported = onnx.parser.parse_model('''<ir_version: 9, opset_import: ["": 18]>
+    ...     network (float[N, 2] rows) => (float[N, 1] logit)
+    ...     <float[2, 2] first = {1, 0, -4, 1}, float[2, 1] second = {0.002, -0.001}, float[1] bias = {-2}>
+    ...     { sums = MatMul(rows, first)  units = Relu(sums)  logit = Gemm(units, second, bias) }''')
+    >>> network = cfsolve.Network(exported, classes=["declined", "approved"])
+    >>> X = cfsolve.make_loans()[0][["income", "debt_payments"]]
+    >>> result = cfsolve.Explainer(network, X).explain({"income": 2500, "debt_payments": 555}, "approved", k=1)
+    >>> print(result.status, list(result.changes))
+    optimal ['income']
     """
 
     def __init__(self, source: Any, classes: Sequence[Hashable] | None = None) -> None:

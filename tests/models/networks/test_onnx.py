@@ -11,10 +11,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from typer.testing import CliRunner
 
 import cfsolve
 from cfsolve import CfsolveError, Network
-from cfsolve.cli import main
+from cfsolve.cli import COMMANDS
+from cfsolve.cli.app import build_app
 from tests.cases import fit, mixed_data, numeric_data
 from tests.networks import dense_steps, exported, graph
 from tests.oracle import Oracle, assert_matches
@@ -130,7 +132,8 @@ def test_the_command_line_takes_a_file(ending, tmp_path, monkeypatch):
         "explain model.onnx --data data.csv --rows rows.csv --target 1 --output out.csv --record record.jsonl",
         "verify record.jsonl model.onnx --prove",
     ):
-        assert not main(command.split())
+        outcome = CliRunner().invoke(build_app(COMMANDS), command.split())
+        assert outcome.exit_code == 0, outcome.output
     oracle = Oracle(Network("model.onnx", [0, 1]), DATA)
     optima = [oracle.solve(rows.iloc[[i]], 1).optimum for i in range(2)]
     assert pd.read_csv("out.csv")["cost"].tolist() == pytest.approx(optima, abs=1e-4)
