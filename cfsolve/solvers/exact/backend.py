@@ -11,9 +11,9 @@ from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Effort, Incumbents, RowClocks
+from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.fewest import solve_for_fewest
 from cfsolve.solvers.exact.goals import Conditions
-from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.portfolio import Portfolio
 from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.polish import finish

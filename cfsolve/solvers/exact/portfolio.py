@@ -6,8 +6,8 @@ from cfsolve.models.judge import Aim, Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
 from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
+from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
-from cfsolve.solvers.exact.near_ties import assess
 from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.strategies import CASCADE, first_search
 from cfsolve.solvers.exact.tables import FormTables

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cfsolve.forms.ir.form import Form
+from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
 from cfsolve.solvers.exact.deepening import ACCEPTED, ASKING, CRAMPED, FINISHED, REJECTED, SearchLimits
 from cfsolve.solvers.exact.goals import Goals
@@ -75,7 +76,12 @@ class _MixedSpace:
         plans = self.search.ties[: counts["count"]]
         points = problem.points(plans)
         costs = problem.change_costs(points, np.zeros(len(plans), np.intp)).sum(axis=1)
-        costs[~query.targets.take([row]).accepts(points)] = np.inf
+        targets, form = query.targets.take([row]), query.tables.form
+        # The search knows a curve only by its secants, so the form may still rule a plan out.
+        is_valid = np.any(assess(query.tables, targets, *form.scores_and_errors(points)), axis=0)
+        if is_valid.any():
+            is_valid[is_valid] = targets.accepts(points[is_valid])
+        costs[~is_valid] = np.inf
         if costs.min() < candidates.cost[row]:
             candidates.indices[row], candidates.cost[row] = plans[costs.argmin()], costs.min()
         # In float32 there can be thousands, so the model is asked about ever more at a time.
@@ -95,13 +101,15 @@ def search_trees(
 def search_mixed(
     query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None, margin: float = 0.0
 ) -> CandidatePlans:
-    """Do as `search_trees` does, with the mixed search. The model judges plans with less slack than `margin`."""
+    """Do as `search_trees` does, with the mixed search. With a `margin`, the model judges plans of less slack."""
     if len(seconds) > _ROWS_AT_ONCE:
         blocks = np.array_split(np.arange(len(seconds)), -(-len(seconds) // _ROWS_AT_ONCE))
         queries = (
             replace(query, problems=query.problems.take(rows), targets=query.targets.take(rows)) for rows in blocks
         )
-        parts = [search_mixed(part, seconds[rows]) for part, rows in zip(queries, blocks, strict=True)]
+        parts = [
+            search_mixed(part, seconds[rows], cutoff, paid, margin) for part, rows in zip(queries, blocks, strict=True)
+        ]
         return CandidatePlans(*map(np.concatenate, zip(*parts, strict=True)))
     tables, (circuit, terms, trees) = query.tables, query.tables.compiled(query.conditions)
     lines, tallies = tables.piecewise_linear._replace(terms=terms), 0 if trees is None else len(trees.tallies)

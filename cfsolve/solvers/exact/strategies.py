@@ -12,6 +12,7 @@ import numpy as np
 
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.candidates import CandidatePlans
+from cfsolve.solvers.exact.mixed.branch import CAREFUL_GAP
 from cfsolve.solvers.exact.near_ties import enumerate_near_ties
 from cfsolve.solvers.exact.query import OpenRow, Query
 from cfsolve.solvers.exact.rules.search import search_with_rules
@@ -55,7 +56,7 @@ def _search_mixed_carefully(row: OpenRow, clock: Clock) -> float:
     candidates = search_mixed(row, np.array([clock.left]), margin=4 * radius.max() + 32 * epsilon)
     if candidates.cost[0] < np.inf:
         row.offer(candidates.indices[0])
-    return candidates.lower_bound[0]
+    return candidates.lower_bound[0] - CAREFUL_GAP
 
 
 def _prove_with_cpsat(row: OpenRow, clock: Clock) -> float:

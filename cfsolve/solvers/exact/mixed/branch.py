@@ -16,6 +16,9 @@ from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch
 from cfsolve.solvers.exact.trees.boxes import copy_box
 from cfsolve.support.jit import Array, Record, kernel
 
+# While near-ties are put to the model, a plan must save this much to be worth it. That is within the tolerance of
+# `optimal`, and spares thousands of them on fine steps.
+CAREFUL_GAP = 9e-7
 _ROUNDS = 3  # The bound is taken this often, with the tangents and the emphasis moved in between.
 _STEP = 0.5
 _SLACK_MERIT = 4.0  # Branching removes the slack of a relaxation, so that counts this much more than exact gain.
@@ -30,9 +33,10 @@ def visit_box(
     progress.open_boxes = top = progress.open_boxes - 1
     row, goal, box = progress.row, progress.goal - 1, search.boxes[top]
     cost, changes = find_anchor(problem, row, limits.paid, box, search)
-    if cost > cost_limit(progress, candidates) or changes > limits.k:
+    limit = min(cost_limit(progress, candidates), candidates.cost[row] - (CAREFUL_GAP if problem.margin > 0 else 0.0))
+    if cost > limit or changes > limits.k:
         return
-    budget, changes_left = cost_limit(progress, candidates) * (1 + ROUNDING) - cost, limits.k - changes
+    budget, changes_left = limit * (1 + ROUNDING) - cost, limits.k - changes
     sum_anchor_terms(problem, row, search)
     open_trees = add_anchor_leaves(forest, top, budget, changes_left, search)
     evaluate(circuit, search.anchor)
@@ -49,6 +53,10 @@ def visit_box(
     relax_units(circuit, allowance, search)
     focus = _hardest_inequality(circuit, goal, count, search)
     if focus == _HOPELESS:
+        return
+    if focus == _NEAR_TIE and problem.margin == 0:
+        _write_anchor(search, candidates.indices[row])
+        candidates.cost[row] = cost
         return
     if focus == _NEAR_TIE:
         _list_near_tie(search, top)

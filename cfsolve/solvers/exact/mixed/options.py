@@ -6,7 +6,7 @@ from cfsolve.forms.ir.cells import cell_of
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.mixed.evaluation import add_scaled, add_term, copy_into, fill
 from cfsolve.solvers.exact.mixed.runs import cost_at, index_at, least_cost_at, run_at, value_at
-from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch, Runs
+from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch, Runs, Shifts
 from cfsolve.support.jit import Array, Record, kernel, subroutine
 
 
@@ -152,3 +152,18 @@ def shift_by_terms(problem: MixedProblem, count: int, search: MixedSearch) -> No
         search.units[unit].has_trees = False
         error = search.units[unit].term_error + problem.circuit.bias_errors[unit]
         shifts.added_upper[unit * count], shifts.added_lower[unit * count] = error, -error
+    for f in range(len(search.sides)):
+        side = search.sides[f]
+        if not problem.circuit.features[f].is_straight:
+            if search.runs.runs[side.run].first != KEEP:
+                _widen(shifts, 0, count, terms.error[search.runs.runs[side.run].cell])
+            for o in range(side.option_start, side.option_stop):
+                _widen(shifts, o, count, terms.error[search.runs.runs[search.knapsack.options[o].run].cell])
+
+
+@kernel
+def _widen(shifts: Shifts, o: int, count: int, errors: Array) -> None:
+    """Allow one option's shifts the errors of a secant."""
+    for unit in range(len(errors)):
+        shifts.added_upper[unit * count + o] += errors[unit]
+        shifts.added_lower[unit * count + o] -= errors[unit]

@@ -118,13 +118,17 @@ def cost_at(problem: MixedProblem, row: int, f: int, run: Record, rank: int) -> 
 
 @kernel
 def bound_term_errors(problem: MixedProblem, row: int, runs: Runs, worst: Array, units: Array) -> None:
-    """Bound the rounding error of each unit's terms over all the runs. `worst` is scratch space."""
+    """Bound the rounding error of each unit's terms over all the runs. `worst` is scratch space.
+
+    The error of a secant is far larger and varies more, so it is left to each box.
+    """
     terms = problem.lines.terms
     for unit in range(len(units)):
         units[unit].term_error = 0.0
     for f in range(len(runs.start) - 1):
         for unit in range(len(units)):
             worst[unit] = problem.own.errors[row, f, unit]
+        is_straight = problem.circuit.features[f].is_straight
         for position in range(runs.start[f], runs.start[f + 1]):
             run = runs.runs[position]
             if run.first == KEEP:
@@ -133,6 +137,7 @@ def bound_term_errors(problem: MixedProblem, row: int, runs: Runs, worst: Array,
             cast = problem.lines.pieces.pieces[run.piece].cast if run.piece >= 0 else 0.0
             error, error_slope, slope = terms.error[run.cell], terms.error_slope[run.cell], terms.slope[run.cell]
             for unit in range(len(units)):
-                worst[unit] = max(worst[unit], error[unit] + (error_slope[unit] + cast * abs(slope[unit])) * size)
+                growth = (error_slope[unit] + cast * abs(slope[unit])) * size
+                worst[unit] = max(worst[unit], is_straight * error[unit] + growth)
         for unit in range(len(units)):
             units[unit].term_error += worst[unit]

@@ -84,7 +84,9 @@ class MixedProblem(NamedTuple):
     lines: PiecewiseLinear  # Its terms add to the circuit's units.
     own: OwnTerms
     moves: Moves
-    margin: float  # A plan with less slack than this is put to the model before it becomes the candidate.
+    # A plan with less slack than this is put to the model before it becomes the candidate. At 0, the model is never
+    # asked, and any plan that rounding could carry over the line will do.
+    margin: float
     no_goals: Goals  # Segments are listed for these, so that they come without gains.
 
 
