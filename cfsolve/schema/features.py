@@ -93,6 +93,8 @@ class Feature:
     locked: Lock | None = None  # This says why the feature cannot be made mutable.
     hint: Hint | None = None
     special: tuple[Any, ...] = ()  # These codes behave as missing values.
+    # The data had a missing value in this column. It bears on no plan, so it does not make two schemas differ.
+    has_missing: bool = field(default=False, compare=False)
 
     @property
     def columns(self) -> tuple[Hashable, ...]:

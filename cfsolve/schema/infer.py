@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -117,7 +118,7 @@ def _single_features(
             feature: Feature = declared_ordinal(name, ordinary, levels[name])
         else:
             feature = describe(name, ordinary, categorical=name in unordered, listed=name in grouped)
-        features[name] = with_codes(feature, codes)
+        features[name] = replace(with_codes(feature, codes), has_missing=column.hasnans)
     return features
 
 

@@ -79,6 +79,10 @@ class Head:
         """Do the same for a regressor's prediction, or for a binary classifier's decision function."""
         raise UnsupportedModelError("the decision function of this model is not a single score")
 
+    def score_weights(self, label: int | None) -> Floats:
+        """Return the weights that turn the scores into the own additive score of `label`, or of a regressor."""
+        raise UnsupportedModelError("this model's output is no sum of trees or terms")
+
 
 @dataclass(frozen=True)
 class Margin(Head):
@@ -115,6 +119,9 @@ class Margin(Head):
     def between(self, low: float, high: float) -> list[Inequality]:
         return Regression(epsilon=self.epsilon).between(low, high)
 
+    def score_weights(self, label: int | None) -> Floats:
+        return np.array([1.0 if label else -1.0]) * _factor_of(self.link)
+
 
 @dataclass(frozen=True)
 class Argmax(Head):
@@ -139,6 +146,10 @@ class Argmax(Head):
         limits = Margin(expit, epsilon=self.epsilon).probability(label, low, high)
         return [each._replace(weights=each.weights * [-1.0, 1.0]) for each in limits]
 
+    def score_weights(self, label: int | None) -> Floats:
+        own = _unit(label or 0, self.classes)
+        return own - own[::-1] if self.classes == 2 else own
+
 
 @dataclass(frozen=True)
 class Votes(Head):
@@ -161,6 +172,9 @@ class Votes(Head):
     def probability(self, label: int, low: float, high: float) -> list[Inequality]:
         return [self._limit(label, sign, end) for sign, end in ((1, low), (-1, high)) if np.isfinite(end)]
 
+    def score_weights(self, label: int | None) -> Floats:
+        return _unit(label or 0, self.classes) / self.total
+
     def _limit(self, label: int, sign: int, end: float) -> Inequality:
         """State that `sign * probability >= sign * end`, strictly if an exact sum of votes misses that by a hair."""
         weights, votes = sign * _unit(label, self.classes), end * self.total
@@ -182,6 +196,9 @@ class Regression(Head):
 
     def between(self, low: float, high: float) -> list[Inequality]:
         return linked_between(self.link, self._lowered(low), -self._lowered(-high))
+
+    def score_weights(self, label: int | None) -> Floats:
+        return np.array([_factor_of(self.link)])
 
     def _lowered(self, end: float) -> float:
         """Move a lower end below every number that the model could round, underflow or overflow to meet it."""
@@ -246,6 +263,9 @@ class Settled(Head):
     def between(self, low: float, high: float) -> list[Inequality]:
         return self._head.between(low, high)
 
+    def score_weights(self, label: int | None) -> Floats:
+        return self._head.score_weights(label)
+
 
 def single_expit(scores: Floats) -> Floats:
     """Compute the logistic function in float32, for models that do, since a calibrator can magnify the difference."""
@@ -259,6 +279,11 @@ def scaled(link: Link, factor: float) -> Link:
 
 def _scaled(link: Link, factor: float, scores: Floats) -> Floats:
     return link(factor * scores)
+
+
+def _factor_of(link: Link | None) -> float:
+    """Return the number by which a link first multiplies the score."""
+    return link.args[1] if isinstance(link, partial) and link.func is _scaled else 1.0
 
 
 def linked_between(link: Link, low: float, high: float) -> list[Inequality]:

@@ -75,6 +75,9 @@ class _Thresholded(Head):
     def between(self, low: float, high: float) -> list[Inequality]:
         return self._response.head.between(low, high)
 
+    def score_weights(self, label: int | None) -> Floats:
+        return self._response.head.score_weights(label)
+
 
 class _Calibrated(Head):
     """Class 1 has a probability that is monotone in the response, and wins above one half."""
@@ -119,6 +122,11 @@ class _Calibrated(Head):
             else:
                 limits.append(limit)
         return limits
+
+    def score_weights(self, label: int | None) -> Floats:
+        """The score is that of the model inside, turned round if the calibrator falls."""
+        least, most = self._link(np.array([-np.inf, np.inf]))
+        return self._response.head.score_weights(label) * (-1.0 if most < least else 1.0)
 
 
 def _complement(link: Link, responses: Floats) -> Floats:

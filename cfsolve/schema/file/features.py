@@ -29,7 +29,7 @@ from cfsolve.schema.groups import make_group
 from cfsolve.schema.infer import require_narrow
 from cfsolve.schema.special import read_codes, with_codes
 
-COMMON_KEYS = ("name", "kind", "label", "unit")
+COMMON_KEYS = ("name", "kind", "label", "unit", "has_missing")
 WHOLE_FEATURE_KEYS = ("mutable", "fillable", "weight", "hint", "locked")
 KEYS = {
     "numeric": ("dtype", "holds", "special", "bounds", "step", "direction", "max_change", "mad", "percentiles"),
@@ -173,6 +173,8 @@ def _configured(feature: Feature, table: Table) -> Feature:
             feature = change(feature, value)
     if table.get("fillable", bool):
         feature = settings.made_fillable(feature)
+    if table.get("has_missing", bool):
+        feature = replace(feature, has_missing=True)
     hint = table.word("hint", Hint)
     return replace(feature, hint=Hint(hint)) if hint else feature
 

@@ -84,6 +84,8 @@ def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
             yield "weight", _number(feature.weight)
     texts = {"label": feature.label, "unit": feature.unit, "locked": feature.locked, "hint": feature.hint}
     yield from ((key, str(text)) for key, text in texts.items() if text is not None)
+    if feature.has_missing:
+        yield "has_missing", True
     if feature.locked:
         return
     if feature.special and isinstance(feature, Numeric):
