@@ -41,19 +41,24 @@ def mask_of(trees: Trees, cells: Cells, f: int, test: int) -> int:
 
 
 @kernel
-def _leaf_of(trees: Trees, cells: Cells, root: int, located: Array) -> int:
+def child_of(trees: Trees, cells: Cells, position: int, located: Array) -> int:
+    """Find the child to which a node sends a point, given the point's cells."""
+    node = trees.nodes[position]
+    axis, cell = cells.axes[node.feature], located[node.feature]
+    if not axis.numeric:
+        left = has_bit(trees.masks, mask_of(trees, cells, node.feature, node.test), cell - axis.start)
+        return node.left if left else node.right
+    if cell == axis.start:
+        return node.missing
+    return node.left if cell <= node.test else node.right
+
+
+@kernel
+def leaf_of(trees: Trees, cells: Cells, root: int, located: Array) -> int:
     """Follow one tree from its root to the leaf of a point, given the point's cells."""
     position = root
     while position >= 0:
-        node = trees.nodes[position]
-        axis, cell = cells.axes[node.feature], located[node.feature]
-        if not axis.numeric:
-            left = has_bit(trees.masks, mask_of(trees, cells, node.feature, node.test), cell - axis.start)
-            position = node.left if left else node.right
-        elif cell == axis.start:
-            position = node.missing
-        else:
-            position = node.left if cell <= node.test else node.right
+        position = child_of(trees, cells, position, located)
     return ~position
 
 
@@ -62,6 +67,6 @@ def add_tree_scores(trees: Trees, cells: Cells, located: Array, scores: Array) -
     """Add each point's leaf of every tree to its scores."""
     for tree in trees.trees:
         for row in range(len(located)):
-            leaf = _leaf_of(trees, cells, tree.root, located[row])
+            leaf = leaf_of(trees, cells, tree.root, located[row])
             for score in range(tree.scores):
                 scores[row, tree.first_score + score] += trees.values[leaf, score]
