@@ -53,7 +53,8 @@ class Portfolio:
             query = self._query(judge.aims(int(target.avoided[0])), problems.take(one), target)
             was_misled = unconfirmed[row] or not guessed_right[row]
             with clocks.running(row) as clock:
-                self._cascade(OpenRow(*vars(query).values(), incumbent, candidates.indices[row], was_misled), clock)
+                plan = candidates.indices[row]
+                self._cascade(OpenRow(**vars(query), incumbent=incumbent, candidate=plan, was_misled=was_misled), clock)
             incumbents.put(one, incumbent)
 
         if unresolved := (~incumbents.settled).nonzero()[0].tolist():
@@ -78,7 +79,7 @@ class Portfolio:
         blocks = []
         for aims, group in targets.groups():
             is_shared = self._threads > 1 and first_search(self._query(aims, problems, targets)).gains_from_threads
-            parts = min(_BLOCKS_PER_THREAD * self._threads, group.sum()) if is_shared else 1
+            parts = min(_BLOCKS_PER_THREAD * self._threads, int(group.sum())) if is_shared else 1
             blocks += [(aims, rows) for rows in np.array_split(np.flatnonzero(group), parts)]
         spread(search, blocks, self._threads, self._watch)
         return candidates

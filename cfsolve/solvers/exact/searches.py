@@ -29,7 +29,7 @@ _WORK_PER_SECOND = 1.5e7  # This is rough, and only spaces out the looks at the 
 _LONGEST_SLICE = 0.03
 _ROWS_AT_ONCE = 64  # A row of the mixed search has a term for each feature and unit, so few are held at a time.
 _FIRST_DEPTH = 256
-_NO_GOALS = Goals(np.zeros((0, 0)), *np.zeros((3, 0)), np.zeros(2, np.int64), 0)
+_NO_GOALS = Goals(np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(2, np.int64), 0)
 
 
 class _TreeSpace:

@@ -7,7 +7,7 @@ from cfsolve.solvers.exact.deepening import ROUNDING, SearchLimits, cost_limit
 from cfsolve.solvers.exact.mixed.backward import evaluate_optimum, find_gains, move_tangents
 from cfsolve.solvers.exact.mixed.circuit import Circuit
 from cfsolve.solvers.exact.mixed.dive import dive
-from cfsolve.solvers.exact.mixed.evaluation import evaluate, meets_goal
+from cfsolve.solvers.exact.mixed.evaluation import bound_anchor_errors, evaluate, meets_goal
 from cfsolve.solvers.exact.mixed.forward import relax_units
 from cfsolve.solvers.exact.mixed.knapsack import Allowance, crossing, fix_by_reduced_cost, solve_dual, usage
 from cfsolve.solvers.exact.mixed.leaves import Forest, add_anchor_leaves, part_from_a_leaf, shift_by_trees
@@ -61,15 +61,14 @@ def visit_box(
     if focus == _NEAR_TIE:
         _list_near_tie(search, top)
         f, rank = part_from_a_leaf(forest, box, search) if open_trees else _part_from_the_anchor(circuit, search)
-        if f < 0:
-            return
     else:
         if not _bound(circuit, goal, focus, allowance, box, search):
             return
         if open_trees == 0:
             _dive(problem, changes_left, search, candidates)
         f, rank = _branching_rank(search)
-    _split(search, forest, top, f, rank)
+    if f >= 0:
+        _split(search, forest, top, f, rank)
 
 
 @kernel
@@ -114,7 +113,18 @@ def _hardest_inequality(circuit: Circuit, goal: int, count: int, search: MixedSe
             # With option 0 alone, this is what the anchor lacks even if all rounding favours it.
             if find_gains(circuit, count, 1, search) > 0:
                 focus, hardest = unit, deficit / _scale(units[unit])
-    return focus
+    return _failure_at_anchor(circuit, goal, search) if focus == _NEAR_TIE else focus
+
+
+@kernel
+def _failure_at_anchor(circuit: Circuit, goal: int, search: MixedSearch) -> int:
+    """Look for a failure by the anchor's own rounding errors, since steep curves can inflate those of a whole box."""
+    errors = search.coefficients
+    bound_anchor_errors(circuit, search.units, search.anchor, errors)
+    for unit in range(circuit.goal_start[goal], circuit.goal_start[goal + 1]):
+        if search.anchor.values[unit] + errors[unit] < 0:
+            return unit
+    return _NEAR_TIE
 
 
 @kernel
@@ -161,14 +171,14 @@ def _dive(problem: MixedProblem, changes_left: int, search: MixedSearch, candida
 
 @kernel
 def _branching_rank(search: MixedSearch) -> tuple[int, int]:
-    """Return the feature of the option with the most merit, and the nearest rank that has half of its gain."""
+    """Return the feature of the option with the most merit, and the nearest rank with half of its gain, if any."""
     options, chosen, best = search.knapsack.options, -1, 0
     for f in range(len(search.sides)):
         for o in range(search.sides[f].option_start, search.sides[f].option_stop):
             if best == 0 or options[o].merit > options[best].merit:
                 chosen, best = f, o
     if chosen < 0:
-        return 0, search.sides[0].rank
+        return -1, -1
     side, half = search.sides[chosen], options[best].gain / 2
     direction = 1 if options[best].rank > side.rank else -1
     if search.runs.runs[options[best].run].piece < 0 or half <= 0:

@@ -201,5 +201,6 @@ def _tallies(form: Form, weights: Floats, matters: Flags) -> Array:
 def _tree_tallies(tallies: Array, weights: Floats, tree_sizes: Floats) -> TreeTallies:
     count = len(tallies)
     signed = tallies["sign"][:, None] * weights[tallies["unit"]]
-    goals = Goals(signed, *np.zeros((3, count)), np.array([0, count]), count)
+    unused = np.zeros(count)
+    goals = Goals(signed, unused, unused, unused, np.array([0, count]), count)
     return TreeTallies(goals, tallies, 2 * np.abs(weights) @ tree_sizes)

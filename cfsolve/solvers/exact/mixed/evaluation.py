@@ -104,6 +104,29 @@ def evaluate(circuit: Circuit, point: Values) -> None:
 
 
 @kernel
+def bound_anchor_errors(circuit: Circuit, units: Array, anchor: Values, errors: Array) -> None:
+    """Bound how far the library's value of each unit may be from the anchor's, by interval arithmetic."""
+    for layer in circuit.layers:
+        own = errors[layer.start : layer.stop]
+        for unit in range(layer.start, layer.stop):
+            errors[unit] = units[unit].anchor_error
+        for position in range(layer.input_start, layer.input_stop):
+            source, weights = circuit.inputs[position], circuit.weights[weights_of(layer, position)]
+            add_scaled(
+                own, abs(anchor.values[source]) + errors[source], circuit.weight_errors[weights_of(layer, position)]
+            )
+            for i in range(len(own)):
+                own[i] += abs(weights[i]) * errors[source]
+        for unit in range(layer.start, layer.stop):
+            argument, value = anchor.arguments[unit], anchor.values[unit]
+            above, below = (
+                activate(circuit, layer, argument + errors[unit]),
+                activate(circuit, layer, argument - errors[unit]),
+            )
+            errors[unit] = max(above - value, value - below)
+
+
+@kernel
 def meets_goal(problem: MixedProblem, goal: int, point: Values) -> bool:
     """Say whether a point meets every inequality of a goal in exact arithmetic, with the margin to spare."""
     meets = True

@@ -159,6 +159,8 @@ def shift_by_terms(problem: MixedProblem, count: int, search: MixedSearch) -> No
                 _widen(shifts, 0, count, terms.error[search.runs.runs[side.run].cell])
             for o in range(side.option_start, side.option_stop):
                 _widen(shifts, o, count, terms.error[search.runs.runs[search.knapsack.options[o].run].cell])
+    for unit in range(len(search.units)):
+        search.units[unit].anchor_error = shifts.added_upper[unit * count]
 
 
 @kernel

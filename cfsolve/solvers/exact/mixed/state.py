@@ -59,6 +59,7 @@ OPTION = record(
 # These describe a unit in the box being visited. Its shift is its distance from the anchor's.
 UNIT = record(
     term_error=np.float64,  # This bounds the rounding error of its terms anywhere within the cutoff.
+    anchor_error=np.float64,  # This bounds that of its terms, trees and bias at the anchor.
     low=np.float64,  # Its argument shifts by at least this, and by at most `high`.
     high=np.float64,
     value_low=np.float64,
