@@ -163,7 +163,9 @@ class Case:
     def __init__(self, model, data, **keywords):
         self.model, self.data = model, data
         self.oracle = oracle.Oracle(model, data, **keywords)
-        self.options = {name: keywords.pop(name) for name in {"cost", "plausibility", "classes"} & {*keywords}}
+        self.options = {
+            name: keywords.pop(name) for name in {"cost", "plausibility", "classes", "columnwise"} & {*keywords}
+        }
         if "rules" in keywords:
             keywords["rules"] = [rule.text for rule in keywords["rules"]]
         self.keywords = keywords

@@ -108,7 +108,7 @@ class Oracle:
         self.cost, self.plausibility, self.classes, self.mutable = cost, plausibility, classes, mutable
         for keyword in self.LISTS + self.TABLES:
             setattr(self, keyword, given.pop(keyword, [] if keyword in self.LISTS else {}))
-        assert set(given) <= {"labels", "units"}, f"unknown keywords {list(given)}"
+        assert set(given) <= {"labels", "units", "columnwise"}, f"unknown keywords {list(given)}"
         self.features = self._features()
 
     def solve(self, row, target=None, k=None):

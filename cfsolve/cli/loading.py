@@ -67,7 +67,14 @@ def load(
     schema = with_model_categories(schema, by_models)
     expected = from_schema(schema, by_models)
     model = models if len(models) > 1 else models[0]
-    explainer = Explainer(model, schema, inputs.cost, classes=classes, plausibility=detectors[0] if detectors else None)
+    explainer = Explainer(
+        model,
+        schema,
+        inputs.cost,
+        classes=classes,
+        plausibility=detectors[0] if detectors else None,
+        columnwise=inputs.columnwise,
+    )
     groups = [feature.name for feature in explainer.schema if feature.name not in schema.dtypes]
     known = Spellings([*schema.dtypes, *groups])
     names = [known.get(name, tidy(name)) for name in sensitive]

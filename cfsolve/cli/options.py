@@ -64,6 +64,9 @@ class Inputs(FileOptions):
     plausibility: Annotated[
         Path | None, Option(metavar="MODEL", help="An isolation forest that changed rows must be inliers of.")
     ] = None
+    columnwise: Annotated[
+        bool, Option("--columnwise", help="State that each output of your own steps depends on one column.")
+    ] = False
 
     @property
     def paths(self) -> list[Path]:

@@ -25,7 +25,7 @@ def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], Form
         return None
 
     def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> FormScanner:
-        tables = backend.models.tables(layout)
+        tables = backend.models.tables(layout, varied.point[None])
         return FormScanner(tables, tables.conditions(job.judge.aims(avoided)).goals, varied, outer, accepts)
 
     return build

@@ -58,10 +58,13 @@ class Explainer:
         The labels that a function returns, or that its columns of probabilities stand for.
     plausibility : IsolationForest or pipeline that ends in one, optional
         A fitted outlier detector. Every changed row must be an inlier.
+    columnwise : bool, default False
+        Your statement that each output of your own pipeline steps depends on one column of the same row. Such steps
+        are then read exactly. The statement is spot-checked, and every proof that rests on it says so.
 
     Attributes
     ----------
-    model, cost, plausibility
+    model, cost, plausibility, columnwise
         These are as they were given.
     schema : Schema
         The schema in use, without the columns that no model takes.
@@ -85,7 +88,11 @@ class Explainer:
         *,
         classes: Sequence[Hashable] | None = None,
         plausibility: Any = None,
+        columnwise: bool = False,
     ) -> None:
+        if columnwise not in (True, False):
+            raise CfsolveError(f"columnwise is {columnwise!r:.60}. Give True or False.")
+        self.columnwise = bool(columnwise)
         model, plausibility = opened(model), opened(plausibility)
         self._model_set = ModelSet(model, schema, classes, plausibility)
         if (unboxed := unboxed_if_needed(self._model_set)) is not None:
@@ -94,7 +101,7 @@ class Explainer:
         self._layout = self._model_set.layout
         # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.
         self._action_set = ActionSet(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
-        self._solvers = _read(self._model_set, self._action_set.costs)
+        self._solvers = self._read(self._model_set)
 
     @only_restrictions
     def restrict(
@@ -511,7 +518,17 @@ class Explainer:
         solver, fallback = self._solvers.choose(backend, judge)
         columns = tuple(self._model_set.deciding[0].columns)
         cap = None if k is None else int(k)
-        question = Question(self.schema, target, cap, self.cost, minimize, columns, fallback, Origin(self._model_set))
+        question = Question(
+            self.schema,
+            target,
+            cap,
+            self.cost,
+            minimize,
+            columns,
+            fallback,
+            Origin(self._model_set),
+            vouched=self._solvers.vouched(solver),
+        )
         return Job(question, judge, solver, effort, self._action_set)
 
     def _keep_up(self, rows: int) -> None:
@@ -519,21 +536,20 @@ class Explainer:
         if self._model_set.watch.has_changed(rows):
             renewed = self._model_set.renewed()
             # The solvers go first, so that no thread finds the new models beside the old solvers.
-            self._solvers = _read(renewed, self._action_set.costs)
+            self._solvers = self._read(renewed)
             self._model_set = renewed
 
     def _implausible(self) -> Self:
         """Return this explainer without its plausibility model."""
         other = copy.copy(self)
         other._model_set = self._model_set.without_plausibility()
-        other._solvers = _read(other._model_set, self._action_set.costs)
+        other._solvers = self._read(other._model_set)
         return other
 
+    def _read(self, model_set: ModelSet) -> "Solvers":
+        from cfsolve.solvers.choose import Solvers
 
-def _read(model_set: ModelSet, costs: Costs) -> "Solvers":
-    from cfsolve.solvers.choose import Solvers
-
-    return Solvers(model_set, costs)
+        return Solvers(model_set, self._action_set.costs, self.columnwise)
 
 
 def _effort(time_limit: float | None, seed: int, max_evaluations: int | None) -> Effort:

@@ -23,4 +23,11 @@ def job_of(explainer: Explainer, target: Target, k: int | None, minimize: str = 
 def rebuilt(explainer: Explainer, schema: Schema, cost: Any, plausibility: bool = True) -> Explainer:
     """Return an explainer of the same models under another schema or cost."""
     detector = explainer.plausibility if plausibility else None
-    return Explainer(explainer.model, schema, cost, classes=explainer._model_set.named_classes, plausibility=detector)
+    return Explainer(
+        explainer.model,
+        schema,
+        cost,
+        classes=explainer._model_set.named_classes,
+        plausibility=detector,
+        columnwise=explainer.columnwise,
+    )

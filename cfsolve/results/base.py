@@ -14,6 +14,7 @@ from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Target
 from cfsolve.schema import Schema
+from cfsolve.support.text import printable
 
 
 class Status(StrEnum):
@@ -102,6 +103,15 @@ class Question:
     fallback: str | None = None  # This says why `backend="auto"` could not use the exact backend.
     origin: Origin = field(default_factory=Origin, compare=False, repr=False)
     earlier_plans: int = field(default=0, compare=False)  # `alternatives` adds a rule against each of them.
+    vouched: tuple[str, ...] = ()  # The proofs rest on the user's statement that these steps are column-wise.
+
+    @property
+    def assumptions(self) -> list[str]:
+        """Say in a sentence what the proofs rest on beside the model, if they do."""
+        if not self.vouched:
+            return []
+        steps = " and ".join(map(printable, self.vouched))
+        return [f"Proofs rest on the statement (columnwise=True) that each output of {steps} depends on one column."]
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)

@@ -84,6 +84,7 @@ def _notes(result: ResultBase) -> list[str]:
     notes = [f"Model: {_outcome(result.before)}{after}"]
     if result._question.earlier_plans:
         notes.append("Only plans that do not change all the features of an earlier plan were considered.")
+    notes += result._question.assumptions
     if result._question.fallback:
         notes.append(f"Searched as a black box, because {show(result._question.fallback)}.")
     if result.n_changes and all(feature.mutable or feature.locked for feature in result._question.schema.features):

@@ -11,14 +11,18 @@ from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 class Solvers:
     """Reads the models once, or keeps the reason why they cannot be read."""
 
-    def __init__(self, model_set: ModelSet, costs: Costs) -> None:
+    def __init__(self, model_set: ModelSet, costs: Costs, columnwise: bool = False) -> None:
         self.exact: ExactModels | None = None
         self._refusal = ""
         try:
             model_set.require_readable()
-            self.exact = ExactModels(model_set.predictors, model_set.layout, costs)
+            self.exact = ExactModels(model_set.predictors, model_set.layout, costs, columnwise)
         except UnsupportedModelError as error:
             self._refusal = str(error)
+
+    def vouched(self, backend: Backend) -> tuple[str, ...]:
+        """Name the steps for which this backend's proofs take the user's word."""
+        return backend.models.vouched if isinstance(backend, ExactBackend) else ()
 
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """Return the backend to use, and why "auto" fell back, if it did."""

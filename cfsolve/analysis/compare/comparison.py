@@ -188,8 +188,10 @@ class Comparison:
         return notebook_view(heading, ("verdict", "count", "meaning"), rows, [*_sentences(summary), *self._remarks()])
 
     def _remarks(self) -> list[str]:
-        fallback = self.proofs[0]._question.fallback
-        return [f"Optima were proved only where enumeration could, because {show(fallback)}."] if fallback else []
+        question = self.proofs[0]._question
+        if question.fallback:
+            return [f"Optima were proved only where enumeration could, because {show(question.fallback)}."]
+        return question.assumptions
 
 
 def _sentences(summary: pd.Series) -> Iterator[str]:

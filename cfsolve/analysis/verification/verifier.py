@@ -127,9 +127,18 @@ class Verifier:
         header = self.record.header
         if rows is not None and not self._holds(rows):
             self.fail(["the rows given are not those of the record"])
+        assumptions = dict.fromkeys(text for question in header.questions.values() for text in question.assumptions)
+        self.verification.notes += assumptions
         try:
             cost: Any = header.questions[MAIN].cost
-            main = Explainer(self._model, header.schema, cost, classes=header.classes, plausibility=self._plausibility)
+            main = Explainer(
+                self._model,
+                header.schema,
+                cost,
+                classes=header.classes,
+                plausibility=self._plausibility,
+                columnwise=bool(assumptions),
+            )
             if main.schema != header.schema:
                 raise CfsolveError("It takes other columns.")
             model_set_of(main).judge(header.questions[MAIN].target)

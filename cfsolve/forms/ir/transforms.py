@@ -1,7 +1,7 @@
 """A raw column passes through transforms on its way into a model, and thresholds are traced back through them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -56,6 +56,12 @@ class Lineage:
 
     source: Hashable | None
     transforms: tuple[Transform, ...] = ()
+    # Behind an opaque step, a number's column is not followed. It can be read at this tap and position instead.
+    tap: tuple[Any, int] | None = None
+
+    def tapped_at(self, place: tuple[Any, int]) -> "Lineage":
+        """Move the tap, if there is one, behind a further step."""
+        return self if self.tap is None else replace(self, tap=place)
 
     def then(self, *transforms: Transform) -> "Lineage":
         """Append transforms, unless the outputs so far are not followed. So a one-hot encoding is a single lineage."""
@@ -65,7 +71,7 @@ class Lineage:
 
     @property
     def is_flat(self) -> bool:
-        """A flat column is constant between the breaks of its transforms."""
+        """A flat column is constant between the breaks of its transforms, unless it has a tap."""
         return any(transform.flat for transform in self.transforms)
 
     @property
@@ -115,6 +121,7 @@ class Guard:
     lineage: Lineage
     name: Hashable
     known: tuple[Any, ...] | None = None
+    is_opaque: bool = False  # If so, the step or a later one might raise on any value, and no two fare alike.
 
 
 def preimage_cuts(

@@ -58,7 +58,7 @@ class InputDomain:
         guards = self._guards_of(layout, f)
         risks, *narrower = (_risks(layout, f, guards, entries, precision) for precision in precisions)
         # Where rounding decides, or the kind of a missing category, no other value can stand in.
-        alone = np.zeros(len(entries), dtype=np.bool_)
+        alone = np.full(len(entries), any(guard.is_opaque for guard in guards))
         for other in narrower:
             alone |= (other != risks).any(axis=0)
         if f in layout.levels:
@@ -67,8 +67,8 @@ class InputDomain:
         name = layout.features[f].name
         kind = None if f in layout.levels else str(layout.boxings.get(name, layout.dtypes[name]))
         for i in np.flatnonzero(alone | risks.any(axis=0)).tolist():
-            reasons = frozenset((guard.name, why) for guard, why in zip(guards, risks[:, i], strict=True) if why)
-            yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else reasons)
+            reasons = ((guard.name, why) for guard, why in zip(guards, risks[:, i], strict=True) if why)
+            yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else frozenset(reasons))
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
         return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]

@@ -15,7 +15,7 @@ from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Head
 from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.lowering.domain import held
-from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.forms.lowering.traced_model import TracedModel, members_of
 from cfsolve.forms.lowering.trees import TreeBuilder
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.turns import quietly
@@ -34,6 +34,7 @@ def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Seque
     points = _typical_points(form, builder, layout, random)
     if len(form.trees.nodes):
         _move_to_thresholds(points[: _ROWS * 3 // 4], form, builder, random)
+    _move_to_grids(points, builder, models)
     with_gaps = points[: _ROWS // 4].copy()
     for f in sorted(frozenset.intersection(*(traced.takes_missing(layout) for traced in models))):
         with_gaps[random.random(len(with_gaps)) < 0.3, f] = np.nan
@@ -75,6 +76,15 @@ def _move_to_thresholds(points: Points, form: Form, builder: TreeBuilder, random
         usable = form.cells.usable[cells]
         points[rows[cuts][usable], nodes["feature"][cuts][usable]] = values[usable]
         positions = np.where(goes_left, nodes["left"], nodes["right"])
+
+
+def _move_to_grids(points: Points, builder: TreeBuilder, models: Sequence[TracedModel]) -> None:
+    """Replace each value that an opaque step was not run on by one of the same range that it was."""
+    for table in filter(None, (member.tabulation for member in members_of(models))):
+        for f in table.columns:
+            ranges, values = builder.ranges[f], points[:, f]
+            known = ranges.probes[1, np.searchsorted(ranges.upper, values)]
+            points[:, f] = np.where(table.lacks(f, values), known, values)
 
 
 def _compare(

@@ -14,8 +14,8 @@ _SAMPLES = np.linspace(0, 1, 17)
 _UNSAMPLED = 8 / 7
 # A secant may be wrong by what a move of this share of the range gains: a tenth of the tolerance of `optimal`.
 # Tying it to the step makes fewer runs, but leaves hundreds of near-ties once several features move.
-_SHARE_OF_SPAN = 1e-7
-_FLATTEST = 1e-3  # A stretch flatter than this share of the mean slope gains too little to deserve finer runs.
+SHARE_OF_SPAN = 1e-7
+FLATTEST = 1e-3  # A stretch flatter than this share of the mean slope gains too little to deserve finer runs.
 _FEW_VALUES = 256  # So few values are taken two at a time, which leaves no error.
 _MOST_PIECES = 8
 _MOST_RUNS = 8192
@@ -68,12 +68,12 @@ def run_ends(lineage: Lineage, feature: Numeric, precisions: tuple[Precision, ..
     ends = np.unique(np.clip(np.append(bends, [low - 1, high]), low - 1, max(high, low - 1)))
     if high - low < _FEW_VALUES:
         return np.union1d(ends, np.arange(low - 1, high, 2))
-    tolerance = _SHARE_OF_SPAN * feature.span
+    tolerance = SHARE_OF_SPAN * feature.span
     while 1 < len(ends) < _MOST_RUNS:
         first, last = grid.values([ends[:-1] + 1, ends[1:]])
         found, counts = secant_errors(lineage, first, last, np.float64), np.diff(ends)
         slope = np.abs(found.rise) / np.maximum(last - first, float(grid.step))
-        allowed = tolerance * np.maximum(slope, _FLATTEST * np.abs(found.rise).sum() / feature.span) + 4 * found.noise
+        allowed = tolerance * np.maximum(slope, FLATTEST * np.abs(found.rise).sum() / feature.span) + 4 * found.noise
         excess = np.divide(found.high - found.low, allowed, out=np.zeros(len(counts)), where=allowed > 0)
         # A secant's error falls with the square of its length, and one through two values has none.
         pieces = np.minimum(np.ceil(np.sqrt(excess)), np.minimum((counts + 1) // 2, _MOST_PIECES)).astype(np.int64)

@@ -9,10 +9,11 @@ import numpy as np
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.cells import AXIS, Cells
 from cfsolve.forms.lowering.domain import Taken, held
-from cfsolve.forms.lowering.traced_model import TracedModel
+from cfsolve.forms.lowering.traced_model import TracedModel, members_of
+from cfsolve.forms.steps.grids import widest_indices
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.dtypes import numpy_dtype
-from cfsolve.schema.features import Numeric
+from cfsolve.schema.features import Feature, Numeric
 from cfsolve.schema.grid import round_down
 from cfsolve.support.arrays import Flags, Floats
 
@@ -23,7 +24,7 @@ class Ranges(NamedTuple):
     lower: Floats
     upper: Floats
     usable: Flags
-    probes: Floats  # These are both ends, with a moderate value in place of an infinite one.
+    probes: Floats  # These are both ends, with a moderate value in place of an infinite one, or grid values.
 
 
 def split_ranges(
@@ -32,6 +33,8 @@ def split_ranges(
     """Cut each numeric feature at every model's cuts, and find out which ranges all the models take."""
     ends = {f: _ends(layout, f, [each for found in cuts for each in found.get(f, ())]) for f in layout.numeric.tolist()}
     probes = {f: _probes(layout, f, *both) for f, both in ends.items()}
+    for f in tabulated_features(models):
+        probes[f] = _grid_probes(layout.features[f], *ends[f], probes[f])
     taken = _taken_by_all([traced.takes(layout, {f: both.ravel() for f, both in probes.items()}) for traced in models])
     ranges = {}
     for f, (lower, upper) in ends.items():
@@ -57,6 +60,19 @@ def _probes(layout: Layout, f: int, lower: Floats, upper: Floats) -> Floats:
     ends[0, 0] = min(upper[0], feature.median) - span
     ends[1, -1] = max(ends[0, -1], feature.median) + span
     return held(layout, f, ends)
+
+
+def tabulated_features(models: Sequence[TracedModel]) -> list[int]:
+    """List the numeric features that pass through an opaque step."""
+    return sorted({f for member in members_of(models) if member.tabulation for f in member.tabulation.columns})
+
+
+def _grid_probes(feature: Feature, lower: Floats, upper: Floats, probes: Floats) -> Floats:
+    """Return each range's first and last grid value, since no other is known. A range without any gets one probe."""
+    assert isinstance(feature, Numeric)
+    (low, high), grid = widest_indices(feature), feature.grid
+    first, last = np.maximum(grid.ceil(lower), low), np.minimum(grid.floor(upper), high)
+    return np.where(first <= last, grid.values([first, last]), probes[1])
 
 
 def level_probes(usable: Flags, harmless: float) -> Floats:

@@ -17,6 +17,7 @@ from cfsolve.forms.lowering import piecewise
 from cfsolve.forms.lowering.domain import held
 from cfsolve.forms.lowering.probing import ProbedColumns
 from cfsolve.forms.lowering.ranges import base_point, level_probes, number_cells, split_ranges, usable_levels
+from cfsolve.forms.lowering.tabulation import Tabulation
 from cfsolve.forms.lowering.traced_model import TracedMember, TracedModel, members_of, refuse_misread_steps
 from cfsolve.problem.layout import Layout
 from cfsolve.schema.features import Feature, Numeric
@@ -65,7 +66,12 @@ class TermBuilder:
     """The builder finds the lines of numeric features, which is costly, once for a set of dtypes."""
 
     def __init__(
-        self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int], score_count: int
+        self,
+        layout: Layout,
+        models: Sequence[TracedModel],
+        first_scores: Sequence[int],
+        score_count: int,
+        own_cuts: Mapping[int, list[Floats]],
     ) -> None:
         self._models, self._members = models, members_of(models)
         self._weights = {
@@ -76,7 +82,7 @@ class TermBuilder:
         cuts = [member.raw_cuts(layout, {}) for member in self._members] + [
             _run_cuts(layout, member) for member in self._weights
         ]
-        self._ranges = split_ranges(layout, models, cuts)
+        self._ranges = split_ranges(layout, models, [*cuts, own_cuts])
         levels = usable_levels(layout, models)
         self._cells, self._base = number_cells(self._ranges, levels), base_point(layout, self._ranges, levels)
         numeric_cells = sum(len(ranges.upper) + 1 for ranges in self._ranges.values())
@@ -131,8 +137,11 @@ class TermBuilder:
         def probe(rows: int | slice, columns: Flags) -> ProbedColumns:
             return member.probe(layout, self._base, {f: np.append(gaps[f], probes[f][rows]) for f in probes}, columns)
 
-        if flat[np.isin(features, list(probes))].any():
-            at_lower, at_upper = probe(0, flat), probe(1, flat)
+        tapped = np.array([lineage.tap is not None for lineage in member.lineages])
+        if member.tabulation:
+            self._add_tabulated(layout, member, member.tabulation, probes, probe(slice(2), tapped))
+        if (flat & ~tapped)[np.isin(features, list(probes))].any():
+            at_lower, at_upper = probe(0, flat & ~tapped), probe(1, flat & ~tapped)
             _require_steady(at_lower, at_upper, [layout.features[f] for f in features])
             self._add_constants(self._straight, self._cells, layout, member, at_lower)
         self._add_lines(layout, member, probes, probe(slice(None), ~flat))
@@ -173,6 +182,35 @@ class TermBuilder:
                 lines = _straight(lineage, feature, inputs[:2], outputs[:2], constant, precision, summing)
             _add(self._straight[:, ranges], lines, weight)
             _add(self._straight[:, missing], _constant(values[:1], summing), weight)
+
+    def _add_tabulated(
+        self,
+        layout: Layout,
+        member: TracedMember,
+        table: Tabulation,
+        probes: Mapping[int, Floats],
+        probed: ProbedColumns,
+    ) -> None:
+        """Add the columns that come out of opaque steps, as the lines of their runs. Each range lies in one run."""
+        summing = _relative_error(member)
+        for f, columns in table.columns.items():
+            ends, block = probes[f][:2], self._cells.of(f)
+            missing, ranges = slice(block.start, block.start + 1), slice(block.start + 1, block.stop)
+            is_known = self._ranges[f].usable & ~table.lacks(f, ends[1])
+            which = np.searchsorted(table.runs[f].last[:-1], ends[1])
+            for position, column in enumerate(columns):
+                intercept, slope, error, size = (each[position, which] for each in table.runs[f][1:])
+                weight, values, zero = self._weights[member].of(column), probed[column], np.zeros(len(which))
+                error = error + _FLOAT64_ERROR * (np.abs(intercept) + np.abs(slope * ends).max(axis=0))
+                # The whole pipeline must give what the steps up to the tap did.
+                fits = np.abs(intercept + slope * ends - values[1:].reshape(ends.shape)) <= error
+                if not (np.isfinite(values[0]) and fits[:, is_known].all()):
+                    refuse_misread_steps(layout.features[f])
+                _add(self._secants[:, ranges], np.array([intercept, slope, summing * size, zero]), weight)
+                _add(self._straight[:, ranges], np.array([zero, zero, error, zero]), weight)
+                _add(self._straight[:, missing], _constant(values[:1], summing), weight)
+                errors = summing * np.abs(weight.coefficients) + weight.errors
+                self._curves.append(CurvedTerm(f, table.lineage(f, position), np.float64, weight.coefficients, errors))
 
     def _probes(self, layout: Layout, f: int) -> Floats:
         """Return four values for each range: its ends, then its first and last allowed value or else its ends again."""

@@ -1,21 +1,23 @@
 """A model is traced by parsing its estimators, and following each raw column through the steps to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn import config_context
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.heads import Head, Settled
 from cfsolve.forms.ir.transforms import Guard, Lineage, Precision, preimage_cuts
 from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
+from cfsolve.forms.lowering.tabulation import Tabulation
 from cfsolve.forms.readers import read
 from cfsolve.forms.readers.parsed import ParsedEstimator
-from cfsolve.forms.steps import trace
+from cfsolve.forms.steps import trace_all
+from cfsolve.forms.steps.opaque import Tracing
+from cfsolve.forms.steps.taps import Tap, refusing_failures
+from cfsolve.forms.steps.trials import Trials, Witnesses
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
@@ -32,10 +34,16 @@ _WOBBLE = 64  # A computed curve may fail to be monotone within this many units 
 class TracedModel:
     """This is one of the user's models, as its members and the values that it takes. Only a blend has several."""
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(
+        self, predictor: Predictor, layout: Layout, columnwise: bool, witnesses: Witnesses | None = None
+    ) -> None:
+        """With `columnwise`, the user vouches for their own steps. Only opaque steps make use of the `layout`."""
         self.predictor = predictor
         self._parsed = read(predictor.model)
-        self.members = [TracedMember(self, steps, parsed) for steps, parsed in self._parsed.members()]
+        self.members = [
+            TracedMember(self, steps, parsed, layout, columnwise, witnesses) for steps, parsed in self._parsed.members()
+        ]
+        self.has_opaque_steps = any(guard.is_opaque for member in self.members for guard in member.guards)
         self.score_count = self._parsed.score_count
         # Only the whole model can be asked about a value, so the reasons of all members are weighed together.
         self._domain = InputDomain(predictor, [guard for member in self.members for guard in member.guards])
@@ -78,13 +86,27 @@ class TracedModel:
 class TracedMember:
     """A member is one estimator of a model, with the steps in front of it and the lineage of each of its columns."""
 
-    def __init__(self, model: TracedModel, steps: list[Any], parsed: ParsedEstimator) -> None:
+    def __init__(
+        self,
+        model: TracedModel,
+        steps: list[Any],
+        parsed: ParsedEstimator,
+        layout: Layout,
+        columnwise: bool,
+        witnesses: Witnesses | None,
+    ) -> None:
         self.model, self.predictor, self.steps, self.parsed = model, model.predictor, steps, parsed
-        guards: list[Guard] = []
-        lineages = [Lineage(source) for source in self.predictor.sources]
-        for step in self.steps:
-            lineages = trace(step, lineages, guards)
-        own_transforms = self.parsed.column_transforms
+        start = Tap()
+        end = reduce(Tap.after, steps, start)
+        self._tracing = tracing = Tracing(layout, Trials(self.predictor, layout, end, witnesses), columnwise)
+        lineages = trace_all(steps, [Lineage(source) for source in self.predictor.sources], tracing, start)
+        # An estimator may read a category by its code, which a step can take from the batch.
+        if tracing.unlisted and not tracing.trials.is_row_wise(end, lambda table: parsed.encode(to_pandas(table))):
+            raise UnsupportedModelError(
+                f"what the pipeline step {tracing.unlisted[-1]} gives depends on the other rows"
+            )
+        self.vouched, self.silent = tracing.vouched, tracing.silent
+        guards, own_transforms = tracing.guards, self.parsed.column_transforms
         guards += [Guard(lineage, (id(parsed), j in own_transforms)) for j, lineage in enumerate(lineages)]
         self.lineages = [
             lineage.then(*own_transforms.get(j, ()), *self.parsed.transforms) for j, lineage in enumerate(lineages)
@@ -93,13 +115,25 @@ class TracedMember:
         self._guarded = list(dict.fromkeys(guard.lineage for guard in guards))
         self.is_curved = any(transform.curved for lineage in self._guarded for transform in lineage.transforms)
         self._breaks: Memo[Floats] = Memo(65536)
+        self.tabulation: Tabulation | None = None
+        if any(lineage.tap for lineage in lineages):
+            self.tabulation = Tabulation(self.predictor, parsed, lineages, layout, tracing.trials.base)
+
+    def woken(self, layout: Layout, points: Points) -> dict[Hashable, int]:
+        """Find the silent outputs that these points move, each with the position of one such point."""
+        found: dict[Hashable, int] = {}
+        for position, (tap, outputs, grids) in enumerate(self.silent):
+            if layout.extras or grids.lack(points).any() or np.isnan(points).any():
+                moved = self._tracing.trials.woken(tap, layout, points) & outputs
+                found |= {(position, j): int(moved[:, j].argmax()) for j in np.flatnonzero(moved.any(axis=0)).tolist()}
+        return found
 
     def head(self, layout: Layout, point: Points) -> Head:
         """Return the estimator's own head for the dtypes of this layout. The model must take the `point`."""
         if self.parsed.head_for is None:
             return self.parsed.head
         columns = self._transform(self.predictor.inputs(layout, point[None]))
-        with _refusing_failures():
+        with refusing_failures():
             return self.parsed.head_for(columns)
 
     def features(self, layout: Layout) -> Indices:
@@ -115,7 +149,7 @@ class TracedMember:
         self._refuse_wrapping(layout)
         precisions = self.precisions(layout)
         tested = {j: outputs for j, outputs in thresholds.items() if not self.lineages[j].is_flat}
-        cuts: dict[int, list[Floats]] = {}
+        cuts = {f: [found] for f, found in self.tabulation.cuts.items()} if self.tabulation else {}
         for lineage in dict.fromkeys(
             [*self._guarded, *(lineage for j, lineage in enumerate(self.lineages) if j not in tested)]
         ):
@@ -167,13 +201,13 @@ class TracedMember:
                 piece = values[start : start + len(points)]
                 points[: len(piece), f] = piece
             columns = self._transform(self.predictor.inputs(layout, points))
-            with _refusing_failures():
+            with refusing_failures():
                 recorder.add(columns)
         return recorder.probed()
 
     def _transform(self, inputs: Any) -> Any:
         """Run the real steps, and return what they hand to the estimator."""
-        with _refusing_failures():
+        with refusing_failures():
             for step in self.steps:
                 if step is not None and not isinstance(step, str):
                     inputs = step.transform(inputs)
@@ -204,18 +238,6 @@ def _precisions(layout: Layout, is_curved: bool) -> tuple[Precision, ...]:
 def refuse_misread_steps(feature: Feature) -> NoReturn:
     """Refuse a pipeline whose real outputs for this feature are not what its steps were traced to give."""
     raise UnsupportedModelError(f"the pipeline does not treat {feature.name!r} as its steps were read to")
-
-
-@contextmanager
-def _refusing_failures() -> Iterator[None]:
-    """Call the user's steps without warnings, and refuse the model if they raise."""
-    try:
-        with quietly(), config_context(assume_finite=True):
-            yield
-    except Exception as error:
-        raise UnsupportedModelError(
-            f"the model raised {type(error).__name__} on values that the schema allows: {error}"
-        ) from error
 
 
 def _near_tie_cuts(feature: Numeric, lineage: Lineage, cuts: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Splits on an estimator's columns are rewritten here as tests on the cells of raw features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,14 +33,20 @@ class _LevelTests(NamedTuple):
 class TreeBuilder:
     """The builder rewrites numeric splits, which is costly, once for a set of dtypes."""
 
-    def __init__(self, layout: Layout, models: Sequence[TracedModel], first_scores: Sequence[int]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        models: Sequence[TracedModel],
+        first_scores: Sequence[int],
+        own_cuts: Mapping[int, list[Floats]],
+    ) -> None:
         self._models, self._members = models, members_of(models)
         all_splits = self._flatten(first_scores)
         cuts = [
             member.raw_cuts(layout, splits.thresholds())
             for member, splits in zip(self._members, all_splits, strict=True)
         ]
-        self.ranges = split_ranges(layout, models, cuts)
+        self.ranges = split_ranges(layout, models, [*cuts, own_cuts])
         levels = usable_levels(layout, models)
         cells, self.base = number_cells(self.ranges, levels), base_point(layout, self.ranges, levels)
         self._nodes = np.empty(sum(map(len, all_splits)), dtype=NODE)

@@ -18,12 +18,12 @@ def guards(step: Any, lineages: list[Lineage]) -> list[Guard]:
     """List the ways in which any step might raise on its inputs."""
     if getattr(step, "handle_unknown", None) == "error":
         return [
-            Guard(lineage.then(Transform(breaks=_numbers(known))), id(step), tuple(known.tolist()))
+            Guard(lineage.then(Transform(breaks=numbers_among(known))), id(step), tuple(known.tolist()))
             for lineage, known in zip(lineages, step.categories_, strict=True)
         ]
     if type(step) is impute.MissingIndicator:
         # It may refuse a gap in a column that had none in training, and a sentinel is a gap.
-        gaps = _filling(step.missing_values, np.nan)
+        gaps = filling(step.missing_values, np.nan)
         return [
             Guard(each, (id(step), j in step.features_, each is lineage))
             for j, lineage in enumerate(lineages)
@@ -32,22 +32,22 @@ def guards(step: Any, lineages: list[Lineage]) -> list[Guard]:
     return [Guard(lineage, id(step)) for lineage in lineages]
 
 
-def _numbers(values: Iterable[Any]) -> list[float]:
+def numbers_among(values: Iterable[Any]) -> list[float]:
     return [float(value) for value in values if isinstance(value, Real | np.bool_)]
 
 
 def _imputer(step: impute.SimpleImputer, lineages: list[Lineage]) -> list[Lineage]:
     """Trace an imputer, which drops the columns that it found no value for unless it is told to keep them."""
     outputs = [
-        lineage.then(_filling(step.missing_values, fill))
+        lineage.then(filling(step.missing_values, fill))
         for lineage, fill in zip(lineages, step.statistics_, strict=True)
         if step.keep_empty_features or fill == fill  # Only NaN differs from itself, and None is a valid fill.
     ]
     return outputs + (_indicator(step.indicator_, lineages) if step.add_indicator else [])
 
 
-def _filling(sentinel: Any, fill: Any) -> Transform:
-    return Transform(breaks=_numbers([sentinel]), lookup=partial(_fill, sentinel, fill))
+def filling(sentinel: Any, fill: Any) -> Transform:
+    return Transform(breaks=numbers_among([sentinel]), lookup=partial(_fill, sentinel, fill))
 
 
 def _fill(sentinel: Any, fill: Any, values: Values) -> Values:
@@ -57,11 +57,11 @@ def _fill(sentinel: Any, fill: Any, values: Values) -> Values:
 
 
 def _indicator(step: impute.MissingIndicator, lineages: list[Lineage]) -> list[Lineage]:
-    return [lineages[j].then(Transform(breaks=_numbers([step.missing_values]), flat=True)) for j in step.features_]
+    return [lineages[j].then(Transform(breaks=numbers_among([step.missing_values]), flat=True)) for j in step.features_]
 
 
 def _encoded(lineage: Lineage, categories: Values, lookup: Callable[[Values], Values] | None = None) -> Lineage:
-    return lineage.then(Transform(breaks=_numbers(categories), flat=True, lookup=lookup))
+    return lineage.then(Transform(breaks=numbers_among(categories), flat=True, lookup=lookup))
 
 
 def _one_hot(step: preprocessing.OneHotEncoder, lineages: list[Lineage]) -> list[Lineage]:

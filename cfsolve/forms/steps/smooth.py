@@ -14,7 +14,6 @@ import numpy as np
 from scipy import special
 from sklearn import preprocessing
 
-from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms import versions
 from cfsolve.forms.ir.transforms import WIDEST, Function, Lineage, Transform
 from cfsolve.support.arrays import Floats, Values
@@ -99,13 +98,12 @@ _UFUNCS: dict[Any, Transform] = {
 }
 
 
+def is_listed_function(step: preprocessing.FunctionTransformer) -> bool:
+    return step.func is None or (isinstance(step.func, np.ufunc) and step.func in _UFUNCS and not step.kw_args)
+
+
 def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Transform]:
-    if step.func is None:
-        return []
-    if not isinstance(step.func, np.ufunc) or step.func not in _UFUNCS or step.kw_args:
-        name = getattr(step.func, "__name__", type(step.func).__name__)
-        raise UnsupportedModelError(f"the pipeline step FunctionTransformer({name}) cannot be read exactly")
-    return [_UFUNCS[step.func]]
+    return [] if step.func is None else [_UFUNCS[step.func]]
 
 
 def _power(step: preprocessing.PowerTransformer, j: int) -> list[Transform]:

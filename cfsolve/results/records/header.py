@@ -79,6 +79,7 @@ def _encode_question(question: Question, schema: int) -> dict[str, Any]:
         "model_columns": encode(question.model_columns),
         "fallback": question.fallback,
         "earlier_plans": question.earlier_plans,
+        **({"columnwise": list(question.vouched)} if question.vouched else {}),
     }
 
 
@@ -92,6 +93,7 @@ def _decode_question(content: dict[str, Any], schemas: list[Schema]) -> Question
         model_columns=decode(content["model_columns"]),
         fallback=content["fallback"],
         earlier_plans=content["earlier_plans"],
+        vouched=tuple(map(str, content.get("columnwise", ()))),
     )
 
 

@@ -25,14 +25,16 @@ from cfsolve.support.memo import Memo
 class ExactModels:
     """The models, read once. Raises `UnsupportedModelError` for what it cannot read exactly."""
 
-    def __init__(self, predictors: Sequence[Predictor], layout: Layout, costs: Costs) -> None:
-        self._forms = Forms(predictors, layout)
+    def __init__(self, predictors: Sequence[Predictor], layout: Layout, costs: Costs, columnwise: bool = False) -> None:
+        self._forms = Forms(predictors, layout, columnwise)
+        self.vouched = self._forms.vouched
         self._costs = costs
         self._tables: Memo[FormTables] = Memo(8)
         self._layout = layout
 
-    def tables(self, layout: Layout) -> FormTables:
-        form = self._forms.get(layout)
+    def tables(self, layout: Layout, own: Points | None = None) -> FormTables:
+        """Return the tables for a batch. Its `own` points may have values that are off the grids."""
+        form = self._forms.get(layout, own)
         return self._tables.get(form, lambda: FormTables(form, self._costs))
 
     def check_target(self, judge: Judge) -> Conditions:
@@ -49,7 +51,7 @@ class ExactBackend:
         self.models, self.solved_by = models, prover
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
-        tables = self.models.tables(problems.layout)
+        tables = self.models.tables(problems.layout, problems.moves.own)
         portfolio = Portfolio(tables, judge, effort, self.solved_by)
         clocks = RowClocks(np.full(len(problems.moves.own), effort.time_limit), effort.watch)
         if problems.fewest_changes:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from cfsolve.forms.ir.transforms import Lineage
-from cfsolve.forms.steps import trace
+from cfsolve.forms.steps.smooth import TRACERS
 from tests.cases import Case
 from tests.oracle import Between
 
@@ -32,7 +32,7 @@ def test_a_traced_step_repeats_the_librarys_arithmetic(step, fitted_in, asked_in
     training, values = np.random.default_rng(0).gamma(2, 3, (2, 500, 1))
     step = clone(step).fit(training.astype(fitted_in))
     values = (values if getattr(step, "method", "") == "box-cox" else 2 * values - 5).astype(asked_in)
-    [lineage] = trace(step, [Lineage("x")], [])
+    [lineage] = TRACERS[type(step)](step, [Lineage("x")])
     np.testing.assert_array_equal(lineage.run(values[:, 0], asked_in), step.transform(values)[:, 0], strict=True)
 
 

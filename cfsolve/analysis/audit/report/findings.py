@@ -200,6 +200,7 @@ def _no_disparity(words: Wording) -> Iterator[str]:
 
 def _caveats(words: Wording) -> Iterator[str]:
     tables, schema, frozen = words.tables, words.tables.question.schema, words.tables.grouping.frozen
+    yield from tables.question.assumptions
     others = [feature for feature in schema.features if feature.name not in frozen and not feature.locked]
     if others and all(feature.mutable for feature in others):
         but = f" but {words.features(frozen)}" if frozen else ""
