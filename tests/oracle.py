@@ -202,7 +202,14 @@ class Oracle:
             moves = moves[np.array(mask, dtype=bool)]
         weight = next((self.weights[name] for name in names if name in self.weights), 1)
         costs = np.ones(len(moves)) if missing else self._distances(feature, own, moves)
+        if np.ndim(weight):
+            weight = max(weight) if missing else np.take(weight, self._rises(feature, own, moves))
         return pd.concat([own, moves], ignore_index=True), np.r_[0, weight * costs]
+
+    def _rises(self, feature, own, moves):
+        """1 for each move up, and 0 for each move down."""
+        place = self._levels(feature.name).index if feature.kind == "ordinal" else float
+        return np.array([place(new) > place(own[feature.name][0]) for new in moves[feature.name]], dtype=int)
 
     def _domain(self, feature):
         name = feature.name
@@ -256,6 +263,8 @@ class Oracle:
         if self.cost == "percentile":
             return np.abs(rank(new, data) - rank(old, data))
         span = np.ptp(data) or 1
+        if self.cost == "squared":
+            return ((new - old) / span) ** 2
         mad = np.median(np.abs(data - np.median(data))) or span
         return np.abs(new - old) / {"range": span, "mad": mad, "certifai": 1 / numeric_share}[self.cost]
 

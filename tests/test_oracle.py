@@ -41,6 +41,8 @@ def approve(rows):
         ({"cost": "mad", "immutable": ["job"]}, 3),
         ({"cost": "percentile"}, 0.75),
         ({"cost": "certifai"}, 0.15),
+        ({"cost": "squared", "mutable": ["a"], "weights": {"a": 2}}, 0.32),
+        ({"weights": {"a": (9, 0.5)}}, 0.2),
         ({"rules": [NEEDS_B], "weights": {"b": 2}}, 0.8),
         ({"plausibility": SimpleNamespace(predict=lambda rows: np.where(rows.a == 4, -1, 1))}, 0.5),
     ],

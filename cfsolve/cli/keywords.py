@@ -103,6 +103,8 @@ class _Parser:
             if text.count(":") != 1:
                 raise _malformed(keyword, f"{name}={text}")
             return tuple(end.strip() or None for end in text.split(":"))
+        if keyword == "weights" and ":" in text:
+            return tuple(weight.strip() for weight in text.split(":"))
         if keyword == "groups":
             return _items(text, self._names)
         if keyword in ("choices", "ordinal", "special"):

@@ -60,7 +60,9 @@ class Inputs(FileOptions):
     data: Annotated[Path | None, file_option(help="The training data, to infer the schema from.")] = None
     schema: Annotated[Path | None, file_option(help="A schema file, in place of --data.")] = None
     id: Annotated[str | None, Option("--id", metavar="NAME", help="A key column to carry through.")] = None
-    cost: Annotated[Literal["range", "mad", "percentile", "certifai"], Option(help="How a change is priced.")] = "range"
+    cost: Annotated[
+        Literal["range", "squared", "mad", "percentile", "certifai"], Option(help="How a change is priced.")
+    ] = "range"
     plausibility: Annotated[
         Path | None, Option(metavar="MODEL", help="An isolation forest that changed rows must be inliers of.")
     ] = None
@@ -139,7 +141,8 @@ class Restrictions:
         Texts, Option("--step", "--steps", metavar="NAME=STEP", help="New values are multiples of this.")
     ] = None
     weights: Annotated[
-        Texts, Option("--weight", "--weights", metavar="NAME=WEIGHT", help="Multiplies a feature's cost.")
+        Texts,
+        Option("--weight", "--weights", metavar="NAME=WEIGHT", help="Multiplies a feature's cost; 1:3 is down:up."),
     ] = None
     labels: Annotated[
         Texts, Option("--label", "--labels", metavar="NAME=TEXT", help="What to call a feature in advice.")

@@ -10,8 +10,10 @@ from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 
-CostName = Literal["range", "mad", "percentile", "certifai"]
+CostName = Literal["range", "squared", "mad", "percentile", "certifai"]
 COSTS = get_args(CostName)
+# This is what a feature's moves cost. A search that starts from a point that has moved already has paid `sunk`.
+PRICE = np.dtype([("down", np.float64), ("up", np.float64), ("sunk", np.float64), ("is_squared", np.bool_)], align=True)
 
 
 def tolerance(cost: Any) -> Any:
@@ -19,8 +21,17 @@ def tolerance(cost: Any) -> Any:
     return 1e-6 * np.maximum(1.0, cost)
 
 
+def move_cost(distance: Any, down: Any, up: Any, is_squared: bool) -> Any:
+    """Return the cost of a signed distance between two positions, given the weight of each direction.
+
+    It takes arrays or single numbers, and the kernels compile it as it stands.
+    """
+    weighted = np.maximum(up * distance, -down * distance)
+    return weighted * np.abs(distance) if is_squared else weighted
+
+
 class Costs:
-    """A numeric move costs the distance between two *positions*, which rise with the value.
+    """A numeric move is priced by `move_cost`, on the distance between two *positions*, which rise with the value.
 
     Positions are linear in the value, apart from bends at `knots` under the percentile cost.
     """
@@ -33,19 +44,23 @@ class Costs:
         numeric = {f: feature for f, feature in enumerate(features) if isinstance(feature, Numeric)}
         self._numeric_share = len(numeric) / len(features)
         self._codes = [(f, code) for f, feature in numeric.items() for code in feature.special]
-        self.weights = np.array([feature.weight for feature in features], dtype=np.float64)
+        self.is_squared = name == "squared"
+        self.down, self.up = np.array([feature.weights for feature in features], dtype=np.float64).T.copy()
+        self.fill_costs = np.maximum(self.down, self.up)  # A fill has no direction, so it takes the dearer weight.
+        self.prices = np.zeros(len(features), PRICE)
+        self.prices["down"], self.prices["up"], self.prices["is_squared"] = self.down, self.up, self.is_squared
         self.origins = np.zeros(len(features))
         self.slopes = np.zeros(len(features))
         self.knots: dict[int, tuple[NDArray[np.float64], NDArray[np.float64]]] = {}
         for f, feature in numeric.items():
             self.origins[f] = feature.percentiles[0]
-            self.slopes[f] = feature.weight * self._per_unit(feature)
+            self.slopes[f] = self._per_unit(feature)
             if name == "percentile":
                 values, tie = np.unique(feature.percentiles, return_inverse=True)
                 ranks = np.bincount(tie, np.linspace(0, 1, len(tie))) / np.bincount(tie)
-                self.knots[f] = values, feature.weight * ranks
-        spans = [self.slopes[f] * feature.span for f, feature in numeric.items()]
-        self.unit = float(np.median(spans or self.weights))  # Crossing a feature's range costs about this.
+                self.knots[f] = values, ranks
+        spans = [self.fill_costs[f] * self.slopes[f] * feature.span for f, feature in numeric.items()]
+        self.unit = float(np.median(spans or self.fill_costs))  # Crossing a feature's range costs about this.
 
     def _per_unit(self, feature: Numeric) -> float:
         if self.name == "certifai":
@@ -75,33 +90,38 @@ class Costs:
         return positions
 
     def numeric_costs(self, own_positions: NDArray[np.float64], points: Points) -> NDArray[np.float64]:
-        """Return the cost of changing each number to the point's. A value with no position is filled, at its weight."""
+        """Return the cost of changing each number to the point's. A value with no position is filled."""
         # A search may step over a special code, and its costs must go on rising there.
-        distances = np.abs(self._positions_with_codes(points) - own_positions)
-        return np.where(np.isnan(own_positions), self.weights, distances)
+        distances = self._positions_with_codes(points) - own_positions
+        return np.where(np.isnan(own_positions), self.fill_costs, self.of_distances(distances))
+
+    def of_distances(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the costs of signed distances between positions, whose last axis has one for each feature."""
+        return np.asarray(move_cost(distances, self.down, self.up, self.is_squared))
 
     def level_positions(self, f: int) -> NDArray[np.float64] | None:
-        """Return the positions of a feature's levels, or None if every change to it costs the same."""
+        """Return the positions of a feature's levels, or None if no change to it is longer than another."""
         feature = self.features[f]
         if not isinstance(feature, Ordinal) or self.name == "certifai":
             return None
-        return feature.weight * np.arange(len(feature.categories)) / max(len(feature.categories) - 1, 1)
+        return np.arange(len(feature.categories)) / max(len(feature.categories) - 1, 1)
 
     def mismatch(self, f: int) -> float:
-        """Return the cost of a change between two values that do not both have a position."""
+        """Return the unweighted distance between two values that do not both have a position."""
         is_shared = self.name == "certifai" and not isinstance(self.features[f], Numeric)
-        return self.features[f].weight * (1 - self._numeric_share if is_shared else 1)
+        return 1 - self._numeric_share if is_shared else 1.0
 
     def level_costs(self, f: int, own: Any) -> NDArray[np.float64]:
         """Return the cost of changing a feature that is not numeric from the value `own` to each of its categories."""
         feature = self.features[f]
         assert isinstance(feature, Categorical)
         if feature.is_missing(own):
-            return np.full(len(feature.categories), feature.weight)
-        positions = self.level_positions(f)
-        if positions is None or own not in feature.codes:
-            return np.full(len(feature.categories), self.mismatch(f))
-        return positions[np.abs(np.arange(len(positions)) - feature.codes[own])]
+            return np.full(len(feature.categories), self.fill_costs[f])
+        if not isinstance(feature, Ordinal) or own not in feature.codes:
+            return np.full(len(feature.categories), self.fill_costs[f] * self.mismatch(f))
+        positions, shifts = self.level_positions(f), np.arange(len(feature.categories)) - feature.codes[own]
+        lengths = self.mismatch(f) if positions is None else positions[np.abs(shifts)]
+        return np.asarray(move_cost(np.sign(shifts) * lengths, self.down[f], self.up[f], is_squared=False))
 
     def of_changes(self, layout: Layout, own: Points, points: Points) -> NDArray[np.float64]:
         """Return what each change costs, allowed or not. A move to a missing, special or unseen value is NaN."""

@@ -30,6 +30,7 @@ class Moves(NamedTuple):
     level_start: NDArray[np.int64]  # This is where another feature's costs start in `level_costs`.
     level_costs: NDArray[np.float64]  # A category that is not allowed costs infinity. Keeping is always free.
     categories: NDArray[np.int64]  # This counts each feature's categories.
+    prices: NDArray[np.void]  # Each feature has one `PRICE`, for all the rows.
 
     @property
     def is_fill(self) -> NDArray[np.bool_]:
@@ -96,7 +97,7 @@ class ActionSet:
         np.putmask(last, np.isnan(own_position) & self._unfillable, first - 1)
         first_position, last_position = self.costs.positions(self.values(ends))
         levels = *self._level_moves(own, layout), self._categories
-        return Moves(own, own_position, first, last, first_position, last_position, *levels)
+        return Moves(own, own_position, first, last, first_position, last_position, *levels, self.costs.prices)
 
     def _level_moves(self, own: Points, layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         level_start = np.zeros(own.shape, dtype=np.int64)
@@ -145,8 +146,8 @@ class Problems:
 
     def take(self, rows: Sequence[int] | NDArray[np.intp]) -> "Problems":
         """Return the problems of these rows."""
-        *by_row, level_costs, categories = self.moves
-        return replace(self, moves=Moves._make([*(array[rows] for array in by_row), level_costs, categories]))
+        *by_row, level_costs, categories, prices = self.moves
+        return replace(self, moves=Moves._make([*(array[rows] for array in by_row), level_costs, categories, prices]))
 
     def points(self, indices: NDArray[np.int64], rows: Any = slice(None)) -> Points:
         """Return the points that grid indices, codes and `KEEP` stand for."""
@@ -158,7 +159,7 @@ class Problems:
         """Return what each feature of each point costs, which is infinite for a category that is not allowed."""
         moves, costs = self.moves, self.action_set.costs
         changed = differs(points, moves.own[rows])
-        spent = costs.numeric_costs(moves.own_position[rows], points)
+        spent = costs.numeric_costs(moves.own_position[rows], points) - moves.prices["sunk"]
         if self.layout.levels:
             discrete = list(self.layout.levels)
             codes = np.where(changed[:, discrete], points[:, discrete], 0).astype(np.intp)
@@ -167,10 +168,10 @@ class Problems:
 
     def dearest_plan(self, row: int) -> float:
         """Return a cost that no allowed plan of this row exceeds."""
-        moves = self.moves
-        own = moves.own_position[row]
-        dearest = np.maximum(moves.last_position[row] - own, own - moves.first_position[row])
-        dearest = np.where(np.isnan(own), self.action_set.costs.weights, dearest)
+        moves, own = self.moves, self.moves.own_position[row]
+        ends = np.array([moves.first_position[row], moves.last_position[row]])
+        dearest = self.action_set.costs.of_distances(ends - own).max(axis=0)
+        dearest = np.where(np.isnan(own), self.action_set.costs.fill_costs, dearest)
         dearest[moves.first[row] > moves.last[row]] = 0.0
         for f in self.layout.levels:
             costs = moves.category_costs(row, f)

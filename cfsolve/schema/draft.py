@@ -61,7 +61,7 @@ class Draft:
             self._edit(name, column, restrictions.with_transitions, moves, self.dtypes)
 
     def _weigh(self, weights: Any) -> None:
-        given: dict[int, float] = {}
+        given: dict[int, float | tuple[float, float]] = {}
         for name, weight in as_items(weights, "weights"):
             position = self._position(name, "weights")
             feature = self.features[position] = settings.with_weight(self.features[position], weight)

@@ -87,7 +87,7 @@ class Feature:
     name: Hashable
     mutable: bool = True
     fillable: bool = False
-    weight: float = 1.0
+    weight: float | tuple[float, float] = 1.0  # A pair has one weight for moving down, and another for moving up.
     label: str | None = None
     unit: str | None = None
     locked: Lock | None = None  # This says why the feature cannot be made mutable.
@@ -100,6 +100,11 @@ class Feature:
     def columns(self) -> tuple[Hashable, ...]:
         """Return the names of the data's columns that the feature covers."""
         return (self.name,)
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        """Return the weight of a move down, and that of a move up."""
+        return self.weight if isinstance(self.weight, tuple) else (self.weight, self.weight)
 
     def permits(self, old: Any, new: Any) -> bool:
         """Return whether `old` may be changed to a different value `new`."""

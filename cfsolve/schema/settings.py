@@ -1,13 +1,17 @@
 """Applies the settings that shape one feature: its grid, weight and wording. They may also widen it."""
 
 import math
+import reprlib
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+
+from pandas.api.types import is_list_like
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema.arguments import as_decimal, as_pair, as_positive, as_text
 from cfsolve.schema.dtypes import Dtype, is_whole, value_range
-from cfsolve.schema.features import Feature, Numeric
+from cfsolve.schema.features import Feature, Numeric, Ordinal
 from cfsolve.schema.grid import Grid, cast
 
 
@@ -83,7 +87,15 @@ def _new_bounds(feature: Numeric, dtype: Dtype, given: Any) -> tuple[float, floa
 
 
 def with_weight(feature: Feature, weight: Any) -> Feature:
-    return replace(feature, weight=float(as_positive(weight, f"The weight of {feature.name!r}")))
+    """Return the feature with one weight, or with a pair of them for moving down and up."""
+    what = f"The weight of {feature.name!r}"
+    given = list(weight) if is_list_like(weight, allow_sets=False) and not isinstance(weight, Mapping) else [weight] * 2
+    if len(given) != 2:
+        raise CfsolveError(f"{what} must be a number or a pair (down, up), not {reprlib.repr(weight)}.")
+    down, up = (float(as_positive(each, what)) for each in given)
+    if down != up and not isinstance(feature, Numeric | Ordinal):
+        raise CfsolveError(f"{what} differs by direction, but its values have no order. Give one weight, or ordinal=.")
+    return replace(feature, weight=down if down == up else (down, up))
 
 
 def with_label(feature: Feature, label: Any) -> Feature:

@@ -90,9 +90,10 @@ def restrictions(chance, table):
         "increase_only": [first],
         "decrease_only": [second],
         "max_change": {second: 2 * table.steps[second]},
-        "weights": {name: chance.pick(0.1, 1, 3) for name in table.data},
+        "weights": {name: chance.pick(0.1, 1, 3) for name in table.data}
+        | {name: chance.pick((0.2, 2), (3, 1)) for name in table.numbers if chance.happens(0.5)},
         "fillable": [name for name in table.data if table.data[name].isna().any()],
-        "cost": chance.pick("mad", "percentile", "certifai"),
+        "cost": chance.pick("squared", "squared", "mad", "percentile", "certifai"),
     }
     if table.data[first].dtype.itemsize > 1:
         optional["bounds"] = {first: wider}

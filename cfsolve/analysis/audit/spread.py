@@ -16,8 +16,11 @@ def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: 
     total = 0.0
     for f in range(len(costs.features)):
         positions, codes = _placed(table, f, costs)
+        is_squared = costs.is_squared and isinstance(costs.features[f], Numeric)
+        weight = (costs.down[f] + costs.up[f]) / 2  # Each pair counts once in each direction.
         for rows in members:
-            total += _sum_over_pairs(positions[rows], codes[rows], costs.mismatch(f)) * 2 / (len(rows) - 1)
+            pairs = _sum_over_pairs(positions[rows], codes[rows], costs.mismatch(f), is_squared)
+            total += weight * pairs * 2 / (len(rows) - 1)
     return total / sizes[sizes > 1].sum() if members else np.nan
 
 
@@ -36,9 +39,14 @@ def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float
     return table[feature.name].astype(object).map(position_of).to_numpy(dtype=np.float64), codes
 
 
-def _sum_over_pairs(positions: NDArray[np.float64], codes: NDArray[np.intp], mismatch: float) -> float:
+def _sum_over_pairs(
+    positions: NDArray[np.float64], codes: NDArray[np.intp], mismatch: float, is_squared: bool
+) -> float:
     unplaced = np.isnan(positions)
     placed = np.sort(positions[~unplaced])
-    gaps = placed @ (2 * np.arange(len(placed)) - len(placed) + 1)
+    if is_squared and len(placed):
+        gaps = len(placed) ** 2 * placed.var()
+    else:
+        gaps = placed @ (2 * np.arange(len(placed)) - len(placed) + 1)
     alike = np.append(np.bincount(codes[unplaced]), len(placed)).astype(np.float64)
     return float(gaps + mismatch * (len(positions) ** 2 - alike @ alike) / 2)

@@ -23,6 +23,7 @@ PREAMBLE = """\
 # A feature also takes:  fillable = true   weight = 2   label = "monthly debt"   unit = "EUR"
 #   all but a group:     special = [-9]   (codes for "no value"; leaving one is a fill)
 #   numeric, ordinal:    direction = "up" or "down"   max_change = 2 (numeric: also "25%")
+#                        weight = [1, 3]   (down, up)
 #   all but numeric:     choices = ["a", "b"]   transitions = [{ from = "a", to = ["b"] }]
 # A rule looks like "debt <= 0.4 * income" or "if changed(degree) then age >= old(age) + 2".
 """
@@ -80,7 +81,9 @@ def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
         yield "mutable", feature.mutable
         if feature.fillable:
             yield "fillable", True
-        if feature.weight != 1:
+        if isinstance(feature.weight, tuple):
+            yield "weight", [_number(weight) for weight in feature.weight]
+        elif feature.weight != 1:
             yield "weight", _number(feature.weight)
     texts = {"label": feature.label, "unit": feature.unit, "locked": feature.locked, "hint": feature.hint}
     yield from ((key, str(text)) for key, text in texts.items() if text is not None)

@@ -6,6 +6,7 @@ Feature `f` has the lists `2f` and `2f + 1`: up and down for a number. Fills and
 import numpy as np
 from numpy.typing import NDArray
 
+from cfsolve.problem.costs import move_cost
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.support.arrays import Integers
@@ -74,9 +75,11 @@ class SortedMoves:
         if not self.is_numeric[move_list]:
             return self.code_costs[start : start + count]
         if self.is_fill[row, move_list]:
-            return np.full(count, action_set.costs.weights[f])
+            return np.full(count, action_set.costs.fill_costs[f])
         values = action_set.grids[f].values(start + self.sign[move_list] * np.arange(count))
-        return np.abs(action_set.costs.position(f, values) - self.problems.moves.own_position[row, f])
+        costs = action_set.costs
+        distances = costs.position(f, values) - self.problems.moves.own_position[row, f]
+        return np.asarray(move_cost(distances, costs.down[f], costs.up[f], costs.is_squared))
 
     def rank_costs(self, rows: Integers, ranks: Integers) -> NDArray[np.float64]:
         """Return the cost of one move in every list of these rows, which is infinite past a list's end."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from cfsolve.problem.moves import Moves
 from cfsolve.solvers.exact.candidates import CandidatePlans
+from cfsolve.solvers.prices import unpaid_cost
 from cfsolve.support.jit import Array, Record, kernel, nth_largest, record
 
 # A search returns to Python when it is done, for the clock, for the model's verdict, or for larger arrays.
@@ -87,9 +88,10 @@ def start_row(progress: Record, moves: Moves, fill_costs: Array, limits: SearchL
 def _dearest_change(moves: Moves, row: int, f: int, fill_cost: float) -> float:
     own, dearest = moves.own_position[row, f], 0.0
     if moves.first[row, f] <= moves.last[row, f]:
-        return (
-            fill_cost if np.isnan(own) else max(moves.last_position[row, f] - own, own - moves.first_position[row, f])
-        )
+        if np.isnan(own):
+            return fill_cost
+        down, up = moves.first_position[row, f] - own, moves.last_position[row, f] - own
+        return max(unpaid_cost(moves.prices[f], down), unpaid_cost(moves.prices[f], up))
     for level in range(moves.categories[f]):
         cost = moves.level_costs[moves.level_start[row, f] + level]
         if cost < np.inf:

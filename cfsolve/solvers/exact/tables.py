@@ -63,11 +63,12 @@ class FormTables:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        return Ensemble(self.form.trees, self.form.cells, cell_spans(self.form.cells, self.costs), self.costs.weights)
+        spans = cell_spans(self.form.cells, self.costs)
+        return Ensemble(self.form.trees, self.form.cells, spans, self.costs.fill_costs)
 
     @cached_property
     def piecewise_linear(self) -> PiecewiseLinear:
-        return PiecewiseLinear(self.form.terms, linear_pieces(self.form.terms.cells, self.costs), self.costs.weights)
+        return PiecewiseLinear(self.form.terms, linear_pieces(self.form.terms.cells, self.costs), self.costs.fill_costs)
 
     @cached_property
     def understates_costs(self) -> bool:
@@ -75,7 +76,9 @@ class FormTables:
         if self.is_stepwise:
             return False
         pieces = self.piecewise_linear.pieces.pieces
-        return bool((pieces["drift"] * np.maximum(-pieces["first"], pieces["last"]) > _NEGLIGIBLE_COST).any())
+        drift = (pieces["drift"] * np.maximum(-pieces["first"], pieces["last"])).max(initial=0.0)
+        # A square magnifies the drift by the length of the move.
+        return self.costs.is_squared or bool(drift * self.costs.fill_costs.max() > _NEGLIGIBLE_COST)
 
     def outputs(self, scores: Floats) -> Floats:
         """Return what the first model puts out at these scores."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.state import FIRST_CHILD, UNRELATED, CostTables, Population
+from cfsolve.solvers.prices import affordable_distance, unpaid_cost
 from cfsolve.support.jit import Array, Record, kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -60,7 +61,8 @@ def rank_cost(costs: CostTables, move_list: Record, rank: int) -> float:
     if move_list.flat > 0:
         return move_list.flat
     index = float(move_list.start + move_list.sign * rank)
-    return abs(interpolate(costs.indices, costs.positions, move_list.knot, move_list.knots, index) - move_list.origin)
+    position = interpolate(costs.indices, costs.positions, move_list.knot, move_list.knots, index)
+    return unpaid_cost(costs.prices[move_list.feature], position - move_list.origin)
 
 
 @kernel
@@ -72,7 +74,8 @@ def top_rank(costs: CostTables, move_list: Record, budget: float) -> int:
         return move_list.length - 1
     if move_list.listed:
         return _last_up_to(costs.listed, move_list.start, move_list.length, budget) - move_list.start
-    position = move_list.origin + move_list.sign * budget
+    distance = affordable_distance(costs.prices[move_list.feature], move_list.sign, budget)
+    position = move_list.origin + move_list.sign * distance
     steps = (
         interpolate(costs.positions, costs.indices, move_list.knot, move_list.knots, position) - move_list.start
     ) * move_list.sign

@@ -127,6 +127,7 @@ class CostTables(NamedTuple):
     listed: Array
     indices: Array
     positions: Array
+    prices: Array
     percentiles: Array  # of each feature's data, as grid indices
     quantiles: Array  # of those
 

@@ -78,7 +78,7 @@ def new_cost_tables(moves: SortedMoves, knots: Knots) -> CostTables:
     for f, feature in enumerate(features):
         if isinstance(feature, Numeric):
             percentiles[f] = np.divide(feature.percentiles, float(feature.grid.step))
-    return CostTables(moves.code_costs, indices, positions, percentiles, _QUANTILES)
+    return CostTables(moves.code_costs, indices, positions, moves.problems.moves.prices, percentiles, _QUANTILES)
 
 
 def _move_list_table(moves: SortedMoves, knots: Knots) -> np.ndarray:
@@ -90,7 +90,7 @@ def _move_list_table(moves: SortedMoves, knots: Knots) -> np.ndarray:
     table["feature"], table["number"] = features, np.arange(len(features))
     table["length"], table["start"], table["sign"] = moves.length, moves.start, moves.sign
     table["listed"], table["ordered"] = ~moves.is_numeric, moves.is_numeric & ~moves.is_fill
-    table["flat"] = moves.is_fill * problems.action_set.costs.weights[features]
+    table["flat"] = moves.is_fill * problems.action_set.costs.fill_costs[features]
     table["origin"] = problems.moves.own_position[:, features]
     table["knot"], table["knots"] = (np.cumsum(sizes) - sizes)[features], sizes[features]
     table["marks"] = 1

@@ -13,8 +13,8 @@ import numpy as np
 from cfsolve.problem.moves import KEEP, Moves
 from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.goals import Goals
-from cfsolve.solvers.exact.linear.segments import OwnTerms, PiecewiseLinear, Segments, list_segments
-from cfsolve.support.jit import Array, entry_point, kernel, nth_largest, record
+from cfsolve.solvers.exact.linear.segments import OwnTerms, PiecewiseLinear, Segments, cost_along, list_segments
+from cfsolve.support.jit import Array, Record, entry_point, kernel, nth_largest, record
 
 GAP = 2e-7  # a fifth of the tolerance of `optimal`
 _DEPTH = 512
@@ -236,8 +236,18 @@ def _saving(segments: Segments, i: int, s: int, multiplier: float) -> float:
     segment = segments.segments[s]
     if segment.first == KEEP:
         return np.inf
-    rise = multiplier * segments.gain_slopes[s, i] - segment.cost_slope
-    return multiplier * segments.gains[s, i] - segment.cost + max(rise * (segment.count - 1), 0.0)
+    rise = multiplier * segments.gain_slopes[s, i]
+    offset = _best_offset(segment, 1.0, rise, 0, segment.count - 1)
+    return multiplier * segments.gains[s, i] + rise * offset - cost_along(segment, offset)
+
+
+@kernel
+def _best_offset(segment: Record, per_cost: float, rise: float, low: int, high: int) -> int:
+    """Maximise `rise * offset - per_cost * cost` from `low` to `high`: at an end, or nearest to a parabola's top."""
+    if per_cost * segment.curvature == 0:
+        return high if rise > per_cost * segment.cost_slope else low
+    top = segment.vertex + rise / (2 * per_cost * segment.curvature)
+    return int(min(max(np.rint(top), low), high))
 
 
 @kernel
@@ -292,7 +302,7 @@ def _best_plan(segments: Segments, i: int, k: int, box: Array, per_cost: float, 
 def _best_change(
     segments: Segments, i: int, f: int, box: Array, per_cost: float, per_gain: float, plans: Plans
 ) -> float:
-    """Pick the feature's best change, which is at an end of a segment, and return what it saves over keeping."""
+    """Pick the feature's best change, and return what it saves over keeping."""
     pick, saving = plans.picks[LATEST, f], -np.inf
     plans.keeps[f] = -1
     for s in range(_segment_at(segments, f, box[f].low), _segment_at(segments, f, box[f].high) + 1):
@@ -301,8 +311,8 @@ def _best_change(
         if segment.first == KEEP:
             plans.keeps[f] = s
             continue
-        offset = high if per_gain * segments.gain_slopes[s, i] > per_cost * segment.cost_slope else low
-        cost = segment.cost + segment.cost_slope * offset
+        offset = _best_offset(segment, per_cost, per_gain * segments.gain_slopes[s, i], low, high)
+        cost = cost_along(segment, offset)
         gain = segments.gains[s, i] + segments.gain_slopes[s, i] * offset
         if per_gain * gain - per_cost * cost > saving:
             saving = per_gain * gain - per_cost * cost

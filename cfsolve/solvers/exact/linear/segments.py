@@ -1,5 +1,6 @@
-"""A row's moves as *segments*: runs of grid indices, or single categories, on which cost and gain are linear.
+"""A row's moves as *segments*: runs of grid indices, or single categories, on which the gain is linear.
 
+The cost is a line on each, or a parabola if it is squared.
 Segments are a relaxation: no move costs less, or gains more, than its segment says.
 """
 
@@ -12,15 +13,27 @@ from cfsolve.problem.moves import KEEP, Moves, Problems
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.grid_cells import Pieces
+from cfsolve.solvers.prices import affordable_distance, move_cost, weight_towards
 from cfsolve.support.jit import Array, Record, entry_point, kernel, record
 
 # `rank` counts the feature's moves before this segment. Keeping the value is a segment too, with the index KEEP.
 # `piece` is the piece of a numeric feature's grid that holds the segment, or else -1.
-SEGMENT = record(first=np.int64, count=np.int64, rank=np.int64, cost=np.float64, cost_slope=np.float64, piece=np.int64)
+SEGMENT = record(
+    first=np.int64,
+    count=np.int64,
+    rank=np.int64,
+    piece=np.int64,
+    direction=np.int64,  # The cost rises towards the first index if this is -1, and towards the last if it is 1.
+    # `cost_along` works out the cost from these four. A line has no curvature, and a parabola no slope.
+    cost=np.float64,
+    cost_slope=np.float64,
+    curvature=np.float64,
+    vertex=np.float64,
+)
 
 
 class PiecewiseLinear(NamedTuple):
-    """A form's terms, with the pieces of the grids on which they and the costs are linear."""
+    """A form's terms, with the pieces of the grids on which they and the positions are linear."""
 
     terms: Terms
     pieces: Pieces
@@ -59,6 +72,14 @@ def allocate(model: PiecewiseLinear, inequalities: int) -> Segments:
     return Segments(np.empty(most, SEGMENT), np.zeros(features + 1, np.int64), gains, slopes, np.empty(inequalities))
 
 
+@kernel
+def cost_along(segment: Record, offset: float) -> float:
+    """Return the least that a move costs which lies `offset` steps past a segment's first index."""
+    if segment.curvature == 0:
+        return float(segment.cost + segment.cost_slope * offset)
+    return float(segment.cost + segment.curvature * (offset - segment.vertex) * (offset - segment.vertex))
+
+
 @entry_point
 def list_segments(
     model: PiecewiseLinear, own: OwnTerms, goals: Goals, goal: int, moves: Moves, row: int, cutoff: float, out: Segments
@@ -93,7 +114,7 @@ def _add_levels(terms: Terms, weights: Array, moves: Moves, row: int, f: int, cu
         if level == own:
             _add_keep(f, out)
         elif cost <= cutoff and cost < np.inf and terms.cells.usable[cell]:
-            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, 0.0, -1, out), out)
+            _set_gains(terms, weights, cell, 0.0, 0.0, 0.0, _add(f, level, 1, cost, -1, out), out)
     if own >= moves.categories[f]:
         _add_keep(f, out)
 
@@ -104,34 +125,54 @@ def _add_numeric(
 ) -> None:
     """Add the segments below the row's value, then keeping it, and then those above."""
     is_fill, own = np.isnan(moves.own_position[row, f]), moves.own_position[row, f]
+    price = moves.prices[f]
+    fill_cost = model.fill_costs[f] - price.sunk
     for direction in range(-1, 2, 2):
+        farthest = affordable_distance(price, direction, cutoff)
         for p in range(model.pieces.start[f], model.pieces.start[f + 1]):
             piece = model.pieces.pieces[p]
             first, last = max(piece.first, moves.first[row, f]), min(piece.last, moves.last[row, f])
             if not is_fill:
                 near = _index_at(piece, own) if home == KEEP else home + (direction > 0)
                 most_drift = 2 * piece.drift * max(-piece.first, piece.last)
-                far = _index_at(piece, own + direction * (cutoff + most_drift))
+                far = _index_at(piece, own + direction * (farthest + most_drift))
                 first = max(first, near if direction > 0 else far - 1)
                 last = min(last, far if direction > 0 else near - 1)
-                cost, cost_slope = _cost_line(piece, own, direction, first)
-            elif direction > 0 and model.fill_costs[f] <= cutoff:
-                cost, cost_slope = model.fill_costs[f], 0.0
-            else:
+            elif direction < 0 or fill_cost > cutoff:
                 continue
             if first <= last:
-                s = _add(f, first, last - first + 1, cost, cost_slope, p, out)
+                s = _add(f, first, last - first + 1, fill_cost, p, out)
+                if not is_fill:
+                    _set_cost(piece, price, own, direction, out.segments[s])
                 _set_gains(model.terms, weights, piece.cell, first * piece.step, piece.step, piece.cast, s, out)
         if direction < 0:
             _add_keep(f, out)
 
 
 @kernel
-def _cost_line(piece: Record, own: float, direction: int, first: int) -> tuple[float, float]:
-    """Return the cost at the index `first` and its slope, lowered by all that casting could take off a true cost."""
+def _set_cost(piece: Record, price: Record, own: float, direction: int, segment: Record) -> None:
+    """Write `move_cost` in terms of the offset into a segment, along which the distance is linear."""
+    distance, slope = _distance_line(piece, own, direction, segment.first)
+    weight = weight_towards(price, direction)
+    segment.direction = direction
+    if not price.is_squared:
+        segment.cost, segment.cost_slope = weight * distance - price.sunk, weight * slope
+    elif slope == 0:
+        segment.cost = move_cost(direction * max(distance, 0.0), price.down, price.up, True) - price.sunk
+    else:
+        # The line may start a little under 0, where its square would overstate the cost.
+        overlap = min(distance, distance + slope * (segment.count - 1), 0.0)
+        segment.cost = -price.sunk - weight * overlap * overlap
+        segment.curvature, segment.vertex = weight * slope * slope, -distance / slope
+
+
+@kernel
+def _distance_line(piece: Record, own: float, direction: int, first: int) -> tuple[float, float]:
+    """Return the distance at the index `first` and its slope, lowered by all that casting could take off."""
     slope = direction * piece.position_slope
-    cost = direction * (piece.first_position - own) + slope * (first - piece.first)
-    return cost - piece.drift * (abs(first) + abs(piece.first)), slope - (piece.drift if first >= 0 else -piece.drift)
+    distance = direction * (piece.first_position - own) + slope * (first - piece.first)
+    drift = piece.drift * (abs(first) + abs(piece.first))
+    return distance - drift, slope - (piece.drift if first >= 0 else -piece.drift)
 
 
 @kernel
@@ -145,19 +186,19 @@ def _index_at(piece: Record, position: float) -> int:
 
 @kernel
 def _add_keep(f: int, out: Segments) -> None:
-    s = _add(f, KEEP, 1, 0.0, 0.0, -1, out)
+    s = _add(f, KEEP, 1, 0.0, -1, out)
     for i in range(out.gains.shape[1]):
         out.gain_slopes[s, i] = 0.0
 
 
 @kernel
-def _add(f: int, first: int, count: int, cost: float, cost_slope: float, piece: int, out: Segments) -> int:
-    """Append a segment to the feature's, and return its number."""
+def _add(f: int, first: int, count: int, cost: float, piece: int, out: Segments) -> int:
+    """Append a segment of one cost to the feature's, and return its number."""
     s = out.start[f + 1]
     out.start[f + 1] += 1
     segment = out.segments[s]
-    segment.first, segment.count, segment.cost, segment.cost_slope = first, count, cost, cost_slope
-    segment.piece = piece
+    segment.first, segment.count, segment.piece, segment.direction = first, count, piece, 1
+    segment.cost, segment.cost_slope, segment.curvature, segment.vertex = cost, 0.0, 0.0, 0.0
     segment.rank = 0 if s == out.start[f] else out.segments[s - 1].rank + out.segments[s - 1].count
     return s
 

@@ -6,7 +6,7 @@ from cfsolve.forms.ir.cells import cell_of
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.mixed.evaluation import add_scaled, add_term, copy_into, fill
 from cfsolve.solvers.exact.mixed.runs import cost_at, index_at, least_cost_at, run_at, value_at
-from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch, Runs, Shifts
+from cfsolve.solvers.exact.mixed.state import MOST_CORNERS, MixedProblem, MixedSearch, Runs, Shifts
 from cfsolve.support.jit import Array, Record, kernel, subroutine
 
 
@@ -18,7 +18,7 @@ def find_anchor(problem: MixedProblem, row: int, paid: Array, box: Array, search
         side, cheapest = search.sides[f], np.inf
         for position in range(run_at(search.runs, f, box[f].low), run_at(search.runs, f, box[f].high) + 1):
             run = search.runs.runs[position]
-            rank = min(run.rank + run.count - 1, box[f].high) if run.cost_slope < 0 else max(run.rank, box[f].low)
+            rank = min(run.rank + run.count - 1, box[f].high) if run.direction < 0 else max(run.rank, box[f].low)
             move_cost = -1.0 if run.first == KEEP else cost_at(problem, row, f, run, rank)
             if move_cost < cheapest:
                 side.run, side.rank, cheapest = position, rank, move_cost
@@ -63,6 +63,8 @@ def list_options(
         side.option_stop = count
         # A run's line may lie a little under the anchor's real cost. The budget makes up for raising it.
         shortfall = 0.0
+        if side.option_start < count:
+            shortfall = max(side.anchor_cost - least_cost_at(search.runs.runs[side.run], side.rank), 0.0)
         for o in range(side.option_start, count):
             option = search.knapsack.options[o]
             shortfall = max(shortfall, -option.extra)
@@ -84,6 +86,9 @@ def _list_outwards(
         spare = most - least_cost_at(run, near)
         if (far - near) * direction < 0 or spare < 0:
             continue
+        if run.curvature > 0:
+            count = _list_corners(side, position, near, far, direction, most, count, search)
+            continue
         if run.cost_slope * direction > 0:
             far = near + direction * int(min(spare / abs(run.cost_slope) + 1e-6, abs(far - near)))
         origin = float(side.rank) if position == side.run else _origin_at_own(problem, row, f, run, near, far, search)
@@ -94,6 +99,36 @@ def _list_outwards(
         if inner == 0 or far != near:
             _set_option(options[count], search.runs, position, far, side, inner, origin)
             count += 1
+    return count
+
+
+@subroutine
+def _list_corners(
+    side: Record, position: int, near: int, far: int, direction: int, most: float, count: int, search: MixedSearch
+) -> int:
+    """List a run whose cost is a parabola as the corners of a few of its tangents, since it lies above them all.
+
+    Tangents that touch `2 * half` ranks apart meet `curvature * half**2` under it, so the gap closes as boxes shrink.
+    """
+    run, options = search.runs.runs[position], search.knapsack.options
+    radius = np.sqrt(max(most - run.cost, 0.0) / run.curvature)
+    affordable = radius + direction * (run.vertex - (near - run.rank))
+    far = near + direction * int(min(max(affordable, 0.0) + 1e-6, abs(far - near)))
+    inner, rank = 0, side.rank
+    if position != side.run:
+        _set_option(options[count], search.runs, position, near, side, 0, np.nan)
+        inner, rank, count = count, near, count + 1
+    # Ranks that span little of the budget are nearly on a line, and need few corners.
+    span = min(np.sqrt(max(most - side.anchor_cost, 0.0) / run.curvature), abs(far - side.rank))
+    half = min(int(np.ceil(max(span, abs(far - rank)) / MOST_CORNERS)), abs(far - rank))
+    stride = half
+    while rank != far:
+        corner = rank + direction * min(stride, abs(far - rank))
+        _set_option(options[count], search.runs, position, corner, side, inner, float(rank))
+        if half > 1:
+            options[count].extra -= run.curvature * half * half
+            stride = 2 * half
+        inner, rank, count = count, corner, count + 1
     return count
 
 

@@ -1,11 +1,12 @@
-"""Lists a row's moves within a cutoff as runs, on each of which the cost and every term are linear."""
+"""Lists a row's moves within a cutoff as runs, on each of which every term is linear."""
 
 import numpy as np
 
 from cfsolve.problem.moves import KEEP
-from cfsolve.solvers.exact.linear.segments import list_segments
+from cfsolve.solvers.exact.linear.segments import cost_along, list_segments
 from cfsolve.solvers.exact.mixed.state import MixedProblem, Runs
 from cfsolve.solvers.exact.presolve import Reach
+from cfsolve.solvers.prices import unpaid_cost
 from cfsolve.support.jit import Array, Record, kernel
 
 _SINGLE_CAST = 1e-10  # Casting to float32 moves a value by a larger share than this, and casting to float64 by less.
@@ -70,6 +71,8 @@ def _add_run(
             stop = first + 1
     run.first, run.count = first, stop - first
     run.cost, run.cost_slope = segment.cost + segment.cost_slope * (first - segment.first), segment.cost_slope
+    run.curvature, run.vertex = segment.curvature, segment.vertex - (first - segment.first)
+    run.direction = segment.direction
     run.rank = 0 if position == out.start[f] else out.runs[position - 1].rank + out.runs[position - 1].count
 
 
@@ -99,21 +102,21 @@ def value_at(run: Record, rank: int) -> float:
 
 @kernel
 def least_cost_at(run: Record, rank: int) -> float:
-    """Return a move's cost on its run's line, which casting cannot undercut."""
-    return run.cost + run.cost_slope * (rank - run.rank)
+    """Return a move's cost on its run's line or parabola, which casting cannot undercut."""
+    return cost_along(run, rank - run.rank)
 
 
 @kernel
 def cost_at(problem: MixedProblem, row: int, f: int, run: Record, rank: int) -> float:
     """Return what a move really costs."""
-    if run.piece < 0 or run.cost_slope == 0:
+    if run.piece < 0 or (run.cost_slope == 0 and run.curvature == 0):
         return least_cost_at(run, rank)
     piece = problem.lines.pieces.pieces[run.piece]
     if piece.cast < _SINGLE_CAST:
         return least_cost_at(run, rank)
     distance = np.float64(np.float32(value_at(run, rank))) - np.float64(np.float32(piece.first * piece.step))
     position = piece.first_position + piece.position_slope / piece.step * distance
-    return abs(position - problem.moves.own_position[row, f])
+    return unpaid_cost(problem.moves.prices[f], position - problem.moves.own_position[row, f])
 
 
 @kernel

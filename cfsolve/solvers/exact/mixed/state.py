@@ -17,8 +17,12 @@ RUN = record(
     first=np.int64,  # This is its first grid index, a category's code, or KEEP.
     count=np.int64,
     rank=np.int64,
+    # These five give its costs, as they do a segment's.
+    direction=np.int64,
     cost=np.float64,
     cost_slope=np.float64,
+    curvature=np.float64,
+    vertex=np.float64,
     piece=np.int64,  # This is the piece of a numeric feature's grid that it lies in, or else -1.
     cell=np.int64,  # This is its cell of the terms.
     tree_cell=np.int64,
@@ -76,6 +80,7 @@ UNIT = record(
 )
 TIES = record(count=np.int64, enough=np.int64)  # The model is asked once there are enough.
 MOST_TIES = 1024
+MOST_CORNERS = 5  # A run with a squared cost has up to this many options beyond its nearest.
 
 
 class MixedProblem(NamedTuple):
@@ -154,7 +159,7 @@ def allocate(lines: PiecewiseLinear, tree_cells: int, depth: int) -> MixedSearch
     features, units = len(lines.fill_costs), lines.terms.intercept.shape[1]
     listing = segments.allocate(lines, 0)
     runs = len(listing.segments) + tree_cells
-    options = 2 * runs + 2 * features + 1
+    options = (1 + MOST_CORNERS) * (runs + features) + 1
     return MixedSearch(
         np.zeros(1, PROGRESS),
         np.empty((depth, features), RANKS),

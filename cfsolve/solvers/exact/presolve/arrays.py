@@ -6,6 +6,7 @@ import numpy as np
 
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.forms.ir.trees import Trees
+from cfsolve.problem.costs import PRICE
 from cfsolve.support.jit import Array, record
 
 # A feature is *ordered* if numeric: its regions are ranges of cells. Otherwise they are sets, kept as words of bits.
@@ -30,6 +31,7 @@ AXIS = record(
     home=np.int32,  # the one among them that holds the row's value
     cost=np.float64,  # of getting into the region
     fill_cost=np.float64,
+    price=PRICE,
     own_position=np.float64,
     first_position=np.float64,
     last_position=np.float64,

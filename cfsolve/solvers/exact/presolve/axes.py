@@ -6,6 +6,7 @@ from cfsolve.forms.ir.cells import cell_of
 from cfsolve.forms.ir.trees import word_count
 from cfsolve.problem.moves import Moves
 from cfsolve.solvers.exact.presolve.arrays import Ensemble, Reach
+from cfsolve.solvers.prices import unpaid_cost
 from cfsolve.support.jit import Array, Record, kernel
 
 
@@ -21,7 +22,8 @@ def place_row(model: Ensemble, moves: Moves, row: int, paid: Array, axes: Array)
         if axis.is_fill and axis.own != block.start:
             # A special code is searched as a missing value is: from the cell before all the others.
             axis.code_cell, axis.own = axis.own, block.start
-        axis.fill_cost = model.fill_costs[f]
+        axis.price = moves.prices[f]
+        axis.fill_cost = model.fill_costs[f] - axis.price.sunk
         axis.own_position = moves.own_position[row, f]
         axis.first_position, axis.last_position = moves.first_position[row, f], moves.last_position[row, f]
         axis.first_index, axis.last_index = moves.first[row, f], moves.last[row, f]
@@ -61,8 +63,10 @@ def entry_cost(spans: Array, axis: Record, cell: int) -> float:
     if axis.is_fill:
         return axis.fill_cost
     if cell > axis.own:
-        return max(spans[cell].first_position, axis.first_position) - axis.own_position
-    return axis.own_position - min(spans[cell].last_position, axis.last_position)
+        position = max(spans[cell].first_position, axis.first_position)
+    else:
+        position = min(spans[cell].last_position, axis.last_position)
+    return unpaid_cost(axis.price, position - axis.own_position)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cfsolve.problem.costs import PRICE
 from cfsolve.problem.moves import Moves
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.solvers.boxes import Box, Varied
@@ -48,4 +49,5 @@ def _free_moves(varied: Varied, outer: Box) -> Moves:
             first[0, f], last[0, f] = sorted([line[0], line[-1]])
         else:
             categories[0, f] = max(line) + 1
-    return Moves(own, position, first, last, zeros, zeros, level_start, np.zeros(categories.max()), categories[0])
+    level_costs, prices = np.zeros(categories.max()), np.zeros(own.size, PRICE)
+    return Moves(own, position, first, last, zeros, zeros, level_start, level_costs, categories[0], prices)

@@ -71,7 +71,10 @@ def _searched(row: OpenRow, branch: _RuleBranch, clock: Clock) -> _RuleBranch:
 
 
 def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np.int64], float]:
-    """Return the problem as seen from the domains' nearest point, with that point's indices and cost."""
+    """Return the problem as seen from the domains' nearest point, with that point's indices and cost.
+
+    A number's cost is still measured from the row's own position, less what it took to get to that point.
+    """
     moves, action_set = problem.moves, problem.action_set
     ends = np.array([moves.first, moves.last])
     start = np.full(moves.own.shape, KEEP)
@@ -91,14 +94,16 @@ def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np
             level_start[0, f], level_costs = len(level_costs), np.append(level_costs, costs)
     own = problem.points(start)
     first_position, last_position = action_set.costs.positions(action_set.values(ends))
+    prices = moves.prices.copy()
+    prices["sunk"] = problem.change_costs(own)[0]
     narrowed = moves._replace(
         own=own,
-        own_position=action_set.costs.positions(own),
         first=ends[0],
         last=ends[1],
         first_position=first_position,
         last_position=last_position,
         level_start=level_start,
         level_costs=level_costs,
+        prices=prices,
     )
-    return replace(problem, moves=narrowed), start[0], float(problem.change_costs(own).sum())
+    return replace(problem, moves=narrowed), start[0], float(prices["sunk"].sum())
