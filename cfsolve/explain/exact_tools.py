@@ -10,12 +10,14 @@ from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import Accepts
 from cfsolve.forms.ir.heads import Argmax
 from cfsolve.problem.layout import Layout
+from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Between
 from cfsolve.results.result import Result
 from cfsolve.solvers.boxes import Box, Varied
 from cfsolve.solvers.choose import black_box_backend
 from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 from cfsolve.solvers.exact.regions.box_scan import FormScanner
+from cfsolve.solvers.exact.single.search import SingleMoveSearch
 
 
 def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], FormScanner] | None:
@@ -29,6 +31,13 @@ def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], Form
         return FormScanner(tables, tables.conditions(job.judge.aims(avoided)).goals, varied, outer, accepts)
 
     return build
+
+
+def single_move_search(job: Job, rows: Rows) -> SingleMoveSearch | None:
+    """Return the search for each feature's best value, or None for a black box."""
+    if not isinstance(job.backend, ExactBackend):
+        return None
+    return SingleMoveSearch(job.backend.models.tables(rows.layout, rows.points).form, job.action_set)
 
 
 def score_scale(job: Job, models: int, asked: Result) -> Scale | None:

@@ -3,9 +3,12 @@
 import copy
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+import pandas as pd
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.alternatives import Alternatives, alternatives
@@ -14,6 +17,7 @@ from cfsolve.explain.diagnosis.run import Diagnosis, diagnose
 from cfsolve.explain.frontier import Frontier, frontier
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
+from cfsolve.explain.reasons.run import find_reasons
 from cfsolve.explain.unboxing import unboxed_if_needed
 from cfsolve.limits import MAX_FEATURES
 from cfsolve.models.adapters import opened
@@ -23,6 +27,7 @@ from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import as_table, batch_layout, one_row
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Origin, Question
+from cfsolve.results.reasons import PRINCIPAL, Reason
 from cfsolve.results.result import Result, Results
 from cfsolve.schema.arguments import refusing_other_keywords
 from cfsolve.schema.schema import ByName, Names, only_restrictions
@@ -286,7 +291,7 @@ class Explainer:
         workers = count_workers(n_jobs, self._model_set)
         results = job.solve_many(table, batch_layout(table, self._layout), workers, progress)
         for result in results:
-            result._question.origin.model_set = self._model_set  # It does not come back from another process.
+            result._question.origin.restore(job.question.origin)  # It does not come back from another process.
         return Results(results, table.index)
 
     @_only_options
@@ -498,6 +503,56 @@ class Explainer:
         job = self._job(result._question.target, result._question.k, backend, "cost", effort)
         return safe_ranges(job, result, form_scanner(job))
 
+    def reasons(self, row: Any, target: Target = None, n: int = PRINCIPAL) -> pd.DataFrame:
+        """Find the principal reasons why a row misses its target, whether or not it has a plan.
+
+        Each feature in turn takes its best value, on its steps and within the data's range. Restrictions do not
+        count, since a reason must be given even for what cannot be changed.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row DataFrame or 1-D array
+            The row to explain. Values that have names are matched by name.
+        target : label, Probability or Between, optional
+            The wanted class, range of probabilities or range of predicted numbers. The default is any class other
+            than the row's own.
+        n : int, default 4
+            The most reasons to return.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It is indexed by feature, with the largest `gain` first and without the features that gain nothing. `gain`
+            is how much the wanted class's probability rises, or how much nearer the score gets to another target,
+            when the feature alone goes from `value` to `best_value`. `enough` says whether that meets the target, and
+            `mutable` whether the schema lets the feature change. `attrs["proved"]` is false if values were only
+            sampled, as for a black box with long grids.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> explainer, row = cfsolve.Explainer(model, X), X[model.predict(X) == "declined"].iloc[0]
+        >>> explainer.reasons(row, "approved", n=2).round(2)
+                value best_value  gain  enough  mutable
+        feature
+        income   2230       3436  0.64    True     True
+        savings   700       8551  0.44    True     True
+        """
+        count = _count("n", n)
+        return find_reasons(self._reasons_job(target), one_row(row, self._layout), count)[0].to_frame()
+
+    def _reasons_for(self, result: Result) -> list[Reason]:
+        job = replace(self._reasons_job(result._question.target), question=result._question)
+        return find_reasons(job, result._rows.take([result._position]), PRINCIPAL)[0].reasons
+
+    def _reasons_job(self, target: Target) -> Job:
+        """Reasons need no inequalities, so they use the form even for a target that has none."""
+        job = self._tool_job(target, None, {})
+        return replace(job, backend=self._solvers.reader() or job.backend)
+
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
         for keyword in search:
             if keyword not in SEARCH_DEFAULTS:
@@ -526,7 +581,7 @@ class Explainer:
             minimize,
             columns,
             fallback,
-            Origin(self._model_set),
+            Origin(self._model_set, self),
             vouched=self._solvers.vouched(solver),
         )
         return Job(question, judge, solver, effort, self._action_set)

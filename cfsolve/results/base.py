@@ -1,10 +1,10 @@
 """Holds a question and its result for one row. `Result` adds the ways to show and save it."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Target
+from cfsolve.results.reasons import Reason
 from cfsolve.schema import Schema
 from cfsolve.support.text import printable
 
@@ -80,11 +81,28 @@ class Outcome(NamedTuple):
     score: float
 
 
-class Origin:
-    """Points to the models that gave a result, so that a record can hold their hash. It pickles as empty."""
+class Adviser(Protocol):
+    """This is what a result asks of the explainer that gave it."""
 
-    def __init__(self, model_set: ModelSet | None = None) -> None:
-        self.model_set = model_set
+    def _reasons_for(self, result: Any) -> list[Reason]: ...
+
+    def safe_ranges(self, result: Any) -> Mapping[Hashable, Any]: ...
+
+
+class Origin:
+    """Points to the models and the explainer that gave a result, for records and letters. It pickles as empty."""
+
+    def __init__(self, model_set: ModelSet | None = None, explainer: Adviser | None = None) -> None:
+        self.model_set, self._explainer = model_set, explainer
+
+    @property
+    def explainer(self) -> Adviser | None:
+        """The explainer, unless it is lost or its models have changed since, and so would speak of another result."""
+        return None if self.model_set is None or self.model_set.watch.has_changed(rows=1) else self._explainer
+
+    def restore(self, other: "Origin") -> None:
+        """Point to what the other origin does, after a trip to another process."""
+        self.model_set, self._explainer = other.model_set, other._explainer
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Origin, ()

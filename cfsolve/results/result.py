@@ -14,7 +14,8 @@ from cfsolve.models.judge import Readings
 from cfsolve.problem.rows import Rows
 from cfsolve.results.base import STATUS, Outcome, Question, ResultBase, batches_of
 from cfsolve.results.display import Summary, changes_text, result_html, result_text
-from cfsolve.results.letter import letter
+from cfsolve.results.letters.write import letter
+from cfsolve.results.plot import plot_result
 from cfsolve.results.records.results import save_results
 from cfsolve.solvers.backend import Incumbents
 from cfsolve.support.compat import TEXT
@@ -92,18 +93,70 @@ class Result(ResultBase):
         """
         return {name: _as_json(getattr(self, name)) for name in _ATTRIBUTES}
 
-    def to_text(self, ranges: Mapping[Hashable, Any] | None = None) -> str:
-        """Word the plan for the person whose row it is, with the schema's labels and units.
+    def to_text(
+        self,
+        ranges: Mapping[Hashable, Any] | None = None,
+        template: str | PathLike[str] | None = None,
+        *,
+        reasons: pd.DataFrame | None = None,
+        outcomes: Mapping[Any, str] | None = None,
+    ) -> str:
+        """Write a letter to the person whose row it is: the outcome, the reasons for it, and then the plan.
 
         Parameters
         ----------
         ranges : SafeRanges, optional
-            What `Explainer.safe_ranges` gave for this result. The text then says which other values work.
+            What `Explainer.safe_ranges` gave for this result. The letter then says which other values work.
+        template : str or path-like, optional
+            A Jinja file to use in place of the English default. It runs in a sandbox.
+        reasons : pandas.DataFrame, optional
+            What `Explainer.reasons` gave for this row, or some of its lines. By default, the model that gave the
+            result is asked for four. A result that was loaded has no model, and warns if it is given no reasons.
+        outcomes : dict, optional
+            What to call the model's classes, such as `{0: "approved", 1: "declined"}`.
 
         Returns
         -------
         str
-            Plain sentences, which say only what was proved or confirmed.
+            Sentences with the schema's labels and units, which say only what was proved or confirmed.
+
+        Raises
+        ------
+        CfsolveError
+            If the schema restricts nothing, since the plan could then be to change one's age or sex.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> schema = cfsolve.Schema.infer(X, immutable=["savings"], units=dict.fromkeys(X, "$"))
+        >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
+        >>> print(cfsolve.Explainer(model, schema).explain(row, "approved").to_text())
+        We have assessed your details, and the outcome is "declined".
+        ...
+        If your other details stayed the same, the outcome would be "approved" with both of the following:
+        - Raise income from $2,000 to $2,436.
+        - Lower debt_payments from $700 to $615.
+        """
+        return letter(self, ranges, template, reasons, outcomes)
+
+    def plot(self, ranges: Mapping[Hashable, Any] | None = None, ax: Any = None) -> Any:
+        """Draw each change against the spread of the data, with its safe range. It needs matplotlib.
+
+        Parameters
+        ----------
+        ranges : SafeRanges, optional
+            What `Explainer.safe_ranges` gave for this result. By default, the explainer that gave the result is
+            asked. A result that was loaded has none, and is then drawn without ranges.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on, with a strip for each change.
 
         Examples
         --------
@@ -112,13 +165,11 @@ class Result(ResultBase):
         >>> X = X[["income", "debt_payments", "savings"]]
         >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
         >>> row = {"income": 2000, "debt_payments": 700, "savings": 0}
-        >>> result = cfsolve.Explainer(model, X).explain(row, "approved")
-        >>> print(result.to_text())
-        You would get the outcome that you want with all of these changes, if your other details stay the same:
-        - Raise income from 2000 to 2436.
-        - Lower debt_payments from 700 to 615.
+        >>> ax = cfsolve.Explainer(model, X).explain(row, "approved").plot()
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['income', 'debt_payments']
         """
-        return letter(self, ranges)
+        return plot_result(self, ranges, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a record, which `load_record` opens and `verify` rechecks. A failed save leaves the old file.

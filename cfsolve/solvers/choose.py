@@ -24,6 +24,10 @@ class Solvers:
         """Name the steps for which this backend's proofs take the user's word."""
         return backend.models.vouched if isinstance(backend, ExactBackend) else ()
 
+    def reader(self) -> Backend | None:
+        """Return the exact backend whatever the target, or None if the models cannot be read."""
+        return None if self.exact is None else ExactBackend(self.exact, "search")
+
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """Return the backend to use, and why "auto" fell back, if it did."""
         refusal = self._refusal

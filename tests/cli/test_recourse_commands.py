@@ -66,7 +66,7 @@ def test_threads_keep_the_order_of_the_rows(run):
 
 
 def test_advise(run):
-    text = "Raise your savings from 0 to 8. Any value from 8 to 9 works"
-    assert text in run("advise", "-k", "1", "--ranges", "--label", "savings=your savings")
-    run("advise", "-o", "out.csv")
-    assert written("text")[1][1].startswith("No change is needed")
+    text = "Raise your savings from 0 to 8. Alternatively, 9 would do."
+    assert text in run("advise", "-k", "1", "--ranges", "--immutable", "income", "--label", "savings=your savings")
+    run("advise", "--immutable", "income", "-o", "out.csv")
+    assert written("text")[1][1].endswith("No change is needed.")

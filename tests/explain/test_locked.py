@@ -29,7 +29,7 @@ def test_results_letters_and_records_name_it(explainer, tmp_path):
         for shown in (each, *each):
             assert NOTE in str(shown)
             assert NOTE in shown._repr_html_()
-        assert all("not consider changes to: since." in result.to_text() for result in each)
+    assert "not consider changes to since." in explainer.restrict(mutable=[]).explain(DATA.iloc[0], True).to_text()
 
 
 def test_a_diagnosis_does_not_say_that_nothing_blocks(explainer):

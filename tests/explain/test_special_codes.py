@@ -106,7 +106,8 @@ def test_leaving_a_code_is_a_fill(tmp_path):
 
 def test_letters_and_comparisons_treat_a_code_as_no_value():
     explainer = explainer_for([-9, 5, 6], special={"inquiries": [-9, 5, 9]}, fillable="inquiries")
-    assert "Provide inquiries" in explainer.explain({"inquiries": 9}, True).to_text()
+    letter = explainer.restrict(max_change={"inquiries": 9}).explain({"inquiries": 9}, True).to_text()
+    assert "We have no record of inquiries" in letter
     rows = pd.DataFrame({"inquiries": [0, 0, 0, 9]})
     comparison = cfsolve.compare(explainer, rows, target=True, k=1, candidates=rows.assign(inquiries=[-9, 5, 6, 6]))
     assert comparison.to_frame()["verdict"].tolist() == ["not_allowed", "not_allowed", "optimal", "optimal"]

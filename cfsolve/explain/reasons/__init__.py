@@ -1,0 +1,1 @@
+"""Reasons say which features count most against a row."""

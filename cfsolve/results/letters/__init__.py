@@ -1,0 +1,1 @@
+"""Words a result for the person whose row it is."""

@@ -1,0 +1,82 @@
+"""Writes a result's letter, unless its schema would let it advise anything at all."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from os import PathLike
+from typing import Any
+
+from cfsolve.errors import CfsolveError
+from cfsolve.results.base import ResultBase
+from cfsolve.results.letters.template import LetterTemplate
+from cfsolve.results.letters.variables import value_of, variables
+from cfsolve.results.reasons import Reason, from_frame
+from cfsolve.schema import Schema
+from cfsolve.schema.features import Categorical, Direction, Feature, Group, Numeric, Ordinal
+
+
+def letter(
+    result: ResultBase,
+    ranges: Mapping[Hashable, Any] | None,
+    template: str | PathLike[str] | None,
+    reasons: Any,
+    outcomes: Mapping[Any, str] | None,
+) -> str:
+    require_restricted(result._question.schema, result._question.earlier_plans)
+    if outcomes is not None and not isinstance(outcomes, Mapping):
+        raise CfsolveError(f"outcomes is {outcomes!r:.60}. Give a dict, such as {{0: 'approved', 1: 'declined'}}.")
+    chosen = LetterTemplate(template)
+    return chosen.render(variables(result, ranges, _reasons(result, reasons), outcomes or {}))
+
+
+def require_restricted(schema: Schema, added_rules: int = 0) -> None:
+    """Refuse a schema that the user has not restricted. The `added_rules` are not the user's."""
+    if len(schema.rules) <= added_rules and not any(map(_is_restricted, schema.features)):
+        raise CfsolveError(
+            "Every feature of the model may change freely, so a letter could tell someone to change their age or sex. "
+            "First say what a person can change: start from Schema.suggest(X, wanted), or name the fixed features with "
+            "Schema.infer(..., immutable=[...]). Directions, bounds and rules count too."
+        )
+
+
+def _is_restricted(feature: Feature) -> bool:
+    """A locked feature does not count, since nobody decided that it cannot change."""
+    if feature.locked or not feature.mutable:
+        return not feature.locked
+    if isinstance(feature, Numeric | Ordinal) and (feature.direction, feature.max_change) != (Direction.ANY, None):
+        return True
+    if isinstance(feature, Numeric):
+        return feature.bounds != (feature.percentiles[0], feature.percentiles[-1])
+    assert isinstance(feature, Categorical)
+    members = feature.members if isinstance(feature, Group) else ()
+    return feature.choices is not None or bool(feature.transitions) or any(map(_is_restricted, members))
+
+
+def _reasons(result: ResultBase, given: Any) -> list[Reason]:
+    """Return the given reasons, or else ask the models that gave the result."""
+    if result._point is not None and not result.n_changes:
+        return []
+    if given is not None:
+        reasons = from_frame(given)
+        _check_reasons(result, reasons)
+        return reasons
+    explainer = result._question.origin.explainer
+    if explainer is None:
+        warnings.warn(
+            "This letter gives no reasons, because its result was loaded or its model has changed since. Pass "
+            "to_text(reasons=explainer.reasons(result.row, target)), with an explainer of the original model.",
+            stacklevel=4,
+        )
+        return []
+    return explainer._reasons_for(result)
+
+
+def _check_reasons(result: ResultBase, reasons: list[Reason]) -> None:
+    """Refuse another row's reasons, which would put another person's details in the letter."""
+    layout, own = result._rows.layout, result._rows.points[result._position]
+    positions = {feature.name: f for f, feature in enumerate(layout.features)}
+    for reason in reasons:
+        f = positions.get(reason.feature)
+        if f is None or value_of(layout.features[f], reason.value) != value_of(
+            layout.features[f], layout.value(f, own[f])
+        ):
+            raise CfsolveError("These reasons belong to another row. Pass explainer.reasons(result.row, target).")

@@ -1,0 +1,1 @@
+"""Finds from a form the best value of each feature, when it alone moves."""
