@@ -12,10 +12,16 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from cfsolve.forms.ir.form import Form
 from cfsolve.problem.moves import KEEP
+from cfsolve.solvers.backend import Clock
+from cfsolve.solvers.exact.cpsat.enclosures import RealSum, require_not_negative
+from cfsolve.solvers.exact.cpsat.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
+from cfsolve.solvers.exact.cpsat.units import ExpressionEncoding
+from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import segments as segmenting
 from cfsolve.solvers.exact.presolve import Reach
 from cfsolve.solvers.exact.query import Query
@@ -26,22 +32,33 @@ _CUTOFF_SLACK = 1 + 1e-9  # rounded costs let in points that are dearer than the
 class Encoding:
     """The program for one goal, and the way back from its solutions to grid indices."""
 
-    def __init__(self, row: Query, goal: int, cutoff: float) -> None:
+    def __init__(self, row: Query, goal: int, cutoff: float, clock: Clock) -> None:
         tables, goals, problem = row.tables, row.goals, row.problems
+        slacks = None
+        if not row.conditions.is_linear:
+            slacks = row.conditions.slacks[slice(*goals.start[goal : goal + 2])]
+            goals, goal = _both_signs_of_each_score(tables.form), 0
         model, roomy_cutoff = tables.piecewise_linear, cutoff * _CUTOFF_SLACK
         self.program = Program()
         self._problem = problem
         self._choices: dict[int, Choice] = {}
         self._chains: dict[int, OrderEncoding] = {}
         self._leaves: list[int] = []
+        self._tree_of: dict[int, int] = {}  # Each leaf's literal has the number of its tree.
+        self._leaf_counts: dict[int, int] = {}
         self._segments = segmenting.allocate(model, goals.width)
         own = segmenting.own_terms(model, problem)
         segmenting.list_segments(model, own, goals, goal, problem.moves, 0, roomy_cutoff, self._segments)
         reach = tables.presolve(goals, goal, problem.moves, problem.k, roomy_cutoff)
         self._add_features(reach, tables.is_stepwise)
         self._add_trees(reach)
-        for i in range(goals.start[goal + 1] - goals.start[goal]):
-            self._add_inequality(reach, i)
+        sides = [self._slack(reach, i) for i in range(goals.start[goal + 1] - goals.start[goal])]
+        self._expression = ExpressionEncoding(self.program, self._largest)
+        if slacks is None:
+            for side in sides:
+                require_not_negative(self.program, side)
+        else:
+            self._expression.require(slacks, list(zip(sides[::2], sides[1::2], strict=True)), clock)
         self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)
@@ -59,6 +76,10 @@ class Encoding:
             self.program.clause(~leaf for leaf in self._leaves if values[leaf])
         else:
             self.program.clause([other for feature in self._features.values() for other in feature.departures(values)])
+
+    def refine(self, values: Sequence[int]) -> None:
+        """Narrow the relaxation of the curves around a solution that the model has rejected."""
+        self._expression.refine(values)
 
     def _add_features(self, reach: Reach, is_stepwise: bool) -> None:
         in_rules = set(self._problem.ruled)
@@ -83,13 +104,15 @@ class Encoding:
     def _add_trees(self, reach: Reach) -> None:
         program, sizes = self.program, reach.sizes[0]
         conditions, starts = reach.conditions[: sizes["conditions"]].tolist(), reach.axes["start"].tolist()
-        for _, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
+        for tree, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
             leaves = list(group)
             literals = [program.variable() for _ in leaves] if len(leaves) > 1 else [program.true]
             self._leaves += literals
             if len(leaves) == 1:
                 continue
             program.exactly_one(literals)
+            self._leaf_counts[tree] = len(literals)
+            self._tree_of |= dict.fromkeys(literals, tree)
             needing = defaultdict(list)
             for literal, (_, start, stop) in zip(literals, leaves, strict=True):
                 for f, low, high in conditions[start:stop]:
@@ -115,7 +138,8 @@ class Encoding:
         self.program.clause([~leaf, *inside])
         return []
 
-    def _add_inequality(self, reach: Reach, i: int) -> None:
+    def _slack(self, reach: Reach, i: int) -> RealSum:
+        """Return a sum that is at least the slack of one linear inequality."""
         required_gain = float(self._segments.required_gains[i])
         gains: dict[int, float] = {}
         for literal, gain in zip(self._leaves, reach.gains[: len(self._leaves), i].tolist(), strict=True):
@@ -127,9 +151,25 @@ class Encoding:
         lines = self._segments.gains[:count, i].tolist(), self._segments.gain_slopes[:count, i].tolist()
         for choice in self._choices.values():
             gains.update(choice.line(*lines))
-        scale = self._scale(gains, required_gain)
-        terms = {variable: math.ceil(gain * scale) for variable, gain in gains.items() if gain}
-        self.program.linear(terms, low=math.ceil(required_gain * scale))
+        return {variable: gain for variable, gain in gains.items() if gain} | {self.program.true: -required_gain}
+
+    def _largest(self, terms: RealSum) -> float:
+        """Bound a sum from above, given that each tree has one leaf and at most `k` features take a segment."""
+        rest, upper = dict(terms), self.program.upper
+        parts = [rest.pop(self.program.true, 0.0)]
+        best = [choice.largest(rest) for choice in self._choices.values()]
+        parts += sorted(best, reverse=True)[: self._problem.k]
+        by_tree = defaultdict(list)
+        for variable, value in rest.items():
+            if variable in self._tree_of:
+                by_tree[self._tree_of[variable]].append(value)
+            else:
+                parts.append(max(value, 0.0) * upper[variable])
+        # A leaf that is absent from the sum adds 0.
+        parts += [
+            max(*values, 0.0 if len(values) < self._leaf_counts[tree] else -np.inf) for tree, values in by_tree.items()
+        ]
+        return sum(parts) + ROUNDING * (1 + len(parts) / 64) * sum(map(abs, parts))
 
     def _add_objective(self, cutoff: float) -> float:
         costs: dict[int, float] = {}
@@ -139,14 +179,21 @@ class Encoding:
                 costs.update(feature.costs)
             else:
                 costs.update(feature.line(segments["cost"].tolist(), segments["cost_slope"].tolist()))
-        scale = self._scale(costs, 0.0)
+        scale = self._scale(costs)
         terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()}
         if cutoff < np.inf:
             self.program.linear(terms, high=math.floor(cutoff * scale))
         self.program.minimise(terms)
         return scale
 
-    def _scale(self, terms: dict[int, float], constant: float) -> float:
+    def _scale(self, terms: dict[int, float]) -> float:
         """Return the power of two that brings the largest possible sum just under `LARGEST_SUM`."""
-        size = abs(constant) + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
+        size = sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
+
+
+def _both_signs_of_each_score(form: Form) -> Goals:
+    """Return one goal whose slacks are at least each score and at least its negative, in turn."""
+    weights = np.kron(np.eye(len(form.base)), [[1.0], [-1.0]])
+    need, zeros = -(weights @ form.base + np.repeat(form.error, 2)), np.zeros(len(weights))
+    return Goals(weights, need, zeros, zeros, np.array([0, len(weights)], dtype=np.int64), len(weights))

@@ -19,9 +19,9 @@ def prove(row: OpenRow, clock: Clock) -> float:
     tables, incumbent = row.tables, row.incumbent
     if not overloads(gather_one if tables.form.has_trees else list_segments):
         with clock.paused():
-            Encoding(row, 0, 0.0)
+            Encoding(row, 0, 0.0, clock)
     bound, cutoff, dearest = incumbent.lower_bound[0], np.inf, row.problems.dearest_plan(0)
-    if tables.form.has_trees and not incumbent.found[0]:
+    if not row.is_linear and not incumbent.found[0]:
         cutoff = max(10 * tables.first_cutoff, bound * _GROWTH)
     while not is_settled(incumbent.cost[0], bound) and clock.left > 0:
         cutoff = np.inf if cutoff >= dearest else cutoff
@@ -43,7 +43,7 @@ def _prove_goal(row: OpenRow, goal: int, cutoff: float, known_bound: float, cloc
         cutoff = min(cutoff, incumbent.cost[0] - _SHARE_OF_TOLERANCE * tolerance(incumbent.cost[0]))
     if cutoff < 0 or clock.left <= 0:
         return 0.0
-    encoding = Encoding(row, goal, cutoff)
+    encoding = Encoding(row, goal, cutoff, clock)
     gap = _SHARE_OF_TOLERANCE * tolerance(known_bound) * encoding.scale
     bound = 0.0
     while clock.left > 0 and not is_settled(incumbent.cost[0], bound):
@@ -56,4 +56,6 @@ def _prove_goal(row: OpenRow, goal: int, cutoff: float, known_bound: float, cloc
         if not finished:
             break
         encoding.exclude(values, whole_region=bool(rejected and row.tables.is_stepwise))
+        if rejected:
+            encoding.refine(values)
     return bound
