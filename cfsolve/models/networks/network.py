@@ -156,8 +156,8 @@ class Network(BaseEstimator):
     def _numbers(self, output: Output) -> Values:
         assert output.numbers is not None
         self._check_width(output.numbers.shape[1])
-        if hasattr(self, "classes_") and np.isnan(output.numbers).any():
-            raise CfsolveError("The network gives NaN, which is no class. Put an imputer in front of it.")
+        if np.isnan(output.numbers).any():
+            raise CfsolveError("The network gives NaN. If values are missing, put an imputer in front of it.")
         return output.numbers
 
     def _has_probabilities(self) -> bool:

@@ -21,6 +21,12 @@ _FATAL_ONLY = 4  # The runtime would print each error as well as raise it.
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _RESCALING = frozenset({"Add", "BatchNormalization", "Cast", "Div", "Dropout", "Mul", "Sub"})
 
+# A graph of these operators alone has no use for a missing value, which its ReLU may turn into any number.
+_ARITHMETIC = RESHAPING | _RESCALING | {
+    *("ArgMax", "ArrayFeatureExtractor", "Concat", "Constant", "Gather", "Gemm", "LeakyRelu", "LinearClassifier"),
+    *("LinearRegressor", "LogSoftmax", "MatMul", "Relu", "Scaler", "Shape", "Sigmoid", "Slice", "Softmax", "Transpose"),
+}
+
 
 class _Input(NamedTuple):
     name: str
@@ -53,6 +59,7 @@ class OnnxRunner(Runner):
         if len(widths) > 1 and set(widths) == {1}:
             self.input_names = [each.name for each in self.inputs]
         self._find_outputs()
+        self._needs_numbers = all(node.operator in _ARITHMETIC for node in self.graph.producers.values())
 
     def _find_outputs(self) -> None:
         outputs = self._session.get_outputs()
@@ -93,6 +100,8 @@ class OnnxRunner(Runner):
         for each in self.inputs:
             part = table if len(self.inputs) == 1 else columns[:, start : (start := start + (each.width or 0))]
             arrays.append(as_dtype(part, each.dtype))
+        if self._needs_numbers and not all(np.isfinite(each).all() for each in arrays if each.dtype.kind == "f"):
+            raise CfsolveError("The network takes no NaN or infinity. Put an imputer in front of it.")
         return self._run(arrays)
 
     def _in_order(self, table: pd.DataFrame | Values) -> pd.DataFrame | Values:

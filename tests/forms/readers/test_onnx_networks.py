@@ -38,7 +38,7 @@ def test_a_regressor_equals_brute_force(ending):
 def test_what_skl2onnx_writes_equals_brute_force(n_classes, dtype, scaler):
     scaling = scaler().fit(DATA.to_numpy())
     original = make_pipeline(scaling, mlp(scaling.transform(DATA.to_numpy()), 0, n_classes, encoding=None))
-    network = Network(exported(original, DATA, dtype))
+    network = Network(exported(original, DATA, dtype, options={"zipmap": False} if dtype == "f8" else None))
     Case(network, DATA).check_denied(1 if n_classes else middling(network.predict(DATA)), caps=[2])
 
 

@@ -107,7 +107,7 @@ def test_a_later_change_is_followed_and_makes_a_record_stale(change, tmp_path):
     module = Custom()
     case = Case(Network(module, [0, 1]), DATA)
     before = case.model.predict(DATA)
-    case.explainer.explain(DATA.head(2), k=2).save(tmp_path / "record.jsonl")
+    case.explainer.explain_many(DATA.head(2), k=2).save(tmp_path / "record.jsonl")
     assert cfsolve.verify(tmp_path / "record.jsonl", pickle.loads(pickle.dumps(case.model)))
     change(module)
     assert (case.model.predict(DATA) != before).any()

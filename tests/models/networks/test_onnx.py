@@ -41,7 +41,8 @@ def test_a_probability_that_is_written_out_by_hand_is_no_logit():
 
 @pytest.mark.parametrize("kind", ["path", "proto", "session"])
 def test_any_model_runs_with_named_inputs_text_and_zipmap(kind, tmp_path):
-    data = mixed_data(0)[["age", "income", "job"]].rename(columns={"age": "age-in years"})
+    data = mixed_data(0)[["age", "income", "job"]].astype({"age": "f4", "income": "f4"})
+    data = data.rename(columns={"age": "age-in years"})
     original = fit(RandomForestClassifier(5, max_depth=3), data, 0, 3, "onehot", labels=["c", "a", "b"])
     onnx.save(proto := exported(original, data, None), path := tmp_path / "forest.onnx")
     source = {"path": path, "proto": proto, "session": onnxruntime.InferenceSession(path)}[kind]
@@ -59,7 +60,7 @@ def test_any_model_runs_with_named_inputs_text_and_zipmap(kind, tmp_path):
 
 
 def test_a_file_without_probabilities_is_given_none():
-    original = fit(make_pipeline(StandardScaler(), LinearSVC()), DATA.to_numpy(), 0)
+    original = fit(LinearSVC(), DATA.to_numpy(), 0)
     network = Network(exported(original, DATA), classes=["no", "yes"])
     assert not hasattr(network, "predict_proba")
     assert ((network.predict(DATA) == "yes") == original.predict(DATA.to_numpy())).all()
@@ -69,15 +70,15 @@ def test_it_is_a_last_step_that_needs_no_fit():
     model = clone(make_pipeline(StandardScaler(), Network(graph(STEPS, 4), [False, True]))).fit(DATA, LOGITS > 0)
     assert is_classifier(model)
     assert model.predict(DATA).dtype == bool
-    assert "Network(ModelProto, classes=[False, True])" in repr(model)
+    assert repr(model[-1]) == "Network(ModelProto, classes=[False, True])"
 
 
 def test_an_edited_model_is_read_again():
     proto = graph([("MatMul", [np.ones((4, 1))]), ("Sub", [[25.0]])], 4)
     explainer, row = cfsolve.Explainer(Network(proto, [0, 1]), DATA), DATA[DATA.sum(axis=1) < 24].head(1)
-    before = explainer.explain(row, 1, k=2)[0]
+    before = explainer.explain(row, 1, k=2)
     proto.graph.initializer[1].raw_data = np.float32(27).tobytes()
-    after = explainer.explain(row, 1, k=2)[0]
+    after = explainer.explain(row, 1, k=2)
     assert after.cost > before.cost
     assert_matches(after, Oracle(Network(proto, [0, 1]), DATA).solve(row, 1, 2))
 

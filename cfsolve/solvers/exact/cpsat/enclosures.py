@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cfsolve.solvers.exact.cpsat.envelopes import ROUNDING
+from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.support.arrays import Floats
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cfsolve.problem.moves import KEEP
-from cfsolve.solvers.exact.cpsat.envelopes import ROUNDING
+from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.program import Program
 
 

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells
+from cfsolve.forms.ir.form import Form
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
 from cfsolve.solvers.exact.goals import Goals
@@ -36,8 +37,7 @@ class FormScanner:
         self._goal_slices = [slice(*ends) for ends in pairwise(goals.start.tolist())]
         # With a choice of goals, the points that fail can lie in the middle of a line.
         self._every_step = form.has_terms and len(self._goal_slices) > 1
-        self._cuts = self._last_indices(form.cells)
-        self._term_cuts = self._last_indices(form.terms.cells)
+        self._term_cuts = {axis: _last_indices(form.terms.cells, varied, axis) for axis in varied.grids}
         boxes = LeafBoxes(tables, goals, varied, outer)
         self._tree, self._gains, self._ends, self._levels = boxes.tree, boxes.gains, boxes.ends, boxes.levels
         self._fixed, self._error_bound = -goals.need, goals.error_bound
@@ -46,13 +46,8 @@ class FormScanner:
             self._fixed = self._fixed + goals.weights @ terms.sum(axis=0)
             self._error_bound = self._error_bound + np.abs(goals.weights) @ errors.sum(axis=0)
 
-    def _last_indices(self, cells: Cells) -> dict[int, Integers]:
-        """Return, for each numeric axis, the last grid index of each of its cells."""
-        features = self._varied.features
-        return {axis: grid.floor(cells.upper[cells.of(features[axis])]) for axis, grid in self._varied.grids.items()}
-
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:
-        line = box[axis][: self._usable(axis, box[axis])]
+        line = box[axis][: count_usable(self._form, self._varied, axis, box[axis])]
         safe, failing = 0, len(line)
         while safe < failing:
             found = self._first_failure(box.along(axis, line[safe:failing]), axis, clock)
@@ -63,18 +58,6 @@ class FormScanner:
                 return Scan(safe + found, proved=True)
             safe, failing = safe + max(found - unsampled, 0), safe + found
         return Scan(failing, proved=True)
-
-    def _usable(self, axis: int, line: Sequence[int]) -> int:
-        """Count the entries that come before the first on which the pipeline would raise."""
-        count = len(line)
-        for cells, cuts in ((self._form.cells, self._cuts), (self._form.terms.cells, self._term_cuts)):
-            usable = cells.usable[cells.of(self._varied.features[axis])]
-            if not isinstance(line, range):
-                count = min([count, *np.flatnonzero(~usable[list(line)]).tolist()])
-            elif not usable[1:].all():
-                places = _places(line, cuts[axis], both_ends=False)
-                count = min([count, *places[~usable[np.searchsorted(cuts[axis], _entries(line, places))]].tolist()])
-        return count
 
     def _first_failure(self, whole: Box, axis: int, clock: Clock) -> int | None:
         """Return the first sampled place on the axis at which a point fails, or its length, or None out of time."""
@@ -209,6 +192,25 @@ class FormScanner:
 
     def _some_goal(self, holds: Flags) -> Flags:
         return np.logical_or.reduce([holds[..., goal].all(axis=-1) for goal in self._goal_slices])
+
+
+def count_usable(form: Form, varied: Varied, axis: int, line: Sequence[int]) -> int:
+    """Count the entries that come before the first on which the pipeline would raise."""
+    count = len(line)
+    for cells in (form.cells, form.terms.cells):
+        usable = cells.usable[cells.of(varied.features[axis])]
+        if not isinstance(line, range):
+            count = min([count, *np.flatnonzero(~usable[list(line)]).tolist()])
+        elif not usable[1:].all():
+            cuts = _last_indices(cells, varied, axis)
+            places = _places(line, cuts, both_ends=False)
+            count = min([count, *places[~usable[np.searchsorted(cuts, _entries(line, places))]].tolist()])
+    return count
+
+
+def _last_indices(cells: Cells, varied: Varied, axis: int) -> Integers:
+    """Return the last grid index of each cell of a numeric axis."""
+    return varied.grids[axis].floor(cells.upper[cells.of(varied.features[axis])])
 
 
 def _places(line: range, cuts: Integers, both_ends: bool) -> Integers:
