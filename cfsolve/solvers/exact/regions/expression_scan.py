@@ -21,17 +21,22 @@ _BOXES_AT_ONCE = 64
 
 
 class ExpressionScanner:
-    """Scans boxes against the conditions of one target."""
+    """Scans boxes against a target. No point meets it without `needed`, and every point does with `enough`."""
 
     def __init__(
-        self, tables: FormTables, conditions: Conditions, varied: Varied, outer: Box, accepts: Callable[[Floats], Flags]
+        self,
+        tables: FormTables,
+        needed: Conditions,
+        enough: Conditions,
+        varied: Varied,
+        outer: Box,
+        accepts: Callable[[Floats], Flags],
     ) -> None:
         self._form, self._varied, self._accepts = tables.form, varied, accepts
-        self._slacks, self._goal_starts = conditions.slacks, conditions.goals.start[:-1]
+        self._needed, self._enough = needed, enough
         self._scores = ScoreBounds(tables, varied, outer)
-        # An inequality is widened by up to this much, so a point with less slack may still fail.
-        epsilon = max(head.epsilon for head, _ in tables.form.heads)
-        self._widening = 16 * epsilon * (1 + np.abs(self._slacks.bias))
+        # A class may lose with this much slack, since the inequalities between classes are widened too.
+        self._widening = 16 * max(head.epsilon for head, _ in tables.form.heads)
 
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:
         failing = count_usable(self._form, self._varied, axis, box[axis])
@@ -52,10 +57,10 @@ class ExpressionScanner:
         starts, stops = boxes[:, 0], boxes[:, 1]
         scores, variation = self._scores.of(whole, starts, stops)
         with np.errstate(all="ignore"):
-            slacks = bound_outputs(self._slacks, scores)
-        least, most = slacks.middle - slacks.spread, slacks.middle + slacks.spread
-        fails = np.logical_or.reduceat(most < 0, self._goal_starts, axis=1).all(axis=1)
-        undecided = ~fails & ~np.logical_and.reduceat(least > self._widening, self._goal_starts, axis=1).any(axis=1)
+            slacks = bound_outputs(self._needed.slacks, scores)
+            room = slacks if self._enough is self._needed else bound_outputs(self._enough.slacks, scores)
+        fails = ~_some_goal(self._needed, ~(slacks.middle + slacks.spread < 0))
+        undecided = ~fails & ~_some_goal(self._enough, room.middle - room.spread > self._widening)
         failing = int(starts[fails, axis].min(initial=failing))
         # Only a model of trees gives the same output wherever the scores are the same.
         can_split = (stops - starts > 1) & (self._form.has_terms | (variation > 0))
@@ -72,7 +77,12 @@ class ExpressionScanner:
         is_open = ~(np.abs(slacks.middle) > slacks.spread + self._widening)
         shares = variation / np.maximum(variation.sum(axis=1, keepdims=True), np.finfo(np.float64).tiny)
         by_slack = np.abs(slacks.slopes) + shares[..., None] * slacks.radius[:, None]
+        is_open |= ~is_open.any(axis=1, keepdims=True)
         return np.nan_to_num(np.where(is_open[:, None], by_slack, 0.0).sum(axis=2))
+
+
+def _some_goal(conditions: Conditions, holds: Flags) -> Flags:
+    return np.logical_and.reduceat(holds, conditions.goals.start[:-1], axis=1).any(axis=1)
 
 
 def _halves(boxes: Integers, axes: Integers) -> Integers:
