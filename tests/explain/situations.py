@@ -9,7 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
+from cfsolve import Network
 from tests.cases import GROUPS, Case, fit, mixed_data, numeric_data, package_target, restrictions, with_missing
+from tests.networks import dense_steps, graph, mlp
 from tests.oracle import Between, Probability
 from tests.solvers.exact.test_several_models import isolation_forest, refits
 from tests.solvers.rule_cases import some_rules
@@ -55,6 +57,18 @@ def _black_box(seed):
     return Situation(Case(lambda rows: model.predict_proba(rows), data, immutable=["balance"]), 1)
 
 
+def _network(seed, target=1, n_classes=2, plausible=False, **keywords):
+    data = mixed_data(seed)
+    detector = {"plausibility": isolation_forest(data, seed, contamination=0.3)} if plausible else {}
+    model = mlp(data, seed, n_classes, alpha=1.0)
+    return Situation(Case(model, data, **restrictions(data, seed) | keywords | detector), target)
+
+
+def _onnx(seed):
+    data = numeric_data(seed)
+    return Situation(Case(Network(graph(dense_steps(data, seed), 4), [0, 1]), data), 1)
+
+
 _FOREST = RandomForestClassifier(7, max_depth=5)
 _LOGISTIC = LogisticRegression(max_iter=500)
 _MAKERS = {
@@ -76,6 +90,11 @@ _MAKERS = {
     "plausible": lambda seed: _several("f", seed, plausible=True),
     "fills": _with_fills,
     "black_box": _black_box,
+    "network": _network,
+    "network_any_other": lambda seed: _network(seed, target=None, n_classes=3),
+    "network_rules": lambda seed: _network(seed, Probability(1, 0.6, 0.99), rules=some_rules(seed)),
+    "network_plausible": lambda seed: _network(seed, plausible=True),
+    "onnx": _onnx,
 }
 NAMES = list(_MAKERS)
 

@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.solvers.exact.regions import box_scan
 from tests.cases import GROUPS, Case, fit, mixed_data, wide_data
 from tests.explain.situations import NAMES, situation
+from tests.networks import graph, mlp
 from tests.solvers.rule_cases import RULES
+
+_NETWORK = MLPClassifier((12, 6), solver="lbfgs", tol=0.1)
 
 
 def assert_safe(ranges, plan, truth, widest=True):
@@ -72,7 +76,13 @@ def test_ranges_obey_each_form_of_rule(name):
 
 @pytest.mark.parametrize(
     ("estimator", "n_classes", "target"),
-    [(RandomForestClassifier(20), 2, 1), (LogisticRegression(), 3, 1), (LogisticRegression(), 3, None)],
+    [
+        (RandomForestClassifier(20), 2, 1),
+        (LogisticRegression(), 3, 1),
+        (LogisticRegression(), 3, None),
+        (_NETWORK, 2, 1),
+        (_NETWORK, 3, None),
+    ],
 )
 def test_fine_grids_agree_with_scoring_every_point(estimator, n_classes, target):
     data = wide_data(0, n=400, width=4)
@@ -83,6 +93,30 @@ def test_fine_grids_agree_with_scoring_every_point(estimator, n_classes, target)
     assert any(plan.n_changes == 2 for plan in plans)
     for plan in plans:
         assert explainer.safe_ranges(plan) == explainer.safe_ranges(plan, backend="genetic")
+
+
+def test_a_networks_ranges_are_proved_on_a_grid_of_trillions():
+    data = wide_data(0, n=400, width=4)[["x0", "x1", "x2", "x3"]]
+    model, names = mlp(data, 0, hidden=(30, 10)), list(data)
+    schema = cfsolve.Schema.infer(data, steps=dict.fromkeys(names, 1e-5), max_change=dict.fromkeys(names, 0.5))
+    explainer = cfsolve.Explainer(model, schema)
+    plan = next(plan for plan in explainer.explain_many(data.head(40), k=3, n_jobs=1) if plan.n_changes == 3)
+    wanted = plan.after.prediction
+    ranges = explainer.safe_ranges(plan, time_limit=None)
+    assert ranges.widest
+    random = np.random.default_rng(0)
+    inside = {name: (random.beta(0.1, 0.1, 5000) * (high - low) + low).round(5) for name, (low, high) in ranges.items()}
+    assert (model.predict(plan.counterfactual.iloc[[0] * 5000].assign(**inside)) == wanted).all()
+    assert max(high - low for low, high in ranges.values()) > 1e-3
+
+
+@pytest.mark.parametrize("hidden", [[], [("Relu", [])]])
+def test_a_float32_probability_near_1_is_safe_to_the_last_step(hidden):
+    data = pd.DataFrame({"x": np.arange(100_000) / 10_000})
+    model = cfsolve.Network(graph([("MatMul", [[[1.0]]]), *hidden, ("Sigmoid", [])], 1), [0, 1])
+    explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, steps={"x": 1e-4}))
+    plan = explainer.explain({"x": 0.0}, cfsolve.Probability(1, at_least=0.9, at_most=0.999))
+    assert explainer.safe_ranges(plan, time_limit=None) == explainer.safe_ranges(plan, backend="genetic")
 
 
 @pytest.fixture

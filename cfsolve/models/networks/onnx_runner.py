@@ -22,10 +22,25 @@ _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _RESCALING = frozenset({"Add", "BatchNormalization", "Cast", "Div", "Dropout", "Mul", "Sub"})
 
 # A graph of these operators alone has no use for a missing value, which its ReLU may turn into any number.
-_ARITHMETIC = RESHAPING | _RESCALING | {
-    *("ArgMax", "ArrayFeatureExtractor", "Concat", "Constant", "Gather", "Gemm", "LeakyRelu", "LinearClassifier"),
-    *("LinearRegressor", "LogSoftmax", "MatMul", "Relu", "Scaler", "Shape", "Sigmoid", "Slice", "Softmax", "Transpose"),
-}
+_ARITHMETIC = (
+    RESHAPING
+    | _RESCALING
+    | {
+        *("ArgMax", "ArrayFeatureExtractor", "Concat", "Constant", "Gather", "Gemm", "LeakyRelu", "LinearClassifier"),
+        *(
+            "LinearRegressor",
+            "LogSoftmax",
+            "MatMul",
+            "Relu",
+            "Scaler",
+            "Shape",
+            "Sigmoid",
+            "Slice",
+            "Softmax",
+            "Transpose",
+        ),
+    }
+)
 
 
 class _Input(NamedTuple):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
+from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.support.arrays import Floats
 
 RealSum = Mapping[int, float]  # These are coefficients by variable. That of `Program.true` is the constant.

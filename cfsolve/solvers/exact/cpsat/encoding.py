@@ -16,11 +16,11 @@ from cfsolve.forms.ir.form import Form
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.cpsat.enclosures import RealSum, require_not_negative
-from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
 from cfsolve.solvers.exact.cpsat.units import ExpressionEncoding
+from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import segments as segmenting
 from cfsolve.solvers.exact.presolve import Reach

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cfsolve.problem.moves import KEEP
-from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.cpsat.program import Program
+from cfsolve.solvers.exact.envelopes import ROUNDING
 
 
 class SegmentVariables(NamedTuple):

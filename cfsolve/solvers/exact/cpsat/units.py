@@ -15,8 +15,8 @@ from cfsolve.forms.ir.activations import EXPONENTIAL, LOGARITHM, Activation
 from cfsolve.forms.ir.expressions import Expression, Source
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.cpsat.enclosures import Enclosure, RealSum, combined, require_not_negative, upper_sums
-from cfsolve.solvers.exact.envelopes import ROUNDING, Band, band, chord_band, is_smooth, kinks
 from cfsolve.solvers.exact.cpsat.program import Program
+from cfsolve.solvers.exact.envelopes import ROUNDING, Band, band, chord_band, is_smooth, kinks
 
 _STEPS = 2**24  # An integer divides its number's range into this many steps.
 # An exponential may span a hundred orders of magnitude. Its integer covers a span that decides a probability.

@@ -53,7 +53,9 @@ class ScoreBounds:
             meets, covers = np.stack([self._leaves_on(axis, lines) for axis, lines in enumerate(parts)], axis=2)
             live = meets.all(axis=1)
             low = np.minimum.reduceat(np.where(live[..., None], self._gains, np.inf), self._tree_starts, 1).sum(axis=1)
-            high = np.maximum.reduceat(np.where(live[..., None], self._gains, -np.inf), self._tree_starts, 1).sum(axis=1)
+            high = np.maximum.reduceat(np.where(live[..., None], self._gains, -np.inf), self._tree_starts, 1).sum(
+                axis=1
+            )
             middle[:, self._tree_scores] += (low + high) / 2
             radius[:, self._tree_scores] += (high - low) / 2
             cut = (live[:, None] & ~covers).sum(axis=2)
