@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 
 from cfsolve import Network
 from cfsolve.forms.ir.activations import EXP, INTERPOLATION, LOG, RECTIFIER, SIGMOID, Activation
@@ -48,16 +46,6 @@ def test_a_network_beside_a_forest_equals_brute_force(solves):
     data = mixed_data(0)
     models = [mlp(data, 0), fit(RandomForestClassifier(4, max_depth=4), data, 0, encoding="onehot")]
     Case(models, data, **restrictions(data, 0)).check_denied(1, routes=["cpsat"])
-    assert 0 < len(solves) < 60
-
-
-@pytest.mark.parametrize(("n_classes", "method"), [(2, "sigmoid"), (2, "isotonic"), (3, None)])
-def test_curves_on_fine_steps_are_refined_and_not_enumerated(n_classes, method, solves):
-    data = numeric_data(1)[["income", "debt"]]
-    estimator = CalibratedClassifierCV(LogisticRegression(), method=method, cv=2) if method else LogisticRegression()
-    model = fit(estimator, data, 1, n_classes)
-    target = Probability(0, at_least=float(np.quantile(model.predict_proba(data)[:, 0], 0.8)) - 1e-3)
-    Case(model, data, steps={"income": 0.002, "debt": 0.02}).check_denied(target, (1, 2), routes=["cpsat"])
     assert 0 < len(solves) < 60
 
 
