@@ -1,0 +1,6 @@
+"""Derived columns follow the features by a formula. They cost nothing, and use none of `k`."""
+
+from cfsolve.schema.derived.column import Derived, Original
+from cfsolve.schema.derived.formula import Formula
+
+__all__ = ["Derived", "Formula", "Original"]
