@@ -1,9 +1,11 @@
 """Points: rows as float64 vectors with one entry per feature, and the way back to the user's columns.
 
-An entry is a numeric feature's value (NaN if missing), or the code of any other feature's value.
+An entry is a numeric feature's value (NaN if missing), or the code of any other feature's value. A schema with
+derived columns adds entries after those of its features, which following.py describes.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -13,6 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
+from cfsolve.problem.following import Following
+from cfsolve.schema.derived import Original, has_column
 from cfsolve.schema.dtypes import numpy_dtype
 from cfsolve.schema.features import Categorical, Feature, Group, Numeric
 from cfsolve.support.compat import frame_from_blocks
@@ -36,10 +40,11 @@ class Layout:
     ) -> None:
         self.features = tuple(features)
         self.boxings = {each.name: each.boxing for each in features if isinstance(each, Numeric) and each.boxing}
-        self.dtypes = dict(dtypes) | dict.fromkeys(self.boxings, np.dtype(np.float64))
+        unseen = dict.fromkeys((each.name for each in features if not has_column(each)), np.dtype(np.float64))
+        self.dtypes = dict(dtypes) | dict.fromkeys(self.boxings, np.dtype(np.float64)) | unseen
         self.extras = dict(extras or {})
-        self.columns = _column_index(list(dtypes))
-        self.position = {column: position for position, column in enumerate(dtypes)}
+        self.position = {column: position for position, column in enumerate(c for c in dtypes if c not in unseen)}
+        self.columns = _column_index(list(self.position))
         self.feature_of = {column: f for f, feature in enumerate(features) for column in feature.columns}
         self.numeric = np.flatnonzero([isinstance(feature, Numeric) for feature in features])
         self.levels = {
@@ -48,15 +53,30 @@ class Layout:
             if isinstance(feature, Categorical)
         }
         for name in (features[f].name for f in self.numeric.tolist()):
-            if isinstance(dtypes[name], pd.SparseDtype):
+            if isinstance(self.dtypes[name], pd.SparseDtype):
                 raise CfsolveError(f"{name!r} is a sparse column. Make it dense first, with .sparse.to_dense().")
+        is_followed = bool(features) and isinstance(features[-1], Original) and features[-1].is_followed
+        self.following = Following(features, self.levels) if is_followed else None
+
+    @cached_property
+    def free(self) -> "Layout":
+        """The same layout, with derived columns that take any value. Models are read on it."""
+        if self.following is None:
+            return self
+        axes = [replace(each, is_followed=False) if isinstance(each, Original) else each for each in self.features]
+        return Layout(axes, self.dtypes, self.extras)
+
+    def followed(self, points: Points) -> Points:
+        """Return the points as the models see them, with the derived values that their sources give."""
+        return points if self.following is None else self.following.follow(points)[0]
 
     @cached_property
     def numeric_blocks(self) -> list[tuple[Any, NDArray[np.intp], NDArray[np.intp]]]:
         """Each dtype of numeric features, with those features and their columns' positions."""
         members: dict[Any, list[int]] = {}
         for f in self.numeric.tolist():
-            members.setdefault(self.dtypes[self.features[f].name], []).append(f)
+            if self.features[f].name in self.position:
+                members.setdefault(self.dtypes[self.features[f].name], []).append(f)
         return [
             (dtype, np.array(block), np.array([self.position[self.features[f].name] for f in block]))
             for dtype, block in members.items()
@@ -75,7 +95,7 @@ class Layout:
 
     def frame(self, points: Points, index: pd.Index | None = None) -> pd.DataFrame:
         """Return the points in the user's columns and dtypes."""
-        blocks = []
+        blocks, points = [], self.followed(points)
         for dtype, features, positions in self.numeric_blocks:
             values = points.T[features]
             if isinstance(dtype, np.dtype):
@@ -98,7 +118,7 @@ class Layout:
     def array(self, points: Points) -> NDArray[Any]:
         """The points for a model that was fitted on an array."""
         is_one_block = not self.levels and not self.boxings and len(self.numeric_blocks) == 1
-        if is_one_block and isinstance(self.numeric_blocks[0][0], np.dtype):
+        if is_one_block and has_column(self.features[-1]) and isinstance(self.numeric_blocks[0][0], np.dtype):
             return points.astype(self.numeric_blocks[0][0])
         return to_array(self.frame(points))
 
@@ -117,6 +137,7 @@ class Layout:
     def values_by_column(self, point: Points, features: Iterable[int] | None = None) -> dict[Hashable, Any]:
         """Return the point as rules read it: by column, and with NaN for a special code."""
         values: dict[Hashable, Any] = {}
+        point = self.followed(point[None])[0]
         for f in range(len(self.features)) if features is None else features:
             feature, value = self.features[f], self.value(f, point[f])
             parts = zip(feature.members, value, strict=True) if isinstance(feature, Group) else [(feature, value)]

@@ -44,8 +44,9 @@ class Rows:
 
     def frame(self, points: Points) -> pd.DataFrame:
         """One point for each of these rows, in the user's columns and dtypes."""
+        points = self.layout.followed(points)
         layout, recoded = self._with_own_extras(points)
-        frame = layout.frame(recoded, self.index)
+        frame = layout.free.frame(recoded, self.index)
         for column, exact in self.long_integers.items():
             f = self.layout.feature_of[column]
             kept = np.where(points[:, f] == self.points[:, f], exact, frame[column].to_numpy(dtype=object))
@@ -59,7 +60,7 @@ class Rows:
         """
         before, after = self.frame(self.points), self.frame(points)
         if self.given is not None:
-            changed = differs(points, self.points)
+            changed = differs(self.layout.followed(points), self.points)
             for position, column in enumerate(self.layout.position):
                 own, new = self.given.iloc[:, position].array, after.iloc[:, position].array
                 if _are_alike(own.dtype, new.dtype):
@@ -250,6 +251,8 @@ def _encode(table: NDArray[np.object_], layout: Layout, index: pd.Index, given: 
             extras[f] = unseen
     if widened or extras:
         layout = Layout(layout.features, layout.dtypes | widened, extras)
+    if layout.following is not None:
+        layout.following.begin(points)
     return Rows(points, layout, index, long_integers, given)
 
 

@@ -1,5 +1,6 @@
 """A schema holds the features, their grids and restrictions, and the rules between them."""
 
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.features import (
     Categorical,
     Direction,
@@ -17,6 +18,7 @@ from cfsolve.schema.schema import Schema
 
 __all__ = [
     "Categorical",
+    "Derived",
     "Direction",
     "Feature",
     "Grid",

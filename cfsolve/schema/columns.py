@@ -38,7 +38,7 @@ def describe(name: Hashable, column: pd.Series, *, categorical: bool, listed: bo
     if is_numeric(dtype) or boxing:
         values = _present_numbers(name, column)
         if not categorical:
-            return replace(_numeric(name, values, precision_of(dtype)), boxing=boxing)
+            return replace(describe_numbers(name, values, precision_of(dtype)), boxing=boxing)
     if dtype.kind in "mM":
         return locked_categorical(name, Lock.TIME)
     ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not categorical
@@ -142,7 +142,8 @@ def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:
     return values[~np.isnan(values)]
 
 
-def _numeric(name: Hashable, values: NDArray[np.float64], precision: type[np.floating]) -> Numeric:
+def describe_numbers(name: Hashable, values: NDArray[np.float64], precision: type[np.floating]) -> Numeric:
+    """Return the numeric feature that has these values, none of which is missing."""
     step = _default_step(values, precision) if len(values) else None
     if step is None:
         return locked_numeric(name, Lock.MAGNITUDE if len(values) else Lock.EMPTY, precision)

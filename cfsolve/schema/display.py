@@ -1,8 +1,11 @@
 """Prints a schema: what may change, by what steps, and what deserves a second look."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.rules import Rule
 from cfsolve.support.templates import notebook_view
@@ -26,17 +29,17 @@ HINTS = {
 }
 
 
-def as_plain_text(features: Sequence[Feature], rules: Sequence[Rule]) -> str:
+def as_plain_text(features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
     """Return the schema as a table for a terminal, with its rules and notes below."""
     lines = [_title(features), *text_table([HEADER, *_rows(features)])]
-    for heading, items in _sections(features, rules):
+    for heading, items in _sections(features, rules, derived):
         lines += [heading, *(f"  {item}" for item in items)]
     return "\n".join(lines)
 
 
-def as_html(features: Sequence[Feature], rules: Sequence[Rule]) -> str:
+def as_html(features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
     """Return the same table, rules and notes as HTML."""
-    return notebook_view(_title(features), HEADER, _rows(features), sections=list(_sections(features, rules)))
+    return notebook_view(_title(features), HEADER, _rows(features), sections=list(_sections(features, rules, derived)))
 
 
 def locked_notes(features: Iterable[Feature]) -> list[str]:
@@ -56,7 +59,11 @@ def _title(features: Sequence[Feature]) -> str:
     return f"Schema of {count(len(features), 'feature')}, of which {sum(f.mutable for f in features)} may change"
 
 
-def _sections(features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[tuple[str, list[str]]]:
+def _sections(
+    features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]
+) -> Iterator[tuple[str, list[str]]]:
+    if derived:
+        yield "Derived", ["; ".join(_following(each)) for each in derived]
     if rules:
         yield "Rules", [printable(rule.text) for rule in rules]
     notes = [
@@ -68,6 +75,19 @@ def _sections(features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[tu
         notes.append(SPECIAL_NOTE.format(", ".join(coded)))
     if notes:
         yield "Notes", notes
+
+
+def _following(derived: Derived) -> Iterator[str]:
+    label = f" ({printable(derived.label)})" if derived.label else ""
+    yield f"{printable(derived.name)}{label} = {printable(derived.formula.text)}"
+    if not derived.in_data:
+        yield "not a column of the data"
+    if derived.digits is not None:
+        yield f"rounded to steps of {Decimal(1).scaleb(-derived.digits):f}"
+    for word, end in zip(("at least", "at most"), derived.limits, strict=True):
+        if math.isfinite(end):
+            yield f"{word} {show(derived.grid.precision(end))}"
+    yield from _restrictions(derived)
 
 
 def _rows(features: Sequence[Feature]) -> Iterator[tuple[str, str, str]]:

@@ -7,7 +7,10 @@ from os import PathLike
 from typing import Any, Self
 
 from cfsolve.errors import CfsolveError, suggestion
-from cfsolve.schema.arguments import as_list, is_among, known_names, refusing_other_keywords
+from cfsolve.schema.arguments import as_items, as_list, is_among, known_names, refusing_other_keywords
+from cfsolve.schema.derived import Derived
+from cfsolve.schema.derived.data import learn_from_data
+from cfsolve.schema.derived.declare import apply_keywords, originals, parse_all, refuse_as_features
 from cfsolve.schema.display import as_html, as_plain_text
 from cfsolve.schema.draft import Draft
 from cfsolve.schema.dtypes import Dtype
@@ -48,6 +51,8 @@ class Schema:
         One feature for each column, or for each group of columns that change together.
     rules : tuple of Rule
         The conditions that a changed row must meet.
+    derived : tuple of Derived
+        The columns that follow the features by a formula. Each has a `name`, a `formula` and its `sources`.
 
     Examples
     --------
@@ -62,6 +67,7 @@ class Schema:
     dtypes: dict[Hashable, Dtype] = field(hash=False)
     features: tuple[Feature, ...]
     rules: tuple[Rule, ...] = ()
+    derived: tuple[Derived, ...] = ()
 
     @classmethod
     def infer(
@@ -77,6 +83,7 @@ class Schema:
         ordinal: ByName = None,
         groups: ByName = None,
         special: ByName = None,
+        derived: ByName = None,
         bounds: ByName = None,
         steps: ByName = None,
         weights: ByName = None,
@@ -117,6 +124,11 @@ class Schema:
             The codes that stand for no value, such as `{"inquiries": [-7, -8, -9]}`. Nothing moves to one, and
             leaving one is a fill. By default, they are a few negative numbers that stand apart from a count or
             amount. An empty list says that a column has none.
+        derived : dict, optional
+            The columns that follow from others, such as `{"dti": "debt / income"}`. Each is a column of the data or
+            an output of a pipeline's step. It costs nothing, uses none of `k`, and has no bounds unless they are
+            given. Formulas have `+ - * /`, `min`, `max`, `abs`, `sqrt`, `log`, `log1p`, `round(x, digits)` and
+            `old(column)`. They are parsed, and never run as code.
         bounds : dict, optional
             The inclusive ends for new values, such as `{"debt": (0, None)}`. The default, and None, is the data's end.
         steps : dict, optional
@@ -150,9 +162,18 @@ class Schema:
         """
         columns = read_columns(data)
         dtypes = {name: column.dtype for name, column in columns.items()}
-        draft = cls(dtypes, infer_features(columns, categorical, ordinal, groups, special))._draft()
-        draft.configure(steps=steps, bounds=bounds, weights=weights, fillable=fillable, labels=labels, units=units)
-        return cls(dtypes, tuple(draft.features)).restrict(
+        formulas, codes = dict(as_items(derived, "derived")), dict(as_items(special, "special"))
+        kinds = {"categorical": categorical, "ordinal": ordinal}
+        refuse_as_features(formulas, kinds | {"steps": steps, "weights": weights, "fillable": fillable})
+        free = {name: column for name, column in columns.items() if name not in formulas}
+        free_codes = {name: given for name, given in codes.items() if name in free or name not in columns}
+        features = infer_features(free, categorical, ordinal, groups, free_codes)
+        settings = {"bounds": bounds, "labels": labels, "units": units}
+        following = learn_from_data(parse_all(formulas, features, dtypes), features, columns, codes) if formulas else []
+        following = apply_keywords(following, settings)
+        draft = cls(dtypes, features)._draft()
+        draft.configure(steps=steps, weights=weights, fillable=fillable, **settings)
+        return cls(dtypes, tuple(draft.features), derived=following).restrict(
             immutable=immutable,
             mutable=mutable,
             increase_only=increase_only,
@@ -207,7 +228,7 @@ class Schema:
         ...     path.read_text().count("[[feature]]")
         9
         """
-        write_schema(path, self.dtypes, self.features, self.rules)
+        write_schema(path, self.dtypes, self.features, self.rules, self.derived)
 
     @only_restrictions
     def restrict(
@@ -259,19 +280,21 @@ class Schema:
         >>> cfsolve.Schema.infer(X).restrict(bounds={"loan": (5000, 90000)})["loan"].bounds
         (5000.0, 40000.0)
         """
-        draft = self._draft()
-        draft.narrow(
-            immutable=immutable,
-            mutable=mutable,
-            increase_only=increase_only,
-            decrease_only=decrease_only,
-            bounds=bounds,
-            max_change=max_change,
-            choices=choices,
-            transitions=transitions,
-        )
-        all_rules = add_rules(self.rules, as_list(rules, "rules"), self.features, self.dtypes)
-        return replace(self, features=tuple(draft.features), rules=all_rules)
+        keywords: dict[str, Any] = {
+            "immutable": immutable,
+            "mutable": mutable,
+            "increase_only": increase_only,
+            "decrease_only": decrease_only,
+            "max_change": max_change,
+            "choices": choices,
+            "transitions": transitions,
+        }
+        refuse_as_features({each.name: each for each in self.derived}, keywords)
+        keywords["bounds"] = bounds
+        derived, draft = apply_keywords(self.derived, keywords), self._draft()
+        draft.narrow(**keywords)
+        all_rules = add_rules(self.rules, as_list(rules, "rules"), (*self.features, *derived), self.dtypes)
+        return replace(self, features=tuple(draft.features), rules=all_rules, derived=derived)
 
     def select(self, columns: Iterable[Hashable]) -> Self:
         """Keep only some columns.
@@ -284,7 +307,7 @@ class Schema:
         Returns
         -------
         Schema
-            The schema of these columns, their groups, and the features that rules tie them to.
+            The schema of these columns, their groups, and the features that rules and formulas tie them to.
 
         Examples
         --------
@@ -292,14 +315,23 @@ class Schema:
         >>> list(cfsolve.Schema.infer(X, rules=["loan <= 10 * income"]).select(["loan"]).dtypes)
         ['income', 'loan']
         """
-        kept = {self._positions[name] for name in known_names(columns, self._positions, "select")}
-        reads = [{self._positions[column] for column in rule.columns} for rule in self.rules]
-        while linked := [read for read in reads if read & kept and not read <= kept]:
+        count = len(self.features)
+        positions = self._positions | {each.name: count + d for d, each in enumerate(self.derived)}
+        needs = [{position} for position in range(count)]
+        for each in self.derived:
+            earlier = (positions[column] for column, _ in each.formula.operands)
+            needs.append({len(needs)}.union(*(needs[p] if p < len(needs) else {p} for p in earlier)))
+        reads = [set().union(*(needs[positions[column]] for column in rule.columns)) for rule in self.rules]
+        # A column of the data that is not asked for matters only if its bounds limit its sources.
+        ties = reads + [needs[count + d] for d, each in enumerate(self.derived) if each.is_bounded or not each.in_data]
+        kept = {positions[name] for name in known_names(columns, positions, "select")}
+        while linked := [tie for tie in [*(t for t in ties if t & kept), *(needs[p] for p in kept)] if not tie <= kept]:
             kept.update(*linked)
         return replace(
             self,
-            dtypes={name: dtype for name, dtype in self.dtypes.items() if self._positions[name] in kept},
-            features=tuple(self.features[position] for position in sorted(kept)),
+            dtypes={name: dtype for name, dtype in self.dtypes.items() if positions[name] in kept},
+            features=tuple(self.features[position] for position in sorted(kept) if position < count),
+            derived=tuple(each for each in self.derived if positions[each.name] in kept),
             rules=tuple(rule for rule, read in zip(self.rules, reads, strict=True) if read <= kept),
         )
 
@@ -316,10 +348,15 @@ class Schema:
         return iter(self.features)
 
     def __repr__(self) -> str:
-        return as_plain_text(self.features, self.rules)
+        return as_plain_text(self.features, self.rules, self.derived)
 
     def _repr_html_(self) -> str:
-        return as_html(self.features, self.rules)
+        return as_html(self.features, self.rules, self.derived)
+
+    @cached_property
+    def _axes(self) -> tuple[Feature, ...]:
+        """Return what each entry of a point stands for: the features, the derived columns, and their originals."""
+        return (*self.features, *self.derived, *originals(self.features, self.derived))
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfsolve.schema.derived.formula import Columns, Formula, rounded
-from cfsolve.schema.features import Numeric
+from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats
 
 
@@ -54,3 +54,9 @@ class Original(Numeric):
     """This entry of a point remembers the row's own entry for a source. It has no column, and no model sees it."""
 
     source: int  # This is the position of the feature.
+    is_followed: bool = True  # Otherwise the derived entries are taken as they are, as in reading a model.
+
+
+def has_column(axis: Feature) -> bool:
+    """Return whether an entry of a point stands for columns of the data."""
+    return axis.in_data if isinstance(axis, Derived) else not isinstance(axis, Original)

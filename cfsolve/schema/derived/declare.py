@@ -1,7 +1,7 @@
 """Turns declared formulas into derived columns, and applies the keywords that name them."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
@@ -11,7 +11,7 @@ import numpy as np
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.schema import settings
-from cfsolve.schema.arguments import as_items, as_text, is_among
+from cfsolve.schema.arguments import as_items, as_list, as_text, is_among
 from cfsolve.schema.columns import describe_numbers
 from cfsolve.schema.derived.column import Derived, Original
 from cfsolve.schema.derived.formula import Formula
@@ -124,12 +124,16 @@ def apply_keywords(derived: Sequence[Derived], keywords: dict[str, Any]) -> tupl
     return tuple(by_name.values())
 
 
-def refuse_as_feature(name: Any, derived: Mapping[Hashable, Any], keyword: str) -> None:
-    if is_among(name, derived):
-        raise CfsolveError(
-            f"{keyword} names {name!r}, which is derived and only follows its sources. "
-            f"Name those, or limit it with bounds or a rule."
-        )
+def refuse_as_features(derived: Mapping[Hashable, Any], keywords: Mapping[str, Any]) -> None:
+    """Refuse a derived name under keywords that apply to features alone. An iterator is left for its one reader."""
+    for keyword, given in keywords.items() if derived else ():
+        names = given.keys() if isinstance(given, Mapping) else [] if isinstance(given, Iterator) else given
+        for name in as_list(names, keyword):
+            if is_among(name, derived):
+                raise CfsolveError(
+                    f"{keyword} names {name!r}, which is derived and only follows its sources. "
+                    "Name those, or limit it with bounds or a rule."
+                )
 
 
 def originals(features: Sequence[Feature], derived: Sequence[Derived]) -> tuple[Original, ...]:

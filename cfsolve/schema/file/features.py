@@ -82,7 +82,7 @@ def _dtype(given: Any) -> Dtype:
 
 
 def _column(name: Hashable, kind: type[Feature], table: Table, dtype: Dtype) -> Feature:
-    boxing = _boxing(table, dtype) if kind is Numeric else None
+    boxing = read_boxing(table, dtype) if kind is Numeric else None
     if word := table.word("locked", Lock):
         table.allow([*COMMON_KEYS, *WHOLE_FEATURE_KEYS, "dtype", "holds"], "a locked feature, which cannot change")
         if kind is Numeric:
@@ -94,7 +94,7 @@ def _column(name: Hashable, kind: type[Feature], table: Table, dtype: Dtype) -> 
     return (Ordinal if kind is Ordinal else Categorical)(name=name, categories=categories)
 
 
-def _boxing(table: Table, dtype: Dtype) -> Boxing | None:
+def read_boxing(table: Table, dtype: Dtype) -> Boxing | None:
     """Return how a numeric column holds its numbers, if its dtype does not say."""
     number_type: Any = table.word("holds", NUMBER_TYPES)
     if number_type and can_box(dtype):
@@ -106,10 +106,15 @@ def _boxing(table: Table, dtype: Dtype) -> Boxing | None:
     )
 
 
-def _numeric(name: Hashable, table: Table, dtype: Dtype) -> Numeric:
+def read_percentiles(table: Table) -> tuple[float, ...]:
     percentiles = tuple(_statistic(value, "Each percentile") for value in table.require("percentiles", list))
     if len(percentiles) != 101 or any(low > high for low, high in pairwise(percentiles)):
         raise CfsolveError("percentiles must be 101 numbers in rising order. Infer the schema again.")
+    return percentiles
+
+
+def _numeric(name: Hashable, table: Table, dtype: Dtype) -> Numeric:
+    percentiles = read_percentiles(table)
     mad = _statistic(table.require("mad"), "mad")
     if mad < 0:
         raise CfsolveError(f"mad must be 0 or more, not {mad}.")

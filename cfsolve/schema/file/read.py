@@ -9,25 +9,27 @@ from typing import Any
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.arguments import as_list
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.features import Feature
+from cfsolve.schema.file.derived import read_derived
 from cfsolve.schema.file.features import read_features
 from cfsolve.schema.file.table import Table, place
 from cfsolve.schema.file.vocabulary import VERSION, decode
 from cfsolve.schema.infer import require_narrow, require_unique
 from cfsolve.schema.rules import Rule, add_rules
 
-Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...]]
+Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...], tuple[Derived, ...]]
 
 
 def read_schema(path: str | PathLike[str]) -> Contents:
-    """Return the dtypes, features and rules in the file."""
+    """Return the dtypes, features, rules and derived columns in the file."""
     with place(f"Schema file {str(path)!r}"):
         return parse_schema(_text(Path(path).expanduser()))
 
 
 def parse_schema(text: str) -> Contents:
-    """Return the dtypes, features and rules in the content of a file."""
+    """Return the dtypes, features, rules and derived columns in the content of a file."""
     _require_short(len(text))
     try:
         return _contents(Table(_document(text)))
@@ -62,7 +64,7 @@ def _contents(table: Table) -> Contents:
     if not 1 <= version <= VERSION:
         advice = "Upgrade cfsolve." if version > VERSION else "Save the schema again."
         raise CfsolveError(f"It has version {version}, and this release reads versions 1 to {VERSION}. {advice}")
-    table.allow(["version", "rules", "column_order", "feature"], "a schema")
+    table.allow(["version", "rules", "column_order", "feature", "derived"], "a schema")
     dtypes: dict[Hashable, Dtype] = {}
     features = read_features(table.require("feature", list), dtypes)
     if not features:
@@ -70,11 +72,13 @@ def _contents(table: Table) -> Contents:
     columns = [column for feature in features for column in feature.columns]
     require_narrow(len(columns))
     require_unique([*columns, *(feature.name for feature in features if feature.name not in feature.columns)])
+    derived = read_derived(table.get("derived", list) or [], features, dtypes)
+    columns += [each.name for each in derived if each.in_data]
     order = _column_order(table.get("column_order", list), columns)
     position = {column: index for index, column in enumerate(order)}
     features.sort(key=lambda feature: min(position[column] for column in feature.columns))
-    rules = add_rules((), as_list(table.get("rules"), "rules"), features, dtypes)
-    return {column: dtypes[column] for column in order}, tuple(features), rules
+    rules = add_rules((), as_list(table.get("rules"), "rules"), [*features, *derived], dtypes)
+    return {column: dtypes[column] for column in order}, tuple(features), rules, tuple(derived)
 
 
 def _column_order(given: list[Any] | None, columns: list[Hashable]) -> list[Hashable]:

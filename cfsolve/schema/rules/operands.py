@@ -8,6 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, speller
 from cfsolve.schema.dtypes import Dtypes
@@ -21,7 +23,9 @@ class Vocabulary:
     """These are the names that rules may use. A name that is not text goes by its printed form, as in `0`."""
 
     def __init__(self, features: Sequence[Feature], dtypes: Dtypes) -> None:
-        self.dtypes = dtypes
+        # A derived name that is no column of the data holds float64.
+        self.dtypes = {feature.name: np.dtype(np.float64) for feature in features if isinstance(feature, Numeric)}
+        self.dtypes |= dtypes
         self.owners = {name: feature for feature in features for name in (feature.name, *feature.columns)}
         members = [member for feature in features if isinstance(feature, Group) for member in feature.members]
         parts = {feature.name: feature for feature in (*features, *members)}

@@ -60,8 +60,9 @@ class Source:
     in as `lambda _=a: b`, which has just the precedence that it needs.
     """
 
-    def __init__(self, text: str, names: Container[str]) -> None:
-        self.text = text
+    def __init__(self, text: str, names: Container[str], noun: str = "rule", forms: str = FORMS) -> None:
+        """Errors call the text a `noun`, and show what it can look like with `forms`."""
+        self.text, self._noun, self._forms = text, noun, forms
         if len(text) > MAX_RULE_LENGTH:
             raise self.error(0, f"It has {len(text):,} characters; the limit is {MAX_RULE_LENGTH:,}. Split it.")
         self._tokens: dict[int, Token] = {}  # The keys are offsets in the stand-in.
@@ -92,12 +93,12 @@ class Source:
         except SyntaxError as error:
             raise self._syntax_error(error) from None
         except (RecursionError, MemoryError):  # This is how the parser says that its stack is full.
-            raise self.error(0, "It is nested too deeply. Split it into several rules.") from None
+            raise self.error(0, f"It is nested too deeply. Split it into several {self._noun}s.") from None
 
     def _syntax_error(self, error: SyntaxError) -> CfsolveError:
         offset = error.offset - 1 if error.offset else len(self._stand_in)
         place = next((token.start for at, token in self._tokens.items() if at >= offset), len(self.text))
-        return self.error(place, f"It cannot be read here. {FORMS} {NAME_ADVICE}")
+        return self.error(place, f"It cannot be read here. {self._forms} {NAME_ADVICE}")
 
     def token(self, node: ast.expr) -> Token:
         """Return the first token of a node."""
@@ -105,7 +106,7 @@ class Source:
 
     def require_shallow(self, depth: int, place: int) -> None:
         if depth > MAX_RULE_DEPTH:
-            raise self.error(place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several rules.")
+            raise self.error(place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split it into several {self._noun}s.")
 
     @contextmanager
     def pointing_at(self, node: ast.expr) -> Iterator[None]:
@@ -120,7 +121,8 @@ class Source:
         at = place if isinstance(place, int) else self.token(place).start
         before = ("..." if at > CONTEXT else "") + printable(self.text[max(0, at - CONTEXT) : at])
         after = printable(self.text[at : at + CONTEXT]) + ("..." if len(self.text) > at + CONTEXT else "")
-        return CfsolveError(f"Bad rule, at character {at + 1}. {advice}\n    {before}{after}\n    {' ' * len(before)}^")
+        shown = f"    {before}{after}\n    {' ' * len(before)}^"
+        return CfsolveError(f"Bad {self._noun}, at character {at + 1}. {advice}\n{shown}")
 
 
 def _stand_in(token: Token, names: Container[str]) -> str:
