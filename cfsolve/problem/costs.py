@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.problem.layout import Layout, Points, differs
+from cfsolve.schema.derived import Derived, Original
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 
 CostName = Literal["range", "squared", "mad", "percentile", "certifai"]
@@ -42,7 +43,8 @@ class Costs:
         self.name = name
         self.features = features
         numeric = {f: feature for f, feature in enumerate(features) if isinstance(feature, Numeric)}
-        self._numeric_share = len(numeric) / len(features)
+        priced = [f for f, feature in enumerate(features) if not isinstance(feature, Derived | Original)]
+        self._numeric_share = sum(f in numeric for f in priced) / len(priced)
         self._codes = [(f, code) for f, feature in numeric.items() for code in feature.special]
         self.is_squared = name == "squared"
         self.down, self.up = np.array([feature.weights for feature in features], dtype=np.float64).T.copy()
@@ -59,8 +61,8 @@ class Costs:
                 values, tie = np.unique(feature.percentiles, return_inverse=True)
                 ranks = np.bincount(tie, np.linspace(0, 1, len(tie))) / np.bincount(tie)
                 self.knots[f] = values, ranks
-        spans = [self.fill_costs[f] * self.slopes[f] * feature.span for f, feature in numeric.items()]
-        self.unit = float(np.median(spans or self.fill_costs))  # Crossing a feature's range costs about this.
+        spans = [self.fill_costs[f] * self.slopes[f] * numeric[f].span for f in priced if f in numeric]
+        self.unit = float(np.median(spans or self.fill_costs[priced]))  # Crossing a feature's range costs about this.
 
     def _per_unit(self, feature: Numeric) -> float:
         if self.name == "certifai":

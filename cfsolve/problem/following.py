@@ -26,7 +26,9 @@ class Following:
         read = {column for each in self.derived.values() for column, _ in each.formula.operands}
         self._codes = {column: axes[self.axis_of[column]].special for column in read}
         self.level_numbers = {
-            column: _level_numbers(axes[f], column, levels[f]) for column in read if (f := self.axis_of[column]) in levels
+            column: _level_numbers(axes[f], column, levels[f])
+            for column in read
+            if (f := self.axis_of[column]) in levels
         }
 
     def numbers(self, column: Hashable, entries: Floats) -> Floats:

@@ -48,7 +48,7 @@ class ActionSet:
     def __init__(self, schema: Schema, costs: Costs) -> None:
         self.schema = schema
         self.costs = costs
-        features = schema.features
+        features = schema._axes
         self.grids = {f: feature.grid for f, feature in enumerate(features) if isinstance(feature, Numeric)}
         self._numerators, self._denominators = np.ones((2, len(features)))
         self._first = np.zeros(len(features), dtype=np.int64)
@@ -180,16 +180,24 @@ class Problems:
 
     @cached_property
     def ruled(self) -> list[int]:
-        """Return the features that `obey_rules` reads."""
+        """Return the features and derived columns that rules read, and the features with special codes in range."""
         read = {self.layout.feature_of[column] for rule in self.action_set.schema.rules for column in rule.columns}
         return sorted(read.union(f for f, _ in self.action_set.inner_codes))
 
+    @cached_property
+    def constrained(self) -> list[int]:
+        """Return the features on which the verdict of `obey_rules` depends."""
+        following = self.layout.following
+        return self.ruled if following is None else sorted(set(self.ruled).union(*following.sources.values()))
+
     def obey_rules(self, points: Points, rows: Any = slice(None)) -> NDArray[np.bool_]:
-        """Return whether each point obeys every rule, and moves to no special code between the bounds."""
+        """Return whether each point obeys every rule, moves to no special code, and has allowed derived values."""
         rules = self.action_set.schema.rules
         obeyed = np.ones(len(points), dtype=np.bool_)
         for f, code in self.action_set.inner_codes:
             obeyed &= (points[:, f] != code) | (self.moves.own[rows, f] == code)
+        if self.layout.following is not None:
+            obeyed &= ~self.layout.following.forbidden(points, self.action_set.schema.derived).any(axis=1)
         if rules:
             for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):
                 old, new = (self.layout.values_by_column(each, self.ruled) for each in (own, point))

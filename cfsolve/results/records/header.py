@@ -40,7 +40,7 @@ def encode_header(header: Header) -> dict[str, Any]:
             name: _encode_question(question, schemas.index(question.schema))
             for name, question in header.questions.items()
         },
-        "schemas": [schema_text(schema.dtypes, schema.features, schema.rules) for schema in schemas],
+        "schemas": [schema_text(schema.dtypes, schema.features, schema.rules, schema.derived) for schema in schemas],
     }
 
 

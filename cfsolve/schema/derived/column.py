@@ -41,7 +41,9 @@ class Derived(Numeric):
             if self.digits is not None:
                 values = rounded(values, self.digits)
             values = values.astype(self.grid.precision).astype(np.float64)
-        return np.where(np.isfinite(values) & (self.capacity[0] <= values) & (values <= self.capacity[1]), values, np.nan)
+        return np.where(
+            np.isfinite(values) & (self.capacity[0] <= values) & (values <= self.capacity[1]), values, np.nan
+        )
 
     def admits(self, values: Floats) -> Flags:
         """Return whether it may change to each of these values."""

@@ -10,8 +10,10 @@ import tomli_w
 
 from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import Dtype, Dtypes, is_category, plain
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
+from cfsolve.schema.file.derived import derived_entries
 from cfsolve.schema.file.vocabulary import VERSION, dtype_name, encode
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.schema.rules import Rule
@@ -31,16 +33,22 @@ PREAMBLE = """\
 Entries = Iterator[tuple[str, Any]]
 
 
-def write_schema(path: str | PathLike[str], dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> None:
+def write_schema(
+    path: str | PathLike[str],
+    dtypes: Dtypes,
+    features: Sequence[Feature],
+    rules: Sequence[Rule],
+    derived: Sequence[Derived],
+) -> None:
     """Write the file in the newest version of the format. A failed save leaves the old file."""
-    content = schema_text(dtypes, features, rules).encode()
+    content = schema_text(dtypes, features, rules, derived).encode()
     with replacing(path) as draft:
         draft.write_bytes(content)
 
 
-def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> str:
+def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
     """Return the content of the file, or refuse a schema that could not be read back."""
-    text = "\n".join(_lines(dtypes, features, rules)) + "\n"
+    text = "\n".join(_lines(dtypes, features, rules, derived)) + "\n"
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
@@ -55,11 +63,14 @@ def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rul
     return text
 
 
-def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -> Iterator[str]:
+def _lines(
+    dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]
+) -> Iterator[str]:
     yield PREAMBLE
     yield _entry("version", VERSION)
     yield "\n".join(["rules = [", *(f"    {_literal(rule.text)}," for rule in rules), "]"]) if rules else "rules = []"
-    if list(dtypes) != [column for feature in features for column in feature.columns]:
+    listed = [*features, *(each for each in derived if each.in_data)]
+    if list(dtypes) != [column for feature in listed for column in feature.columns]:
         yield _entry("column_order", encode(list(dtypes)))
     for feature in features:
         yield "\n[[feature]]"
@@ -67,6 +78,9 @@ def _lines(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule]) -
         for member in feature.members if isinstance(feature, Group) else ():
             yield "\n[[feature.column]]"
             yield from (_entry(*entry) for entry in _entries(member, dtypes, member=True))
+    for each in derived:
+        yield "\n[[derived]]"
+        yield from (_entry(*entry) for entry in derived_entries(each, dtypes))
 
 
 def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
