@@ -106,9 +106,7 @@ class Source:
 
     def require_shallow(self, depth: int, place: int) -> None:
         if depth > MAX_RULE_DEPTH:
-            raise self.error(
-                place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split the {self._noun}."
-            )
+            raise self.error(place, f"It is nested more than {MAX_RULE_DEPTH} deep. Split the {self._noun}.")
 
     @contextmanager
     def pointing_at(self, node: ast.expr) -> Iterator[None]:
