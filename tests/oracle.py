@@ -137,7 +137,8 @@ class Oracle:
         outputs = np.array([self._predict(model, rows) for model in self.models])
         if target is None:
             return (outputs != self._predict(self.models[0], self._model_input(row))[0]).all(axis=0)
-        return (outputs == target).all(axis=0)
+        wanted = target if isinstance(target, list) else [target]
+        return np.any([outputs == label for label in wanted], axis=0).all(axis=0)
 
     def _model_input(self, rows):
         return rows.to_numpy() if self.takes_arrays else rows
@@ -153,7 +154,8 @@ class Oracle:
 
     def _probability(self, model, rows, label):
         output = np.asarray(getattr(model, "predict_proba", model)(rows))
-        return output[:, self._labels(model, output.shape[1]).index(label)]
+        wanted = label if isinstance(label, list) else [label]
+        return output[:, [each in wanted for each in self._labels(model, output.shape[1])]].sum(axis=1)
 
     def _features(self):
         declared = {*self.categorical, *self.ordinal}.union(*self.groups.values())

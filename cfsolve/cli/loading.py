@@ -22,7 +22,7 @@ from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
 from cfsolve.models.networks.network import Network
-from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.problem.target import Between, Probability, Target, as_target
 from cfsolve.schema import Schema
 from cfsolve.support.text import tidy
 
@@ -110,15 +110,17 @@ def _target(target_options: TargetOptions, classes: Any) -> Target:
         raise CfsolveError("--between sets both ends. Leave out --at-least and --at-most.")
     ends = target_options.between or (target_options.at_least, target_options.at_most)
     limited = ends != (None, None)
-    if target_options.target is None:
+    if not target_options.target:
         if limited and classes is not None:
             raise CfsolveError("The model predicts classes. Give --target to say whose probability is limited.")
         return Between(*ends) if limited else None
     labels = [] if classes is None else pd.Index(classes).tolist()
     if classes is None and not limited:
         raise CfsolveError("The model has no classes. Give --between, --at-least or --at-most in place of --target.")
-    label = Spellings(labels).get(target_options.target)
-    if label is None:
-        advice = suggestion(target_options.target, labels) if labels else "Leave it out, to limit the predicted number."
-        raise CfsolveError(f"--target is {target_options.target!r}, which is not a class of the model. {advice}")
-    return Probability(label, *ends) if limited else label
+    spellings = Spellings(labels)
+    for text in target_options.target:
+        if spellings.get(text) is None:
+            advice = suggestion(text, labels) if labels else "Leave it out, to limit the predicted number."
+            raise CfsolveError(f"--target is {text!r}, which is not a class of the model. {advice}")
+    wanted = as_target([spellings.get(text) for text in target_options.target])
+    return Probability(wanted, *ends) if limited else wanted

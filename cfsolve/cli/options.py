@@ -80,7 +80,8 @@ class TargetOptions:
     """These options state the wanted outcome."""
 
     target: Annotated[
-        str | None, Option(metavar="LABEL", help="The wanted class. By default, any other than the row's own.")
+        list[str] | None,
+        Option(metavar="LABEL", help="The wanted class; repeat it for any of several. By default, any other class."),
     ] = None
     at_least: Annotated[
         float | None, Option(metavar="X", help="The least probability of --target, or the least prediction.")

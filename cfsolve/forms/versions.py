@@ -35,9 +35,14 @@ def calibrated_methods() -> tuple[str, ...]:
     return ("predict_proba", "decision_function") if _SKLEARN >= (1, 10) else ("decision_function", "predict_proba")
 
 
+def calibrates_logits() -> bool:
+    """Say whether a sigmoid or a temperature is applied to the logit of a probability, as from scikit-learn 1.10."""
+    return _SKLEARN >= (1, 10)
+
+
 def calibrator_input(responses: Values, method: str, calibration_method: str) -> Values:
     """Prepare a model's output for its calibrator. From scikit-learn 1.10, a sigmoid takes a probability's logit."""
-    if _SKLEARN < (1, 10):
+    if not calibrates_logits():
         return responses
     return calibration._ensure_logits(responses, response_method_name=method, method=calibration_method)
 

@@ -14,7 +14,7 @@ from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.models.inputs import Container
 from cfsolve.models.predictor import ModelCallError, Predictor, as_numbers
 from cfsolve.problem.layout import Layout, Points
-from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.problem.target import Between, Probability, Target, labels_of
 
 _ROUNDING = 1e-6
 _LOCK = threading.Lock()  # Threads that share a question also share its list of labels.
@@ -40,13 +40,8 @@ class FunctionPredictor(Predictor):
         aimed._target = target
         if self._named is None and not isinstance(target, Between):
             aimed.classes = labels
-            if target is not None and isinstance(aimed._wanted, Hashable):
-                aimed._positions_of([aimed._wanted])
+            aimed._positions_of([label for label in labels_of(target) if isinstance(label, Hashable)])
         return aimed
-
-    @property
-    def _wanted(self) -> Any:
-        return self._target.label if isinstance(self._target, Probability) else self._target
 
     @property
     def has_probabilities(self) -> bool:
@@ -109,9 +104,9 @@ class FunctionPredictor(Predictor):
                 f"The function returns {output.shape[1]} columns, but classes= names {len(labels)} "
                 f"({listing(labels)}). Name one class for each column."
             )
-        if self._target is not None and self._wanted not in labels:
+        if strangers := [wanted for wanted in labels_of(self._target) if wanted not in labels]:
             raise CfsolveError(
-                f"The target {self._wanted!r} is not one of the function's classes ({listing(labels)}). "
+                f"The target {strangers[0]!r} is not one of the function's classes ({listing(labels)}). "
                 "Use one of those, or name the columns with Explainer(..., classes=[...])."
             )
         positions = self._positions_of(labels)
@@ -131,10 +126,10 @@ class FunctionPredictor(Predictor):
                 f"The function returned {label!r}, which is not one of its classes ({listing(self._named)}). "
                 "Return only those, or name them all in classes=."
             )
-        if self._target is not None and _is_mistyped(self._wanted, label):
+        if slips := [wanted for wanted in labels_of(self._target) if _is_mistyped(wanted, label)]:
             raise CfsolveError(
-                f"The target is {self._wanted!r}, but the function returns labels such as {label!r}. "
-                f"{suggestion(self._wanted, [label])} If it returns both, name them with Explainer(..., classes=[...])."
+                f"The target is {slips[0]!r}, but the function returns labels such as {label!r}. "
+                f"{suggestion(slips[0], [label])} If it returns both, name them with Explainer(..., classes=[...])."
             )
         return label
 

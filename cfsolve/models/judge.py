@@ -15,7 +15,7 @@ from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.rows import Rows
-from cfsolve.problem.target import Between, Probability, Target, as_compared
+from cfsolve.problem.target import Between, Probability, Target, as_compared, as_target, labels_of
 from cfsolve.support.arrays import Flags, Floats, Indices, Values
 from cfsolve.support.halving import by_halves
 
@@ -29,31 +29,36 @@ _OTHER_ROWS = 8
 
 
 class MarginTarget(NamedTuple):
-    """A class leads its strongest rival by `at_least`, or with `avoid` it trails by that much.
+    """A class, or the best of several, leads its strongest rival by `at_least`, or with `avoid` it trails by that much.
 
     `methods` names the output of each model that is compared. Probabilities are compared by their logarithms.
     """
 
-    label: Hashable
+    label: Target
     avoid: bool
     at_least: float
     methods: tuple[str, ...]
 
 
 class Aim(NamedTuple):
-    """What one model must say. A label is a position among its `classes`; without one, the ends limit a number."""
+    """What one model must say. A label is a position among its `classes`. With none, the ends limit a number."""
 
-    label: int | None
+    labels: tuple[int, ...]  # These are in rising order. Any of them will do, and their probabilities add up.
     classes: int = 0
     avoid: bool = False
     is_probability: bool = False
     ends: tuple[float, float] = (-np.inf, np.inf)
-    margin_of: str = ""  # If the ends limit the label's margin, this is the model's method that gives it.
+    margin_of: str = ""  # If the ends limit the labels' margin, this is the model's method that gives it.
 
     @property
     def limits_a_number(self) -> bool:
         """Whether the ends decide, and not the predicted class."""
-        return self.label is None or self.is_probability or bool(self.margin_of)
+        return not self.labels or self.is_probability or bool(self.margin_of)
+
+    @property
+    def others(self) -> tuple[int, ...]:
+        """These are the classes that are not among the labels."""
+        return tuple(label for label in range(self.classes) if label not in self.labels)
 
     def is_met_by(self, values: Values, avoided: Indices | int | None = None) -> Flags:
         """Whether each value meets the aim. The values are those that `values_from` gives."""
@@ -61,7 +66,7 @@ class Aim(NamedTuple):
             return (self.ends[0] <= values) & (values <= self.ends[1])
         if self.avoid:
             return (values != avoided) & ~np.isnan(values)
-        return values == self.label
+        return values == self.labels[0] if len(self.labels) == 1 else np.isin(values, self.labels)
 
     def values_from(self, predictor: Predictor, layout: Layout, points: Points) -> Floats:
         """What the aim is about, for each point: the probability, the margin, the number or the position of the class.
@@ -70,7 +75,7 @@ class Aim(NamedTuple):
         as the user will ask about the answer.
         """
         if self.is_probability:
-            values = predictor.call("predict_proba", layout, points)[:, self.label]
+            values = predictor.call("predict_proba", layout, points)[:, self.labels].sum(axis=1)
         elif self.margin_of:
             values = self._margins(predictor.call(self.margin_of, layout, points).astype(np.float64))
         else:
@@ -92,7 +97,7 @@ class Aim(NamedTuple):
             outputs = np.log(np.maximum(outputs, np.finfo(np.float64).tiny))
         if outputs.ndim == 1:
             outputs = np.column_stack([np.zeros(len(outputs)), outputs])
-        margins = outputs[:, self.label] - outputs[:, np.arange(self.classes) != self.label].max(axis=1)
+        margins = outputs[:, self.labels].max(axis=1) - outputs[:, self.others].max(axis=1)
         return -margins if self.avoid else margins
 
     def _near_ties(self, values: Values) -> Iterator[Indices]:
@@ -112,6 +117,7 @@ class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
 
     def __init__(self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None) -> None:
+        target = as_target(target)
         predictors = aim_functions(predictors, target.label if isinstance(target, MarginTarget) else target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
         self.deciding = predictors
@@ -126,7 +132,9 @@ class Judge:
 
     def aims(self, avoided: int) -> tuple[Aim, ...]:
         """Each model's aim, for a row whose own class is `avoided`."""
-        return tuple(aim._replace(label=avoided) if aim.avoid and self.target is None else aim for aim in self._aims)
+        return tuple(
+            aim._replace(labels=(avoided,)) if aim.avoid and self.target is None else aim for aim in self._aims
+        )
 
     def read(self, layout: Layout, points: Points) -> Readings:
         """The models' predictions, and those scores that the target depends on."""
@@ -201,10 +209,18 @@ class Judge:
         return self.meets(own[:, : len(self.deciding)], self.avoided(own))
 
     def add_scores(self, readings: Readings, outputs: NDArray[np.floating], avoided: NDArray[np.intp]) -> None:
-        """Show the first model's probability or decision value for the wanted class, or for the avoided one."""
+        """Show the first model's probability or decision value for the wanted class, or for the avoided one.
+
+        Several classes show the sum of their probabilities, or the largest of their decision values.
+        """
         aim = self._aims[0]
-        if not aim.limits_a_number:
-            labels = avoided if aim.avoid else np.intp(aim.label or 0)
+        if aim.limits_a_number:
+            return
+        if len(aim.labels) > 1:
+            wanted = (np.column_stack([-outputs, outputs]) if outputs.ndim == 1 else outputs)[:, aim.labels]
+            readings["score"][:, 0] = wanted.sum(axis=1) if self.predictors[0].has_probabilities else wanted.max(axis=1)
+        else:
+            labels = avoided if aim.avoid else np.intp(aim.labels[0])
             shown = outputs * (2 * labels - 1) if outputs.ndim == 1 else outputs[np.arange(len(outputs)), labels]
             readings["score"][:, 0] = shown
 
@@ -218,28 +234,31 @@ def _aim(predictor: Predictor, target: Target, m: int = 0) -> Aim:
                 f"Between is for models that predict a number, but this one predicts the classes {listing(classes)}. "
                 "Give a class as the target, or a Probability."
             )
-        return Aim(None, ends=target.ends)
+        return Aim((), ends=target.ends)
     if classes is None:
         raise CfsolveError(
             f"The model predicts a number, so the target cannot be {target!r}. Use target=cfsolve.Between(low, high)."
         )
     if target is None:
-        return Aim(0, len(classes), avoid=True)
+        return Aim((0,), len(classes), avoid=True)
     if isinstance(target, MarginTarget):
-        label, ends = _position(target.label, classes), (target.at_least, np.inf)
-        return Aim(label, len(classes), target.avoid, ends=ends, margin_of=target.methods[m])
+        labels, ends = _positions(target.label, classes), (target.at_least, np.inf)
+        return Aim(labels, len(classes), target.avoid, ends=ends, margin_of=target.methods[m])
     if not isinstance(target, Probability):
-        return Aim(_position(target, classes), len(classes))
+        return Aim(_positions(target, classes), len(classes))
     if not predictor.has_probabilities:
         raise CfsolveError(
             f"This {type(predictor.model).__name__} gives no probabilities. Give the class itself as the target."
         )
-    return Aim(_position(target.label, classes), len(classes), is_probability=True, ends=target.ends)
+    return Aim(_positions(target.label, classes), len(classes), is_probability=True, ends=target.ends)
+
+
+def _positions(named: Target, classes: list[Hashable]) -> tuple[int, ...]:
+    return tuple(sorted(_position(label, classes) for label in labels_of(named) or [named]))
 
 
 def _position(label: object, classes: list[Hashable]) -> int:
     if not pd.api.types.is_hashable(label) or label not in set(classes):
-        raise CfsolveError(
-            f"The target {label!r} is not one of the model's classes ({listing(classes)}). {suggestion(label, classes)}"
-        )
+        advice = "Give several classes as a list." if isinstance(label, tuple) else suggestion(label, classes)
+        raise CfsolveError(f"The target {label!r} is not one of the model's classes ({listing(classes)}). {advice}")
     return classes.index(label)

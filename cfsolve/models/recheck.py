@@ -16,7 +16,7 @@ from cfsolve.models.predictor import Predictor, as_output
 from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Points
 from cfsolve.problem.rows import Rows
-from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.problem.target import Between, Probability, Target, labels_of
 from cfsolve.support.arrays import Flags, Indices, Values
 from cfsolve.support.halving import by_halves
 
@@ -82,7 +82,8 @@ def _meets(predictor: Predictor, target: Target, frame: pd.DataFrame, avoided: V
     if not isinstance(target, Probability | Between):
         labels = _labels(predictor, frame).tolist()
         if avoided is None:
-            return np.array([label == target for label in labels])
+            wanted = labels_of(target)
+            return np.array([label in wanted for label in labels])
         return np.array([label != own for label, own in zip(labels, avoided.tolist(), strict=True)])
     low, high = target.ends
     numbers = _numbers(predictor, target, frame)
@@ -106,7 +107,7 @@ def _numbers(predictor: Predictor, target: Probability | Between, frame: pd.Data
     output = _call(predictor, frame, needs_probabilities=isinstance(target, Probability))
     if isinstance(target, Probability):
         output = output.reshape(len(frame), -1)
-        output = output[:, predictor.column_labels(output.shape[1]).index(target.label)]
+        output = output[:, sorted(map(predictor.column_labels(output.shape[1]).index, labels_of(target)))].sum(axis=1)
     return output if output.dtype.kind == "f" else output.astype(np.float64)
 
 

@@ -1,11 +1,13 @@
-"""The outcomes that can be asked for, besides a class label and `None` for any other class."""
+"""The outcomes that can be asked for, besides one or several class labels, and `None` for any other class."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfsolve.errors import CfsolveError
 from cfsolve.support.arrays import Floats, Values
@@ -18,8 +20,8 @@ class Probability:
 
     Parameters
     ----------
-    label : hashable
-        One of the model's classes.
+    label : hashable, or a list or set of them
+        One of the model's classes. With several, the ends limit the sum of their probabilities.
     at_least, at_most : float, optional
         The ends, from 0 to 1. At least one must be given.
 
@@ -27,13 +29,16 @@ class Probability:
     --------
     >>> print(cfsolve.Probability("approved", at_least=0.8))
     a probability of approved of at least 0.8
+    >>> print(cfsolve.Probability(["A", "B"], at_least=0.8))
+    a probability of A or B of at least 0.8
     """
 
-    label: Hashable
+    label: Hashable | Collection[Hashable]
     at_least: float | None = None
     at_most: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "label", as_target(self.label))
         if self.at_least is None and self.at_most is None:
             raise CfsolveError(f"Probability({self.label!r}) sets no limit. Give at_least, at_most or both.")
         for name, end in (("at_least", self.at_least), ("at_most", self.at_most)):
@@ -47,7 +52,7 @@ class Probability:
         return _ends(self.at_least, self.at_most)
 
     def __str__(self) -> str:
-        return f"a probability of {show(self.label)} {_describe(*self.ends)}"
+        return f"a probability of {_either(self.label)} {_describe(*self.ends)}"
 
 
 @dataclass(frozen=True)
@@ -87,11 +92,37 @@ class Between:
         return f"a prediction {_describe(*self.ends)}"
 
 
-Target = Hashable | Probability | Between | None
+Target = Hashable | Collection[Hashable] | Probability | Between | None
 
 
 def describe(target: Target) -> str:
-    return "any other class" if target is None else show(target)
+    return "any other class" if target is None else _either(as_target(target))
+
+
+def as_target(target: Target) -> Target:
+    """Turn several classes into a frozenset, and a list of one class into that class. A tuple is a label."""
+    if not isinstance(target, list | set | frozenset | range | np.ndarray | pd.Index | pd.Series):
+        return target
+    labels = list(target) if isinstance(target, list | set | frozenset | range) else np.atleast_1d(target).tolist()
+    if not labels or any(
+        not pd.api.types.is_hashable(each) or isinstance(each, Probability | Between) for each in labels
+    ):
+        raise CfsolveError(f"The target is {target!r:.80}. A list of targets must hold one or more class labels.")
+    return labels[0] if len(set(labels)) == 1 else frozenset(labels)
+
+
+def labels_of(target: Target) -> list[Any]:
+    """List the classes that a target names, in a fixed order. It must have been through `as_target`."""
+    if isinstance(target, Probability):
+        return labels_of(target.label)
+    if isinstance(target, frozenset):
+        return sorted(target, key=lambda label: (0, label) if isinstance(label, Real) else (1, str(label)))
+    return [] if target is None or isinstance(target, Between) else [target]
+
+
+def _either(target: Target) -> str:
+    *others, last = map(show, labels_of(target) if isinstance(target, frozenset) else [target])
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def as_compared(outputs: Values, ends: tuple[float, float]) -> Floats:

@@ -72,11 +72,22 @@ class Expression:
         return len(self.bias)
 
     def __getitem__(self, outputs: Any) -> "Expression":
-        """Select outputs by a slice or a list."""
+        """Select outputs by a slice or a list, and leave out the layers that none of them reads."""
         sources = {
             source: Weights(each.weights[outputs], each.errors[outputs]) for source, each in self.sources.items()
         }
-        return Expression(sources, self.bias[outputs], self.bias_error[outputs])
+        read = {source: each for source, each in sources.items() if each.weights.any() or each.errors.any()}
+        return Expression(read or sources, self.bias[outputs], self.bias_error[outputs])
+
+    def widened(self, error: Floats | float) -> "Expression":
+        """Return this expression with so much more error in each output."""
+        return Expression(self.sources, self.bias, self.bias_error + error)
+
+    def widened_by(self, errors: "Expression") -> "Expression":
+        """Return this expression with more error in each output: the total size of the outputs of `errors`."""
+        count, more = len(self), len(errors)
+        sum_up = Weights(np.eye(count, count + more), np.hstack([np.zeros((count, count)), np.ones((count, more))]))
+        return Expression({None: sum_up}, *np.zeros((2, count))).of(Expression.stack([self, errors]))
 
     def mapped(self, matrix: Any, bias: Any = 0.0, rounding: float = 0.0) -> "Expression":
         """Return `matrix @ self + bias`, which the library computes to within `rounding` of its terms' total size."""

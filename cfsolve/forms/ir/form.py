@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cfsolve.forms.ir.cells import Cells, locate
-from cfsolve.forms.ir.heads import Head, Inequality
+from cfsolve.forms.ir.heads import Head, Labels, Ways, both
 from cfsolve.forms.ir.samples import ParitySample
 from cfsolve.forms.ir.terms import Terms
 from cfsolve.forms.ir.trees import Trees, add_tree_scores
@@ -37,19 +37,19 @@ class Form:
     def has_trees(self) -> bool:
         return len(self.trees.trees) > 0
 
-    def limits(self, model: int, label: int | None, low: float, high: float) -> list[Inequality]:
-        """Return inequalities on one model's scores that hold wherever its output lies between the ends.
+    def limits(self, model: int, labels: Labels, low: float, high: float) -> Ways:
+        """Return the ways in which one model's output can lie between the ends, as inequalities on its scores.
 
-        The output is the probability of `label`, or else the predicted number. Each end is tested on its own against
-        the real model's verdicts, since a narrow interval may hold no point of the sample.
+        The output is the probability of the `labels`, or else the predicted number. Each end is tested on its own
+        against the real model's verdicts, since a narrow interval may hold no point of the sample.
         """
         (head, _), sample = self.heads[model], self.samples[model]
-        inequalities = []
+        ways: Ways = [[]]
         for ends in ((low, np.inf), (-np.inf, high)):
-            found = head.between(*ends) if label is None else head.probability(label, *ends)
-            sample.require_kept(found, sample.within(label, *ends))
-            inequalities += found
-        return inequalities
+            found = head.probability(labels, *ends) if labels else [head.between(*ends)]
+            sample.require_covered(found, sample.within(labels, *ends))
+            ways = both(ways, found)
+        return ways
 
     def scores(self, points: Points) -> Floats:
         """Compute the scores, with a row for each point."""

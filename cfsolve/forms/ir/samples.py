@@ -1,12 +1,11 @@
 """The points of the parity check are kept, to test the inequalities that are later made from a target."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Inequality
+from cfsolve.forms.ir.heads import Labels, Ways
 from cfsolve.support.arrays import Flags, Floats, Values
 
 
@@ -18,22 +17,26 @@ class ParitySample(NamedTuple):
     errors: Floats
     outputs: Values  # These come from the method that the head reproduces, in the model's own precision.
 
-    def require_kept(self, inequalities: Sequence[Inequality], accepted: Flags) -> None:
-        """Refuse the model unless the inequalities hold at every point that it accepted.
+    def require_covered(self, ways: Ways, accepted: Flags) -> None:
+        """Refuse the model unless, at every point that it accepted, all inequalities of some way hold.
 
-        One that cuts off an accepted point could give a wrong `optimal` or `infeasible`, which no later call of the
+        Cutting off an accepted point could give a wrong `optimal` or `infeasible`, which no later call of the
         model would reveal.
         """
         scores, errors = self.scores[accepted], self.errors[accepted]
-        for inequality in inequalities:
-            if not inequality.may_hold(scores, errors).all():
-                raise UnsupportedModelError(
-                    f"this {self.model_name} meets the target where it was read not to, "
-                    "perhaps because its library has changed"
-                )
+        for way in ways:
+            is_kept = np.ones(len(scores), dtype=np.bool_)
+            for inequality in way:
+                is_kept &= inequality.may_hold(scores, errors)
+            scores, errors = scores[~is_kept], errors[~is_kept]
+        if len(scores):
+            raise UnsupportedModelError(
+                f"this {self.model_name} meets the target where it was read not to, "
+                "perhaps because its library has changed"
+            )
 
-    def within(self, label: int | None, low: float, high: float) -> Flags:
-        """Say where the real probability of `label`, or else the real prediction, lies between the ends."""
-        values = self.outputs if label is None else self.outputs[:, label]
+    def within(self, labels: Labels, low: float, high: float) -> Flags:
+        """Say where the real probability of the `labels`, or else the real prediction, lies between the ends."""
+        values = self.outputs[:, labels].sum(axis=1) if labels else self.outputs
         with np.errstate(over="ignore"):
             return (float(low) <= values) & (values <= float(high))

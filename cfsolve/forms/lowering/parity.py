@@ -101,16 +101,17 @@ def _compare(
     last, scores, errors = head.without_layers(scores, errors)
     # The real model's scores may be this far from the form's.
     slack = 2 * errors + 8 * head.epsilon * (1 + np.abs(scores))
-    with np.errstate(all="ignore"):
-        _require(_outputs_agree(last, scores, slack, sample.outputs), sample)
+    if predictor.classes is None or head.method != "predict":  # A hard vote has no output but its class.
+        with np.errstate(all="ignore"):
+            _require(_outputs_agree(last, scores, slack, sample.outputs), sample)
     if predictor.classes is not None:
         classes, predicted, labels = np.array(predictor.classes, dtype=object), call("predict"), last.classify(scores)
         clear = np.logical_and.reduce([last.classify(other) == labels for other in _nudged(scores, slack)])
         _require(predicted.shape == labels.shape and (predicted == classes[labels])[clear].all(), sample)
         for winner, label in enumerate(predictor.classes):
             # One rival on each side covers both rules for a tie, without the square of the classes.
-            rivals = [rival for rival in (winner - 1, winner + 1) if 0 <= rival < len(classes)]
-            sample.require_kept([head.beats(winner, rival) for rival in rivals], predicted == label)
+            rivals = tuple(rival for rival in (winner - 1, winner + 1) if 0 <= rival < len(classes))
+            sample.require_covered(head.wins((winner,), rivals), predicted == label)
     return sample
 
 

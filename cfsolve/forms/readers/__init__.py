@@ -5,6 +5,7 @@ from typing import Any
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.readers.parts import ParsedModel
+from cfsolve.forms.readers.sklearn_blends import BLENDS
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
 from cfsolve.models.libraries import library_for, type_name
 from cfsolve.models.libraries.base import Adapter
@@ -19,6 +20,8 @@ def read(model: Any) -> ParsedModel:
         # imbalanced-learn's samplers act only in training.
         own = [step for _, step in model.steps[:-1] if library == "sklearn" or not hasattr(step, "fit_resample")]
         return last._replace(steps=own + last.steps)
+    if kind in BLENDS and (blend := BLENDS[kind](model, read)) is not None:
+        return blend
     if kind in WRAPPERS:
         inner, rewrite = WRAPPERS[kind](model)
         wrapped = read(inner)

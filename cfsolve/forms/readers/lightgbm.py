@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression, scaled
+from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.links import Link, scaled
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import bitset_codes, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, dense, require_few_leaves
@@ -95,7 +96,7 @@ def _head(header: Fields, share: float, is_classifier: bool) -> Head:
     objective, *words = header.get("objective", "custom").split()
     options = dict(word.partition(":")[::2] for word in words)
     if objective == "multiclass" and is_classifier:
-        return Argmax(classes=int(options["num_class"]))
+        return Argmax(classes=int(options["num_class"]), decision_scale=1 / share)
     if objective not in _LINKS or (is_classifier and _LINKS[objective] is not expit):
         role = "classifier" if is_classifier else "regressor"
         raise UnsupportedModelError(f"a LightGBM {role} with the objective {objective} cannot be read exactly")

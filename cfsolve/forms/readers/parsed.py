@@ -1,7 +1,7 @@
 """A reader parses an estimator into trees or coefficients over the estimator's own input columns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +68,7 @@ class ParsedEstimator:
     coefficients: Floats | None = None  # Each score has a row.
     precision: type[np.floating] = np.float64  # The library adds up in this precision.
     extra_error: float = 0.0  # Each score has this further error, where the library does more than add up.
+    relative_error: float = 1e-11  # This share of the leaves and the base covers float64 sums in any order or scaling.
     # This is the error for each unit of a column's size, where the library does not simply multiply by `coefficients`.
     coefficient_errors: Floats | float = 0.0
     # This turns what the pipeline hands to the estimator into the numbers that the trees compare. NaN is missing.
@@ -83,6 +84,11 @@ class ParsedEstimator:
         """This holds for a linear model on which no column has any effect."""
         return self.coefficients is not None and not (self.coefficients.any() or np.any(self.coefficient_errors))
 
+    def with_error(self, share: float) -> "ParsedEstimator":
+        """Allow for more rounding, of this share of everything that is added to a score."""
+        errors = 0.0 if self.coefficients is None else self.coefficient_errors + share * np.abs(self.coefficients)
+        return replace(self, relative_error=self.relative_error + share, coefficient_errors=errors)
+
     def tree_error(self) -> Floats:
         """Bound, by score, the rounding error of adding up the leaves in order."""
         low, high = self.base.copy(), self.base.copy()
@@ -96,5 +102,4 @@ class ParsedEstimator:
             error[scores] += np.spacing(largest.astype(self.precision)) / 2
         # The libraries derive the base in their own precision.
         error += 4 * np.finfo(self.precision).eps * (1 + np.abs(self.base))
-        # This covers float64 sums in any order or scaling, those of the solvers included.
-        return error + 1e-11 * (high - low + np.abs(high))
+        return error + self.relative_error * (high - low + np.abs(high))

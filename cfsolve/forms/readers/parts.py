@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.heads import Head, Layered
 from cfsolve.forms.readers.parsed import ParsedEstimator
 
 
@@ -31,6 +31,12 @@ class ParsedModel(NamedTuple):
     def score_count(self) -> int:
         return sum(len(parsed.base) for _, parsed in self.members())
 
+    def with_error(self, share: float) -> "ParsedModel":
+        """Allow every member more rounding, of this share of its scores."""
+        if isinstance(self.parsed, ParsedEstimator):
+            return self._replace(parsed=self.parsed.with_error(share))
+        return self._replace(parsed=self.parsed._replace(parts=[part.with_error(share) for part in self.parsed.parts]))
+
     def head(self, member_heads: Iterator[Head]) -> Head:
         """Make the whole model's head, taking one of the given heads for each member in turn."""
         if isinstance(self.parsed, ParsedEstimator):
@@ -38,5 +44,6 @@ class ParsedModel(NamedTuple):
         else:
             head = self.parsed.combine([part.head(member_heads) for part in self.parsed.parts])
         for wrap in self.wrappers:
-            head = wrap(head)
+            # A wrapper acts on the last head, where the parity check sees the rounding of the layers before it.
+            head = Layered(head.expression, wrap(head.last), head.spare) if isinstance(head, Layered) else wrap(head)
         return head

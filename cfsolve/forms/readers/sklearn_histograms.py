@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Argmax, Head, Link, Margin, Regression
+from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.links import Link
 from cfsolve.forms.readers.categories import bitset_codes, encoder_transforms
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves
 from cfsolve.support.arrays import Floats, Indices

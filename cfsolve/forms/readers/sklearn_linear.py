@@ -1,7 +1,7 @@
 """This reads scikit-learn's linear models, and its support vector machines with a linear kernel."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,19 +10,14 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms import versions
-from cfsolve.forms.ir.heads import (
-    DOUBLE_EPSILON,
-    SINGLE_EPSILON,
-    Argmax,
-    Head,
-    Link,
-    Margin,
-    Regression,
-    scaled,
-    single_expit,
-)
+from cfsolve.forms.ir.activations import INTERPOLATION, Activation
+from cfsolve.forms.ir.expressions import Expression
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.links import Link, linked, normalised, scaled, single_expit
 from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense
 from cfsolve.support.arrays import Floats
+
+_MODIFIED_HUBER = Activation(INTERPOLATION, knots=np.array([-1.0, 1.0]), heights=np.array([0.0, 1.0]))
 
 
 def _classifier(model: Any) -> ParsedEstimator:
@@ -36,18 +31,27 @@ def _classifier_head(model: Any, epsilon: float) -> Head:
     if not hasattr(model, "predict_proba"):
         return Margin(epsilon=epsilon) if scores == 1 else Argmax("decision_function", epsilon, scores)
     if scores > 1:
-        # One-versus-rest probabilities, such as SGD's, are normalised sigmoids and no softmax.
-        is_softmax = loss is None and scheme != "ovr"
-        return Argmax("predict_proba" if is_softmax else "decision_function", epsilon, scores)
+        if loss is None and scheme != "ovr":
+            return Argmax("predict_proba", epsilon, scores)
+        own_link: Link = _MODIFIED_HUBER if loss == "modified_huber" else expit
+        return _OneVersusRest("decision_function", epsilon, scores, link=own_link)
     if loss == "modified_huber":
-        return Margin(_modified_huber, epsilon=epsilon)
+        return Margin(_MODIFIED_HUBER, epsilon=epsilon)
     link = single_expit if epsilon == SINGLE_EPSILON else expit
     # The softmax of a score and its negative is the logistic function of twice the score.
     return Margin(scaled(link, 2.0) if scheme == "multinomial" else link, epsilon=epsilon)
 
 
-def _modified_huber(scores: Floats) -> Floats:
-    return (np.clip(scores, -1, 1) + 1) / 2
+@dataclass(frozen=True)
+class _OneVersusRest(Argmax):
+    """The probabilities are each class's own `link`, divided by their sum. Only a blend reads them."""
+
+    link: Link = expit
+
+    def expressed(self, method: str, scores: Expression) -> Expression:
+        if method == "decision_function":
+            return scores
+        return normalised(linked(self.link, scores, self.epsilon), self.epsilon)
 
 
 def _regressor(model: Any, link: Link = np.positive) -> ParsedEstimator:

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.activations import RELU
-from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head, Margin, Regression, single_expit
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.links import single_expit
 from cfsolve.forms.ir.transforms import Precision
 from cfsolve.forms.readers.networks import Dense, network_head
 from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored

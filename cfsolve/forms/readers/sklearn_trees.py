@@ -12,7 +12,8 @@ from sklearn.ensemble._iforest import _average_path_length
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 from cfsolve.errors import UnsupportedModelError
-from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression, Votes, scaled
+from cfsolve.forms.ir.heads import Argmax, Head, Margin, Regression, Votes
+from cfsolve.forms.ir.links import scaled
 from cfsolve.forms.ir.transforms import FLOAT32_CAST
 from cfsolve.forms.readers.categories import bitset_codes, encoder_transforms
 from cfsolve.forms.readers.parsed import CategorySet, ParsedEstimator, Tree, as_float32, dense, require_few_leaves
@@ -88,7 +89,7 @@ def _adaboost(model: Any) -> ParsedEstimator:
         _tree(model, member, share * votes[member.tree_.value[:, 0, :].argmax(axis=1)])
         for member, share in zip(_members(model), shares, strict=False)  # Boosting may have stopped early.
     ]
-    head = Margin(expit) if classes == 2 else Argmax(classes=classes)
+    head = Margin(expit) if classes == 2 else Argmax(classes=classes, decision_scale=classes - 1)
     return _parsed(model, head, np.zeros(votes.shape[1]), trees)
 
 

@@ -9,11 +9,15 @@ import numpy as np
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms import versions
-from cfsolve.forms.ir.heads import SINGLE_EPSILON, Head, Inequality, Link, linked_between
-from cfsolve.forms.ir.transforms import LARGEST, Precision
+from cfsolve.forms.ir.expressions import Expression
+from cfsolve.forms.ir.heads import ALWAYS, SINGLE_EPSILON, Head, Inequality, Labels, Ways, certainty, linked_between
+from cfsolve.forms.ir.links import Link
+from cfsolve.forms.ir.transforms import Precision
+from cfsolve.forms.readers import calibration
+from cfsolve.forms.readers.sklearn_targets import InverseTransformed, target_steps
 from cfsolve.support.arrays import Floats, Indices
 
-_ALWAYS = Inequality(np.zeros(1), -1.0)
+_WIDEST_DECISION = 1e30  # A calibrator can scale a decision value of this size without overflow, even in float32.
 
 
 class Wrapped(NamedTuple):
@@ -42,7 +46,8 @@ class _Response:
 
     def between(self, low: float, high: float) -> list[Inequality]:
         if self.method == "predict_proba":
-            return self.head.probability(self.label, low, high)
+            (limits,) = self.head.probability((self.label,), low, high)
+            return limits
         return self.head.between(low, high) if self.label else self.head.between(-high, -low)
 
 
@@ -69,8 +74,14 @@ class _Thresholded(Head):
             return _only(self._response.between(self._threshold, np.inf))
         return _only(self._response.between(-np.inf, np.nextafter(self._threshold, -np.inf)))
 
-    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
-        return self._response.head.probability(label, low, high)
+    def expressed(self, method: str, scores: Expression) -> Expression:
+        return self._response.head.expressed(method, scores)
+
+    def log_odds(self, scores: Expression) -> Expression | None:
+        return self._response.head.log_odds(scores)
+
+    def probability(self, labels: Labels, low: float, high: float) -> Ways:
+        return self._response.head.probability(labels, low, high)
 
     def between(self, low: float, high: float) -> list[Inequality]:
         return self._response.head.between(low, high)
@@ -85,7 +96,7 @@ class _Calibrated(Head):
     method = "predict_proba"
 
     def __init__(self, method: str, pair: Any, head: Head) -> None:
-        self._response = _Response(head, method)
+        self._response, self._pair = _Response(head, method), pair
         self._link = partial(_calibrate, pair, method, head.precision)
         isotonic = pair.calibrators[0] if pair.method == "isotonic" else None
         # An isotonic calibrator computes in the precision in which it was fitted, whatever it is given.
@@ -108,10 +119,16 @@ class _Calibrated(Head):
 
     def beats(self, winner: int, loser: int) -> Inequality:
         if winner == 1:
-            return _only(self.probability(1, np.nextafter(0.5, 1), np.inf))
-        return _only(self.probability(1, -np.inf, 0.5))
+            return _only(self._limits(1, np.nextafter(0.5, 1), np.inf))
+        return _only(self._limits(1, -np.inf, 0.5))
 
-    def probability(self, label: int, low: float, high: float) -> list[Inequality]:
+    def expressed(self, method: str, scores: Expression) -> Expression:
+        return calibration.calibrated_probabilities(self._pair, self._response.head, scores)
+
+    def probability(self, labels: Labels, low: float, high: float) -> Ways:
+        return certainty(low, high, self.epsilon) if len(labels) == 2 else [self._limits(labels[0], low, high)]
+
+    def _limits(self, label: int, low: float, high: float) -> list[Inequality]:
         link = self._link if label else partial(_complement, self._link)
         limits = []
         for limit in linked_between(link, low - self._slack, high + self._slack):
@@ -135,7 +152,7 @@ def _complement(link: Link, responses: Floats) -> Floats:
 
 def _only(limits: list[Inequality]) -> Inequality:
     """Return the one inequality of a one-sided limit, or one that always holds if there is none."""
-    return limits[0] if limits else _ALWAYS
+    return limits[0] if limits else ALWAYS
 
 
 def _first_method(model: Any, methods: Any) -> str:
@@ -161,31 +178,28 @@ def _tuned_threshold(model: Any) -> Wrapped:
 
 
 def _calibrated(model: Any) -> Wrapped:
-    if len(model.calibrated_classifiers_) > 1:
-        raise UnsupportedModelError(
-            f"a CalibratedClassifierCV that averages {len(model.calibrated_classifiers_)} models cannot be read "
-            "exactly (fit it with ensemble=False, or around a FrozenEstimator)"
-        )
+    """Read one calibrated model of two classes. Any other is a blend."""
     (pair,) = model.calibrated_classifiers_
-    if len(model.classes_) != 2 or pair.method not in ("sigmoid", "isotonic"):
-        raise UnsupportedModelError(
-            f"{pair.method} calibration of {len(model.classes_)} classes cannot be read exactly"
-        )
-    method = _first_method(pair.estimator, versions.calibrated_methods())
-    return Wrapped(pair.estimator, partial(_Calibrated, method, pair))
+    return Wrapped(pair.estimator, partial(_Calibrated, calibration.response_method(pair), pair))
 
 
 def _calibrate(pair: Any, method: str, precision: Precision, responses: Floats) -> Floats:
     """Run the real calibrator on responses in the model's own precision, which decides where a logit is clipped."""
-    low, high = (0, 1) if method == "predict_proba" else (-LARGEST, LARGEST)
-    inputs = versions.calibrator_input(np.clip(responses, low, high).astype(precision), method, pair.method)
-    return np.minimum(pair.calibrators[0].predict(inputs.ravel()), 1).astype(np.float64)
+    low, high = (0, 1) if method == "predict_proba" else (-_WIDEST_DECISION, _WIDEST_DECISION)
+    inputs = versions.calibrator_input(np.clip(responses, low, high).astype(precision).ravel(), method, pair.method)
+    calibrate = pair.calibrators[0].predict
+    positive = calibrate(inputs)[:, 1] if pair.method == "temperature" else calibrate(inputs.ravel())
+    return np.minimum(positive, 1).astype(np.float64)
 
 
 def _has_exact_plateaus(isotonic: Any) -> bool:
     """Say whether interpolation never overshoots on its way to a knot."""
     knots, heights = isotonic.X_thresholds_, isotonic.y_thresholds_
     return bool((isotonic.predict(np.nextafter(knots, -np.inf)) <= heights).all())
+
+
+def _transformed_target(model: Any) -> Wrapped:
+    return Wrapped(model.regressor_, partial(InverseTransformed, list(target_steps(model.transformer_))))
 
 
 def _frozen(model: Any) -> Wrapped:
@@ -202,6 +216,7 @@ WRAPPERS = {
     ("sklearn", "FixedThresholdClassifier"): _fixed_threshold,
     ("sklearn", "TunedThresholdClassifierCV"): _tuned_threshold,
     ("sklearn", "CalibratedClassifierCV"): _calibrated,
+    ("sklearn", "TransformedTargetRegressor"): _transformed_target,
     ("sklearn", "FrozenEstimator"): _frozen,
     ("cfsolve", "Regressor"): _frozen,
     **{("sklearn", f"{kind}SearchCV"): _search for kind in ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")},

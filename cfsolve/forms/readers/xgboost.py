@@ -13,7 +13,8 @@ from scipy import sparse
 
 from cfsolve.errors import UnsupportedModelError, listing
 from cfsolve.forms import versions
-from cfsolve.forms.ir.heads import SINGLE_EPSILON, Argmax, Head, Link, Margin, Regression, single_expit
+from cfsolve.forms.ir.heads import SINGLE_EPSILON, Argmax, Head, Margin, Regression
+from cfsolve.forms.ir.links import Link, single_expit
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Transform
 from cfsolve.forms.readers.categories import UNLISTED, listed_codes, truncated, truncation
 from cfsolve.forms.readers.parsed import ParsedEstimator, Tree, dense, require_few_leaves

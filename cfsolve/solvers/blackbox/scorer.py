@@ -1,7 +1,7 @@
 """Puts many rows' plans to a black box in one call, and keeps each row's account of evaluations and time."""
 
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,9 +91,8 @@ class Scorer:
         if len(rows):
             layout = self.problems.layout
             for m, (predictor, aim) in enumerate(zip(self.judge.predictors, self._aims, strict=True)):
-                label = self.avoided[rows] if aim.avoid else aim.label
                 ask = _by_scores if guided and _is_guided(predictor, aim) else _by_verdict
-                passed, gaps[m] = ask(predictor, aim, label, layout, points)
+                passed, gaps[m] = ask(predictor, aim, self.avoided[rows], layout, points)
                 met &= passed
             self.charge(rows)
         return Guess(met, gaps)
@@ -114,9 +113,11 @@ def _is_guided(predictor: Predictor, aim: Aim) -> bool:
     return not aim.limits_a_number and predictor.has_outputs
 
 
-def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
+def _by_verdict(
+    predictor: Predictor, aim: Aim, avoided: Indices, layout: Layout, points: Points
+) -> tuple[Flags, Floats]:
     values = aim.values_from(predictor, layout, points)
-    met = aim.is_met_by(values, label)
+    met = aim.is_met_by(values, avoided)
     if not aim.limits_a_number:
         return met, 1.0 - met
     _refuse_nan(values)
@@ -126,8 +127,10 @@ def _by_verdict(predictor: Predictor, aim: Aim, label: Any, layout: Layout, poin
     return met, np.abs(np.subtract(values, nearest, out=np.zeros(len(met)), where=~met))
 
 
-def _by_scores(predictor: Predictor, aim: Aim, label: Any, layout: Layout, points: Points) -> tuple[Flags, Floats]:
-    """Guess from the label's margin over its best rival. Probabilities are logged, so that changes' effects add up."""
+def _by_scores(
+    predictor: Predictor, aim: Aim, avoided: Indices, layout: Layout, points: Points
+) -> tuple[Flags, Floats]:
+    """Guess from the best label's margin over its best rival. Probabilities are logged, so that effects add up."""
     outputs = predictor.outputs(layout, points)
     assert outputs is not None
     _refuse_nan(outputs)
@@ -135,9 +138,11 @@ def _by_scores(predictor: Predictor, aim: Aim, label: Any, layout: Layout, point
     columns = (np.zeros(len(points)), outputs) if outputs.ndim == 1 else outputs.T
     ahead = np.zeros(len(points), dtype=np.bool_)  # of every earlier class, since the first wins a tie
     for position in predictor.deciding_columns or range(len(columns)):
-        column, is_label = columns[position], np.equal(label, position)
-        np.copyto(mine, column, where=is_label)
-        np.copyto(ahead, column > rival, where=is_label)
+        column = columns[position]
+        is_label = avoided == position if aim.avoid else np.bool_(position in aim.labels)
+        is_best = is_label & (column > mine)
+        np.copyto(mine, column, where=is_best)
+        np.copyto(ahead, column > rival, where=is_best)
         np.maximum(rival, column, out=rival, where=~is_label)
     margin = _log(mine) - _log(rival) if predictor.has_probabilities else mine - rival
     return (ahead & (mine >= rival)) != aim.avoid, margin if aim.avoid else -margin

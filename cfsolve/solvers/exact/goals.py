@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.expressions import Expression
 from cfsolve.forms.ir.form import Form
-from cfsolve.forms.ir.heads import Head, Inequality
+from cfsolve.forms.ir.heads import NEVER, Head, Inequality, Ways
 from cfsolve.limits import MAX_GOALS
 from cfsolve.models.judge import Aim
 from cfsolve.support.arrays import Floats
@@ -45,8 +45,8 @@ class Conditions:
         ways = [_ways_to_meet(form, model, aim) for model, aim in enumerate(aims)]
         if math.prod(map(len, ways)) > MAX_GOALS:
             raise UnsupportedModelError(
-                f"these models can leave a class in more than {MAX_GOALS:,} ways together "
-                "(name the class that you want)"
+                f"these models can meet the target in more than {MAX_GOALS:,} ways together "
+                "(name the one class that you want)"
             )
         self._form = form
         self._by_model = [
@@ -87,26 +87,18 @@ def _slack(inequality: Inequality, scores: slice) -> Expression:
     return left.mapped(np.broadcast_to(inequality.weights, len(left)), -inequality.bound)
 
 
-def _numbered(ways: list[list[Inequality]], first: int) -> list[range]:
+def _numbered(ways: Ways, first: int) -> list[range]:
     return [range(*ends) for ends in pairwise(accumulate(map(len, ways), initial=first))]
 
 
-def _ways_to_meet(form: Form, model: int, aim: Aim) -> list[list[Inequality]]:
-    if aim.label is None or aim.is_probability:
-        return [form.limits(model, aim.label, *aim.ends)]
+def _ways_to_meet(form: Form, model: int, aim: Aim) -> Ways:
+    if not aim.labels or aim.is_probability:
+        return form.limits(model, aim.labels, *aim.ends)
     head, _ = form.heads[model]
-    rivals = [rival for rival in range(aim.classes) if rival != aim.label]
-    if aim.avoid:
-        return [[_beats(head, aim, rival, aim.label)] for rival in rivals] or [[Inequality(np.zeros(1), 1.0)]]
-    return [[_beats(head, aim, aim.label, rival) for rival in rivals]]
-
-
-def _beats(head: Head, aim: Aim, winner: int, loser: int) -> Inequality:
-    """One class beats another, by the aim's margin if it asks for one."""
-    inequality = head.beats(winner, loser)
-    if aim.margin_of and inequality.weights.any():
-        return inequality._replace(bound=aim.ends[0] - 4 * head.epsilon, strict=False)
-    return inequality
+    winners, rivals = (aim.others, aim.labels) if aim.avoid else (aim.labels, aim.others)
+    if aim.margin_of:
+        return [[head.leads(winner, rival, aim.ends[0]) for rival in rivals] for winner in winners] or [[NEVER]]
+    return (head.wins(winners, rivals) or [[NEVER]]) if rivals else [[]]
 
 
 def _widen(form: Form, scores: slice, head: Head, inequality: Inequality) -> tuple[Floats, float, float, float]:

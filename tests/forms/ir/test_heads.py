@@ -10,9 +10,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 
-from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Regression, linked_between, single_expit
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Regression, linked_between
+from cfsolve.forms.ir.links import single_expit
 from cfsolve.forms.readers.lightgbm import _signed_square, _softplus
-from cfsolve.forms.readers.sklearn_linear import _modified_huber
+from cfsolve.forms.readers.sklearn_linear import _MODIFIED_HUBER
 from tests.cases import catboost, lightgbm, xgboost
 from tests.forms.reading import forms_of
 
@@ -106,7 +107,7 @@ def test_the_inequalities_of_any_end_keep_what_the_model_accepts_and_little_else
                 if low == np.inf or high == -np.inf or (is_classifier and np.isfinite(end) and not 0 <= end <= 1):
                     continue
                 kept, surely_kept = np.ones((2, len(rows)), bool)
-                for weights, bound, strict in form.limits(0, label, low, high):
+                for weights, bound, strict, _ in form.limits(0, (label,) if is_classifier else (), low, high)[0]:
                     value, error = (scores * weights).sum(axis=1), (errors * np.abs(weights)).sum(axis=1)
                     # The votes of whole trees have no rounding error, so a strict inequality is taken at its word.
                     kept &= value > bound if strict and name != "soft_forest" else value + error >= bound
@@ -122,8 +123,8 @@ def test_the_inequalities_of_any_end_keep_what_the_model_accepts_and_little_else
 
 @pytest.mark.parametrize(
     "link",
-    [np.positive, np.exp, expit, single_expit, _softplus, _signed_square, _modified_huber],
-    ids=lambda f: f.__name__,
+    [np.positive, np.exp, expit, single_expit, _softplus, _signed_square, _MODIFIED_HUBER],
+    ids=lambda f: getattr(f, "__name__", "modified_huber"),
 )
 def test_each_link_keeps_the_right_side_of_a_thousand_ends(link):
     head = Regression(link, SINGLE_EPSILON if link is single_expit else DOUBLE_EPSILON)
@@ -132,7 +133,7 @@ def test_each_link_keeps_the_right_side_of_a_thousand_ends(link):
     for i, end in enumerate(outputs.tolist()):
         low, high = (end, np.inf) if i % 2 else (-np.inf, end)
         kept = np.ones(len(scores), bool)
-        for weights, bound, _ in head.between(low, high):
+        for weights, bound, *_ in head.between(low, high):
             kept &= weights * scores >= bound
         accepted = (low <= outputs) & (outputs <= high)
         assert kept[accepted].all(), end

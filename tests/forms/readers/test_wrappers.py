@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -25,10 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-import cfsolve
-from cfsolve.errors import UnsupportedModelError
 from cfsolve.models.judge import Judge
-from cfsolve.support.compat import release
 from tests.cases import GROUPS, ROUTES, Case, catboost, fit, lightgbm, mixed_data, numeric_data, outcome, xgboost
 from tests.forms.readers.checks import check_number
 from tests.oracle import Between, Probability
@@ -182,25 +178,6 @@ def test_samplers_do_nothing_at_prediction():
     steps = imblearn.over_sampling.SMOTE(), StandardScaler(), imblearn.under_sampling.RandomUnderSampler()
     forest = imblearn.ensemble.BalancedRandomForestClassifier(6, max_depth=5)
     check_both_classes(fit(imblearn.pipeline.make_pipeline(*steps, forest), DATA, 0, 3, labels=[0, 0, 1]))
-
-
-@pytest.mark.parametrize(
-    ("cause", "options", "n_classes"),
-    [
-        ("averages 2 models", {}, 2),
-        ("3 classes", {"ensemble": False}, 3),
-        pytest.param(
-            "temperature",
-            {"ensemble": False, "method": "temperature"},
-            2,
-            marks=pytest.mark.skipif(release(sklearn.__version__) < (1, 8), reason="needs scikit-learn 1.8"),
-        ),
-    ],
-)
-def test_other_calibration_is_refused(cause, options, n_classes):
-    model = fit(CalibratedClassifierCV(INNER["logistic"], cv=2, **options), DATA, 0, n_classes)
-    with pytest.raises(UnsupportedModelError, match=cause):
-        cfsolve.Explainer(model, DATA).explain(DATA.head(1), backend="exact")
 
 
 AROUND = {
