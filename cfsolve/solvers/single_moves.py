@@ -34,11 +34,11 @@ class Yardstick(NamedTuple):
             low = high = -np.inf
         elif high >= most:
             low = high = np.inf
-        if aim.label is None:
+        if not aim.labels:
             return cls("predict", None, (low, high))
         method = "predict_proba" if predictor.has_probabilities else "decision_function"
         classes = np.zeros(len(predictor.classes or ()), dtype=np.bool_)
-        classes[np.ravel(aim.label)] = True
+        classes[list(aim.labels)] = True
         return cls(method if predictor.has_outputs or aim.is_probability else "predict", classes, (low, high))
 
     def ask(self, predictor: Predictor, layout: Layout, points: Points) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
-from cfsolve.problem.target import Between, Probability
+from cfsolve.problem.target import Between, Probability, labels_of
 from cfsolve.results.base import ResultBase
 from cfsolve.results.reasons import Reason
 from cfsolve.schema.features import Direction, Feature, Group, Numeric
@@ -94,9 +94,9 @@ def variables(
     if isinstance(target, Between):
         wanted = Wanted("number", (), *map(_plain, target.ends))
     elif isinstance(target, Probability):
-        wanted = Wanted("probability", tuple(map(named, _labels(target.label))), *map(_plain, target.ends))
+        wanted = Wanted("probability", tuple(map(named, labels_of(target))), *map(_plain, target.ends))
     else:
-        wanted = Wanted("class", tuple(map(named, _labels(target))))
+        wanted = Wanted("class", tuple(map(named, labels_of(target))))
     return {
         "id": _plain(result.index),
         "status": str(result.status),
@@ -124,10 +124,6 @@ def check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[Ha
         raise CfsolveError(f"ranges is {ranges!r:.60}. Pass explainer.safe_ranges(result), or leave it out.")
     if set(ranges) != set(changes) or not all(holds(ranges[name], new) for name, (_, new) in changes.items()):
         raise CfsolveError("These ranges belong to another plan. Pass explainer.safe_ranges(result) of this result.")
-
-
-def _labels(target: Any) -> tuple[Any, ...]:
-    return () if target is None else (target,)
 
 
 def _detail(feature: Feature, reason: Reason, planned: str | None) -> Detail:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cfsolve.errors import CfsolveError
-from cfsolve.problem.target import Between, Probability, Target
+from cfsolve.problem.target import Between, Probability, Target, labels_of
 from cfsolve.results.base import Question
 from cfsolve.results.records.record import FORMAT_VERSION, Controls, Grouping, Header
 from cfsolve.results.records.values import decode, encode
@@ -98,13 +98,18 @@ def _decode_question(content: dict[str, Any], schemas: list[Schema]) -> Question
 
 
 def _encode_target(target: Target) -> dict[str, Any]:
-    if isinstance(target, Probability | Between):
-        kind = next(name for name, kind in _TARGETS.items() if isinstance(target, kind))
-        return {"kind": kind} | {name: encode(value) for name, value in asdict(target).items() if value is not None}
-    return {"kind": "any other class"} if target is None else {"kind": "class", "label": encode(target)}
+    if target is None:
+        return {"kind": "any other class"}
+    kind = next((name for name, kind in _TARGETS.items() if isinstance(target, kind)), "class")
+    parts = asdict(target) if isinstance(target, Probability | Between) else {"label": target}
+    if isinstance(parts.get("label"), frozenset):
+        parts |= {"label": None, "labels": labels_of(target)}
+    return {"kind": kind} | {name: encode(value) for name, value in parts.items() if value is not None}
 
 
 def _decode_target(content: dict[str, Any]) -> Target:
     parts = {name: decode(value) for name, value in content.items()}
     kind = parts.pop("kind")
+    if "labels" in parts:
+        parts["label"] = frozenset(parts.pop("labels"))
     return _TARGETS[kind](**parts) if kind in _TARGETS else parts.get("label")
