@@ -21,8 +21,11 @@ class Family(NamedTuple):
     path: str
     trees_option: str | None
     options: dict[str, Any]
+    members: tuple[str, ...] = ()  # A blend is made of these families.
 
 
+_CALIBRATED = "sklearn.calibration.CalibratedClassifierCV"
+_MIX = ("logistic", "forest", "xgboost")
 FAMILIES = {
     "forest": Family("scikit-learn", "sklearn.ensemble.RandomForestClassifier", "n_estimators", {}),
     "xgboost": Family("xgboost", "xgboost.XGBClassifier", "n_estimators", {"n_jobs": 1}),
@@ -41,6 +44,15 @@ FAMILIES = {
         {"early_stopping": False},
     ),
     "logistic": Family("scikit-learn", "sklearn.linear_model.LogisticRegression", None, {"max_iter": 1000}),
+    # With no member, this calibrates its default, a linear support vector machine.
+    "calibrated": Family("scikit-learn", _CALIBRATED, None, {}),
+    **{
+        f"{prefix}-{member}": Family("scikit-learn", _CALIBRATED, None, {"method": method}, (member,))
+        for prefix, method in (("calibrated", "sigmoid"), ("isotonic", "isotonic"))
+        for member in ("logistic", "forest", "xgboost")
+    },
+    "vote": Family("scikit-learn", "sklearn.ensemble.VotingClassifier", None, {"voting": "soft"}, _MIX),
+    "stack": Family("scikit-learn", "sklearn.ensemble.StackingClassifier", None, {}, _MIX),
 }
 PROVED = ("optimal", "infeasible")
 
@@ -52,20 +64,25 @@ def add_options(parser: argparse.ArgumentParser, families: Sequence[str], size: 
 
 
 def libraries(families: Iterable[str]) -> list[str]:
-    return [FAMILIES[name].library for name in families]
+    return [FAMILIES[each].library for name in families for each in (name, *FAMILIES[name].members)]
 
 
 def estimator(name: str, size: str = "default") -> Any:
     family = FAMILIES[name]
     module, _, class_name = family.path.rpartition(".")
-    options = {"random_state": 0, **family.options}
+    options = dict(family.options)
     if family.trees_option and size != "default":
         options |= zip([family.trees_option, "max_depth"], map(int, size.split("x")), strict=False)
+    members = [(member, estimator(member, size)) for member in family.members]
+    if members:
+        options |= {"estimators": members} if len(members) > 1 else {"estimator": members[0][1]}
+    elif family.path != _CALIBRATED:
+        options["random_state"] = 0
     return getattr(import_module(module), class_name)(**options)
 
 
 def title(name: str, size: str) -> str:
-    return f"{name} {size}" if FAMILIES[name].trees_option else name
+    return f"{name} {size}" if FAMILIES[name].trees_option or FAMILIES[name].members else name
 
 
 def pipeline(model: Any) -> Pipeline:

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn import ensemble, linear_model, neighbors, preprocessing, svm, tree
+from sklearn import calibration, ensemble, linear_model, neighbors, preprocessing, svm, tree
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -137,7 +139,44 @@ def black_box(chance, classes):
     return Estimator(chance.pick(kernel, nearest), rounds_by_batch=True)
 
 
-FAMILIES = [scikit_trees, scikit_trees, histograms, xgboost, xgboost, lightgbm, catboost, linear, linear, black_box]
+def network(chance, classes):
+    kind = MLPClassifier if classes else MLPRegressor
+    layers = chance.pick((3,), (4, 3))
+    return Estimator(kind(hidden_layer_sizes=layers, solver="lbfgs", max_iter=15), rounds_by_batch=True)
+
+
+def blend(chance, classes):
+    """Members of any family, some behind a scaler of their own, and some of them blends."""
+    kind, members = "Classifier" if classes else "Regressor", []
+    for i in range(chance.whole(2, 4)):
+        family = blend if chance.happens(0.08) else chance.pick(*MEMBERS)
+        member = family(chance, classes).unfitted
+        members.append(
+            (f"m{i}", make_pipeline(preprocessing.MaxAbsScaler(), member) if chance.happens(0.3) else member)
+        )
+    weights = chance.pick(None, [chance.pick(1, 2, 0.3) for _ in members])
+    vote = getattr(ensemble, f"Voting{kind}")(members, weights=weights)
+    final = chance.pick(linear, linear, network)(chance, classes).unfitted
+    stack = getattr(ensemble, f"Stacking{kind}")(members, final, cv=2, passthrough=chance.happens(0.3))
+    first = members[0][1]
+    options = [vote, vote, stack, stack, getattr(ensemble, f"Bagging{kind}")(first, 2, max_features=0.8)]
+    if classes:
+        can_be_soft = all(hasattr(member, "predict_proba") for _, member in members)
+        vote.set_params(voting="soft" if can_be_soft and chance.happens(0.7) else "hard")
+        stack.set_params(stack_method=chance.pick("auto", "auto", "predict"))
+        options += [OneVsRestClassifier(first), CalibratedClassifierCV(first, method=chance.pick(*CALIBRATIONS), cv=2)]
+    else:
+        transformers = preprocessing.StandardScaler(), preprocessing.PowerTransformer()
+        options += [
+            TransformedTargetRegressor(first, func=np.log1p, inverse_func=np.expm1),
+            TransformedTargetRegressor(first, transformer=chance.pick(*transformers)),
+        ]
+    return Estimator(chance.pick(*options), rounds_by_batch=True)
+
+
+CALIBRATIONS = ["sigmoid", "isotonic", *(["temperature"] if hasattr(calibration, "_TemperatureScaling") else [])]
+MEMBERS = [scikit_trees, scikit_trees, histograms, xgboost, xgboost, lightgbm, linear, linear, network]
+FAMILIES = [*MEMBERS, catboost, black_box, blend, blend, blend]
 
 
 def number_steps(chance, impute):

@@ -31,7 +31,7 @@ def library_at_work():
 
 
 def draw_case(chance):
-    classes = chance.pick(2, 2, 2, 3, None, None)
+    classes = chance.pick(2, 2, 2, 3, 3, None, None)
     estimator = chance.pick(*estimators.FAMILIES)(chance, classes)
     table = tables.table(chance, with_categories=chance.happens(0.6), with_missing=chance.happens(0.4))
     score = tables.scores(chance, table.data)
@@ -51,13 +51,16 @@ def draw_target(chance, case, estimator):
     """Ends are often the model's own outputs, where every comparison is at its closest."""
     model = case.model
     labels = model.classes_ if len(getattr(model, "classes_", ())) else None  # CatBoost regressors have an empty list.
+    columns = None if labels is None else sorted(chance.numpy.choice(len(labels), chance.pick(1, 1, 2), replace=False))
+    wanted = None if labels is None else np.asarray(labels)[columns].tolist()
     if labels is not None and (not hasattr(model, "predict_proba") or chance.happens(0.45)):
-        return chance.pick(None, *np.asarray(labels).tolist())
+        return chance.pick(None, wanted[0], wanted if len(labels) > 2 else wanted[0])
     if labels is None:
         outputs = model.predict(case.data)
     else:
-        column = chance.whole(0, len(labels) - 1)
-        outputs = model.predict_proba(case.data)[:, column]
+        if len(labels) == 2:  # The probabilities of all classes add up to 1, give or take a rounding error.
+            columns, wanted = columns[:1], wanted[:1]
+        outputs = model.predict_proba(case.data)[:, columns].sum(axis=1)
     ends = chance.numpy.choice(outputs, 2).astype(float)
     if estimator.rounds_by_batch:
         ends = ends * (1 + 1e-3) - 1e-4 * np.pi
@@ -69,7 +72,7 @@ def draw_target(chance, case, estimator):
     if labels is None:
         return oracle.Between(*chance.pick((low, high), (high, np.inf), (-np.inf, low)))
     low, high = np.clip([low, high], 0, 1).tolist()
-    return oracle.Probability(np.asarray(labels).tolist()[column], *chance.pick((low, high), (high, None), (None, low)))
+    return oracle.Probability(wanted, *chance.pick((low, high), (high, None), (None, low)))
 
 
 def ask(chance, case, estimator, counts):
