@@ -1,7 +1,6 @@
 """What a backend is told about effort, and what it hands back."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from cfsolve.problem.costs import tolerance
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
 from cfsolve.support.arrays import Floats, Indices
+from cfsolve.support.stopwatch import STOPWATCH
 
 
 @dataclass
@@ -120,20 +120,15 @@ class Clock:
     """A time limit that is running."""
 
     def __init__(self, seconds: float, watch: Watch) -> None:
-        self._deadline = time.perf_counter() + seconds
+        self._deadline = STOPWATCH.now() + seconds
         self.watch = watch
 
     @property
     def left(self) -> float:
         self.watch.check()
-        return self._deadline - time.perf_counter()
+        return self._deadline - STOPWATCH.now()
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Stop the clock for importing and compiling, which are not the row's doing."""
-        started = time.perf_counter()
-        yield
-        self._deadline += time.perf_counter() - started
+    paused = STOPWATCH.paused
 
 
 class RowClocks:

@@ -34,7 +34,7 @@ class Solvers:
         if self.exact is not None and name != "genetic":
             try:
                 self.exact.check_target(judge)
-                return ExactBackend(self.exact, "cpsat" if name == "cpsat" else "search"), None
+                return ExactBackend(self.exact, "cpsat" if name == "cpsat" else "search", black_box_backend), None
             except UnsupportedModelError as error:
                 refusal = str(error)
         if name in ("exact", "cpsat"):

@@ -1,6 +1,5 @@
 """Collects the answers and the proofs, and sets them side by side."""
 
-import time
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Status
 from cfsolve.results.result import Results
+from cfsolve.support.stopwatch import STOPWATCH
 
 
 def compare(
@@ -109,13 +109,8 @@ def compare(
 
 def _timed(explainer: Explainer, table: pd.DataFrame, **question: Any) -> tuple[Results, float]:
     """Return the results, and the seconds that they took apart from compiling or loading the solver."""
-    from numba.core.event import install_timer
-
-    compiling: list[float] = []
-    start = time.perf_counter()
-    with install_timer("numba:compiler_lock", compiling.append):
-        results = explainer.explain_many(table, **question)
-    return results, time.perf_counter() - start - sum(compiling)
+    start = STOPWATCH.now()
+    return explainer.explain_many(table, **question), STOPWATCH.now() - start
 
 
 def _proved(proofs: Results) -> pd.DataFrame:

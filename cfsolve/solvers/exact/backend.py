@@ -1,6 +1,6 @@
 """The exact backend, and the models that it has read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cfsolve.models.predictor import Predictor
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Effort, Incumbents, RowClocks
+from cfsolve.solvers.backend import Backend, Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.fewest import solve_for_fewest
 from cfsolve.solvers.exact.goals import Conditions
@@ -47,12 +47,12 @@ class ExactBackend:
 
     uses_threads = True
 
-    def __init__(self, models: ExactModels, prover: str) -> None:
-        self.models, self.solved_by = models, prover
+    def __init__(self, models: ExactModels, prover: str, black_box: Callable[[], Backend]) -> None:
+        self.models, self.solved_by, self._black_box = models, prover, black_box
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
         tables = self.models.tables(problems.layout, problems.moves.own)
-        portfolio = Portfolio(tables, judge, effort, self.solved_by)
+        portfolio = Portfolio(tables, judge, effort, self.solved_by, self._black_box)
         clocks = RowClocks(np.full(len(problems.moves.own), effort.time_limit), effort.watch)
         if problems.fewest_changes:
             incumbents = solve_for_fewest(problems, clocks, portfolio.solve)

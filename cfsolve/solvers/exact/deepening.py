@@ -20,6 +20,9 @@ UNASKED, ACCEPTED, REJECTED = range(3)
 GAP = 1e-9  # A new candidate must be cheaper than the last by this share.
 ROUNDING = 1e-12  # Two ways to add up a cost differ by a smaller share than this.
 _GROWTH = 1.4
+_LEAST_GROWTH = 1.03
+_LONG_ROUND = 1_000_000  # From here on, each round is meant to take `_WORK_GROWTH` times as long as the last.
+_WORK_GROWTH = 2.5
 _LEAP = 3.0  # The cutoff grows by this after a round of no more than a few boxes for each goal.
 _FEW_BOXES = 3
 _DIVE_WORK = 200_000
@@ -33,6 +36,8 @@ PROGRESS = record(
     open_boxes=np.int64,
     work=np.int64,  # This counts steps of about 70 ns, and is the search's own clock.
     row_work=np.int64,  # The count stood here when the row was started.
+    round_work=np.int64,  # It stood here when the round was opened.
+    last_round=np.int64,  # The last round that was exhausted took this many steps.
     boxes=np.int64,  # This many were visited under the cutoff.
     dive_until=np.int64,  # A dive gives up at this count. It is 0 outside of one.
     cutoff=np.float64,
@@ -48,6 +53,8 @@ class SearchLimits(NamedTuple):
     first_cutoff: float
     last_cutoff: float  # Once this is exhausted, the row is left with that bound.
     paid: Array  # Each of these features counts as changed already, so moving it uses none of `k`.
+    ceiling: float  # Only a plan that costs less is of interest. Without one, this comes back as the cost.
+    most_work: int  # After this many steps, a row is left with the candidate and the bound that it has.
 
 
 @kernel
@@ -55,7 +62,11 @@ def next_step(progress: Record, goals: int, limits: SearchLimits, candidates: Ca
     """Say what the search is to do next, closing rounds and rows as they are exhausted."""
     while progress.row < len(candidates.cost):
         if not progress.started:
+            candidates.cost[progress.row], candidates.lower_bound[progress.row] = limits.ceiling, 0.0
             return START_ROW
+        if progress.work - progress.row_work > limits.most_work and (progress.open_boxes > 0 or progress.goal < goals):
+            progress.row, progress.started = progress.row + 1, False
+            continue
         if progress.dive_until > 0 and (progress.work > progress.dive_until or candidates.cost[progress.row] < np.inf):
             _open_round(progress, progress.next_cutoff, 0)
         if progress.open_boxes > 0:
@@ -71,7 +82,7 @@ def next_step(progress: Record, goals: int, limits: SearchLimits, candidates: Ca
 @kernel
 def start_row(progress: Record, moves: Moves, fill_costs: Array, limits: SearchLimits, scratch: Array) -> None:
     """Open a row's first round. `scratch` has an entry for each feature."""
-    progress.started, progress.row_work = True, progress.work
+    progress.started, progress.row_work, progress.last_round = True, progress.work, 0
     changes = limits.k
     for f in range(len(fill_costs)):
         scratch[f] = _dearest_change(moves, progress.row, f, fill_costs[f])
@@ -119,8 +130,8 @@ def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: floa
         candidates.lower_bound[row] = candidates.cost[row]
         progress.row, progress.started = row + 1, False
         return
-    candidates.lower_bound[row] = progress.cutoff
-    progress.next_cutoff = progress.cutoff * (_GROWTH if progress.boxes > _FEW_BOXES * progress.goal else _LEAP)
+    progress.next_cutoff = progress.cutoff * _growth(progress, candidates.lower_bound[row])
+    candidates.lower_bound[row], progress.last_round = progress.cutoff, progress.work - progress.round_work
     spent = progress.work - progress.row_work
     if progress.cutoff >= last_cutoff:
         progress.row, progress.started = row + 1, False
@@ -132,8 +143,23 @@ def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: floa
 
 
 @kernel
+def _growth(progress: Record, last_cutoff: float) -> float:
+    """Return the factor for the next cutoff. A round that is cut short proves nothing, so long ones grow less."""
+    if progress.boxes <= _FEW_BOXES * progress.goal:
+        return _LEAP
+    work = progress.work - progress.round_work
+    if work < _LONG_ROUND or work <= progress.last_round:
+        return _GROWTH
+    if progress.last_round == 0:
+        return np.sqrt(_GROWTH)
+    # The work is taken to grow as a power of the cutoff.
+    factor = (progress.cutoff / last_cutoff) ** (np.log(_WORK_GROWTH) / np.log(work / progress.last_round))
+    return min(max(factor, _LEAST_GROWTH), _GROWTH)
+
+
+@kernel
 def _open_round(progress: Record, cutoff: float, dive_until: int) -> None:
     """Begin to search every goal under a new cutoff."""
     progress.cutoff, progress.dive_until = min(cutoff, progress.widest), dive_until
     progress.open_boxes = progress.goal = progress.boxes = 0
-    progress.verdict = UNASKED
+    progress.verdict, progress.round_work = UNASKED, progress.work

@@ -1,11 +1,14 @@
 """Runs the strategies: a search takes all rows, the model judges them in one call, and the rest go on one by one."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from cfsolve.models.judge import Aim, Judge
 from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Clock, Effort, Incumbents, RowClocks
+from cfsolve.solvers.backend import Backend, Clock, Effort, Incumbents, RowClocks
 from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.candidates import CandidatePlans, no_candidates
 from cfsolve.solvers.exact.query import OpenRow, Query
@@ -17,14 +20,18 @@ from cfsolve.solvers.threads import spread
 from cfsolve.support.arrays import Flags, Floats, Indices
 
 _BLOCKS_PER_THREAD = 16
+_SHARE_OF_FIRST_SEARCH = 0.5  # Under a short limit, this leaves time to find a hard row some plan.
 _SHARE_BEFORE_CPSAT = 0.25  # of the time, where a search only supplies a first incumbent
 
 
 class Portfolio:
     """Solves batches for one target. If the `prover` is "cpsat", no bound of a search counts."""
 
-    def __init__(self, tables: FormTables, judge: Judge, effort: Effort, prover: str) -> None:
+    def __init__(
+        self, tables: FormTables, judge: Judge, effort: Effort, prover: str, black_box: Callable[[], Backend]
+    ) -> None:
         self._tables, self._judge, self._prover = tables, judge, prover
+        self._effort, self._black_box = effort, black_box
         self._watch, self._threads = effort.watch, effort.threads
 
     def solve(self, problems: Problems, clocks: RowClocks) -> Incumbents:
@@ -33,7 +40,7 @@ class Portfolio:
         guess = tables.classify(own) if judge.target is None else np.zeros(len(own), dtype=np.intp)
         expected = RowTargets(judge, problems.layout, guess)
         groups = expected.groups()
-        seconds = clocks.left * (_SHARE_BEFORE_CPSAT if self._prover == "cpsat" else 1.0)
+        seconds = clocks.left * (_SHARE_BEFORE_CPSAT if self._prover == "cpsat" else _SHARE_OF_FIRST_SEARCH)
         if len(groups) == 1 and self._threads == 1:
             query = self._query(groups[0][0], problems, expected)
             candidates = first_search(query).run(query, seconds)
@@ -52,9 +59,17 @@ class Portfolio:
             target, incumbent = targets.take(one), incumbents.take(one)
             query = self._query(judge.aims(int(target.avoided[0])), problems.take(one), target)
             was_misled = unconfirmed[row] or not guessed_right[row]
+            is_hard = not query.is_linear and candidates.lower_bound[row] < candidates.cost[row] and guessed_right[row]
+            open_row = OpenRow(
+                **vars(query),
+                incumbent=incumbent,
+                candidate=candidates.indices[row],
+                is_hard=is_hard,
+                ask_black_box=self._ask_black_box,
+                was_misled=was_misled,
+            )
             with clocks.running(row) as clock:
-                plan = candidates.indices[row]
-                self._cascade(OpenRow(**vars(query), incumbent=incumbent, candidate=plan, was_misled=was_misled), clock)
+                self._cascade(open_row, clock)
             incumbents.put(one, incumbent)
 
         if unresolved := (~incumbents.settled).nonzero()[0].tolist():
@@ -64,6 +79,12 @@ class Portfolio:
     def _query(self, aims: tuple[Aim, ...], problems: Problems, targets: RowTargets) -> Query:
         conditions = self._tables.conditions(aims)
         return Query(self._tables, conditions, conditions.goals, problems, targets, self._watch)
+
+    def _ask_black_box(self, problem: Problems, clock: Clock) -> Incumbents:
+        with clock.paused():
+            backend = self._black_box()
+        effort = replace(self._effort, time_limit=clock.left, threads=1)
+        return backend.solve(replace(problem, fewest_changes=False), self._judge, effort)
 
     def _search_in_blocks(self, problems: Problems, targets: RowTargets, seconds: Floats) -> CandidatePlans:
         candidates = no_candidates(problems)

@@ -1,9 +1,11 @@
 """What a strategy is given to work on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from cfsolve.problem.layout import Points
 from cfsolve.problem.moves import Problems
-from cfsolve.solvers.backend import Incumbents, Watch
+from cfsolve.solvers.backend import Clock, Incumbents, Watch
 from cfsolve.solvers.exact.goals import Conditions, Goals
 from cfsolve.solvers.exact.tables import FormTables
 from cfsolve.solvers.targets import RowTargets
@@ -42,12 +44,17 @@ class OpenRow(Query):
 
     incumbent: Incumbents
     candidate: Integers  # These are the indices of the first search's plan.
+    is_hard: bool  # The first search stopped before its candidate and its bound met.
+    ask_black_box: Callable[[Problems, Clock], Incumbents]
     was_misled: bool  # the model did not bear out the first search
 
     def offer(self, indices: Integers) -> bool:
         """Make a plan the incumbent if it is cheaper and valid. Returns False if it proves not to be valid."""
+        return self.offer_point(self.problems.points(indices[None]))
+
+    def offer_point(self, point: Points) -> bool:
+        """Do as `offer` does, for a point whose every value is the row's own or an allowed move."""
         problem, incumbent, judge = self.problems, self.incumbent, self.targets.judge
-        point = problem.points(indices[None])
         cost = problem.change_costs(point).sum()
         if cost >= incumbent.cost[0]:
             return True

@@ -1,6 +1,5 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -23,11 +22,12 @@ from cfsolve.solvers.exact.tables import empty_reach
 from cfsolve.solvers.exact.trees import state as tree_state
 from cfsolve.solvers.exact.trees.run import advance
 from cfsolve.support.arrays import Flags, Floats, Integers
-from cfsolve.support.jit import overloads
+from cfsolve.support.stopwatch import STOPWATCH
 
 _WORK_PER_SECOND = 1.5e7  # This is rough, and only spaces out the looks at the clock.
 _LONGEST_SLICE = 0.03
 _ROWS_AT_ONCE = 64  # A row of the mixed search has a term for each feature and unit, so few are held at a time.
+ENDLESS = 2**62
 _FIRST_DEPTH = 256
 _NO_GOALS = Goals(np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(2, np.int64), 0)
 
@@ -88,34 +88,47 @@ class _MixedSpace:
         counts["count"], counts["enough"] = 0, min(4 * counts["enough"], mixed_state.MOST_TIES)
 
 
-def search_trees(
-    query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None
-) -> CandidatePlans:
-    """Run the tree search on each row, for at most its `seconds`, and under one `cutoff` if that is given."""
+def limits_for(
+    query: Query,
+    *,
+    first_cutoff: float | None = None,
+    last_cutoff: float = np.inf,
+    paid: Flags | None = None,
+    ceiling: float = np.inf,
+    most_work: int = ENDLESS,
+) -> SearchLimits:
+    """Return the limits of a search, which by default runs to the end."""
+    paid = np.zeros(query.problems.moves.own.shape[1], np.bool_) if paid is None else paid
+    first_cutoff = first_cutoff or query.tables.first_cutoff
+    return SearchLimits(query.problems.k, first_cutoff, last_cutoff, paid, ceiling, most_work)
+
+
+def search_boxes(query: Query, seconds: Floats, limits: SearchLimits) -> CandidatePlans:
+    """Run the tree search where it applies, as it is the faster, and else the mixed search."""
+    return (search_trees if query.is_stepwise else search_mixed)(query, seconds, limits)
+
+
+def search_trees(query: Query, seconds: Floats, limits: SearchLimits) -> CandidatePlans:
+    """Run the tree search on each row, for at most its `seconds`."""
     tables, goals = query.tables, query.goals
-    arguments = tables.ensemble, goals, query.problems.moves, _limits(query, cutoff, paid)
+    arguments = tables.ensemble, goals, query.problems.moves, limits
     with tables.tree_spaces.lend(goals.width, lambda: _TreeSpace(tables.form, goals.width)) as space:
         return _drive(advance, lambda: (*arguments, space.reach, space.walk, space.search), space, query, seconds)
 
 
-def search_mixed(
-    query: Query, seconds: Floats, cutoff: float | None = None, paid: Flags | None = None, margin: float = 0.0
-) -> CandidatePlans:
+def search_mixed(query: Query, seconds: Floats, limits: SearchLimits, margin: float = 0.0) -> CandidatePlans:
     """Do as `search_trees` does, with the mixed search. With a `margin`, the model judges plans of less slack."""
     if len(seconds) > _ROWS_AT_ONCE:
         blocks = np.array_split(np.arange(len(seconds)), -(-len(seconds) // _ROWS_AT_ONCE))
         queries = (
             replace(query, problems=query.problems.take(rows), targets=query.targets.take(rows)) for rows in blocks
         )
-        parts = [
-            search_mixed(part, seconds[rows], cutoff, paid, margin) for part, rows in zip(queries, blocks, strict=True)
-        ]
+        parts = [search_mixed(part, seconds[rows], limits, margin) for part, rows in zip(queries, blocks, strict=True)]
         return CandidatePlans(*map(np.concatenate, zip(*parts, strict=True)))
     tables, (circuit, terms, trees) = query.tables, query.tables.compiled(query.conditions)
     lines, tallies = tables.piecewise_linear._replace(terms=terms), 0 if trees is None else len(trees.tallies)
     own = segments.own_terms(lines, query.problems)
     problem = mixed_state.MixedProblem(circuit, lines, own, query.problems.moves, float(margin), _NO_GOALS)
-    limits = _limits(query, cutoff, paid)
     with tables.mixed_spaces.lend(
         (len(circuit.bias), tallies), lambda: _MixedSpace(lines, tables.form, tallies)
     ) as space:
@@ -126,11 +139,6 @@ def search_mixed(
             return problem, limits, space.search, forest
 
         return _drive(advance_mixed, arguments, space, query, seconds)
-
-
-def _limits(query: Query, cutoff: float | None, paid: Flags | None) -> SearchLimits:
-    paid = np.zeros(query.problems.moves.own.shape[1], np.bool_) if paid is None else paid
-    return SearchLimits(query.problems.k, cutoff or query.tables.first_cutoff, cutoff or np.inf, paid)
 
 
 def _drive(
@@ -144,10 +152,9 @@ def _drive(
     candidates, watch = no_candidates(query.problems), query.watch
     work = int(_WORK_PER_SECOND * min(max(seconds.min() / 10, 3e-4), _LONGEST_SLICE))
     space.go_to(0)
-    loaded = overloads(search)
     while True:
         progress = space.search.progress
-        row, started = int(progress["row"][0]), time.perf_counter()
+        row, started = int(progress["row"][0]), STOPWATCH.now()
         outcome = search(*arguments(), candidates, work)
         watch.check()
         reached = int(progress["row"][0])
@@ -159,12 +166,9 @@ def _drive(
         elif outcome == CRAMPED:
             # Starting afresh makes the row's candidate independent of how much room earlier rows left.
             space.grow()
-            candidates.cost[reached], candidates.lower_bound[reached] = np.inf, 0.0
             space.go_to(reached)
-        if loaded < overloads(search):
-            loaded = overloads(search)  # Compiling is off the clock.
-        elif reached == row:
-            candidates.seconds[row] += time.perf_counter() - started
+        if reached == row:
+            candidates.seconds[row] += STOPWATCH.now() - started
             if candidates.seconds[row] >= seconds[row]:
                 space.go_to(row + 1)
 

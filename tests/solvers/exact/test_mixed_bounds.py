@@ -19,7 +19,7 @@ from cfsolve.problem.moves import KEEP
 from cfsolve.problem.rows import one_row
 from cfsolve.solvers.backend import Watch
 from cfsolve.solvers.exact.query import Query
-from cfsolve.solvers.exact.searches import search_mixed
+from cfsolve.solvers.exact.searches import limits_for, search_mixed
 from tests.cases import fit, mixed_data
 from tests.oracle import choose
 
@@ -90,6 +90,7 @@ def test_no_bound_cuts_off_the_optimum(kind, cost, k):
         optimum = costs[conditions.are_met(scores)].min(initial=np.inf)
         query = Query(tables, conditions, None, problem, None, Watch())
         for cutoff in (None, optimum + 1e-9):
-            assert search_mixed(query, np.array([np.inf]), cutoff).cost[0] == pytest.approx(optimum)
+            limits = limits_for(query, first_cutoff=cutoff)
+            assert search_mixed(query, np.array([np.inf]), limits).cost[0] == pytest.approx(optimum)
         moved += 0 < optimum < np.inf
     assert moved > 15

@@ -13,7 +13,7 @@ from cfsolve.problem.moves import KEEP, Problems
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
-from cfsolve.solvers.exact.searches import search_mixed, search_trees
+from cfsolve.solvers.exact.searches import limits_for, search_boxes
 
 _GROWTH = 1.3  # a branch is searched only this far beyond the best bound, since most never matter
 _MOST_STEPS = 600  # more mean a comparison of several fine features, which CP-SAT's linear relaxation does better
@@ -62,8 +62,9 @@ def _searched(row: OpenRow, branch: _RuleBranch, clock: Clock) -> _RuleBranch:
     k, cutoff = problem.k - int(paid.sum()), max(branch.bound, first_cutoff) * _GROWTH - spent
     if k < 0 or cutoff <= 0:
         return replace(branch, bound=np.inf if k < 0 else spent)
-    search = search_trees if row.is_stepwise else search_mixed
-    found = search(replace(row, problems=replace(narrowed, k=k)), np.array([clock.left]), cutoff, paid)
+    query = replace(row, problems=replace(narrowed, k=k))
+    limits = limits_for(query, first_cutoff=cutoff, last_cutoff=cutoff, paid=paid)
+    found = search_boxes(query, np.array([clock.left]), limits)
     bound = max(branch.bound, spent + found.lower_bound[0])
     if found.cost[0] > found.lower_bound[0] or bound == np.inf:
         return replace(branch, bound=bound)
