@@ -1,7 +1,7 @@
 """Reproduces "Generating counterfactual explanations using cardinality constraints" (R. Ruiz-Torrubiano, 2024).
 
 The paper's method stands beside our genetic search and the proved optimum: first on its own two sets, with its
-perceptron and its cost, and then on larger sets, with cost against k. Fails if a row that should be proved is not.
+perceptron and its cost, and then on larger sets, with cost against k. Fails if a row of its sets is not proved.
 """
 
 import argparse
@@ -22,12 +22,11 @@ SOUND = ["off_grid", "suboptimal", "undecided", "optimal"]  # valid, allowed and
 
 
 class Study(NamedTuple):
-    """What the paper reports of a set, and the caps at which we must prove every row. Each is keyed by k."""
+    """What the paper reports of a set. Its means and its answers are keyed by k."""
 
     mean_changes: dict[int | None, float]
     example: list[Any]
     answers: dict[int | None, list[Any]]
-    must_prove: tuple[int | None, ...]
 
 
 STUDIES = {
@@ -39,7 +38,6 @@ STUDIES = {
             2: [15, "M", "LOW", "HIGH", 22.82],
             3: [15, "M", "HIGH", "HIGH", 11.04],
         },
-        must_prove=(2,),
     ),
     "car": Study(
         {3: 1.6},
@@ -49,7 +47,6 @@ STUDIES = {
             2: ["vhigh", "med", "2", "more", "big", "med"],
             3: ["vhigh", "med", "4", "more", "big", "med"],
         },
-        must_prove=(None, 3),
     ),
 }
 
@@ -58,7 +55,6 @@ class Run(NamedTuple):
     answers: dict[str, pd.DataFrame]  # by method, for the rows that it answered
     grades: dict[str, pd.DataFrame]  # line for line
     proofs: Any
-    n_hard: int  # rows that the default budget left unproved
 
 
 def answers_of(results: Any, rows: pd.DataFrame) -> pd.DataFrame:
@@ -68,22 +64,14 @@ def answers_of(results: Any, rows: pd.DataFrame) -> pd.DataFrame:
 def run_all(
     explainer: Any, rows: pd.DataFrame, k: int | None, answers: dict[str, pd.DataFrame], options: argparse.Namespace
 ) -> Run:
-    """Add our search to the answers, and grade them all. Only rows that need it get the larger budget for proofs."""
+    """Add our search to the answers, and grade them all."""
     question = {"k": k, "time_limit": None, "n_jobs": 1}  # with no clock, any machine gives the same figures
     searched = explainer.explain_many(
         rows, backend="genetic", max_evaluations=options.evaluations, seed=options.seed, **question
     )
     answers = answers | {GENETIC: answers_of(searched, rows)}
     grades, proofs = grade_all(explainer, rows, answers, **question)
-    hard = rows[[proof.status not in models.PROVED for proof in proofs.values()]]
-    if len(hard):
-        regraded, reproved = grade_all(
-            explainer, hard, answers, proof_evaluations=options.proof_evaluations, **question
-        )
-        for method, lines in regraded.items():
-            grades[method].loc[lines.index] = lines
-        proofs |= reproved
-    return Run(answers, grades, cfsolve.Results(list(proofs.values()), rows.index), len(hard))
+    return Run(answers, grades, cfsolve.Results(list(proofs.values()), rows.index))
 
 
 def grade_all(
@@ -105,9 +93,10 @@ def cap_text(k: int | None) -> str:
 
 
 def print_means(run_at: Callable[[int | None], Run], study: Study) -> dict[int | None, Run]:
+    """A cap of all the features is no cap."""
     report.start_table("k", "Method", "Answers", "Valid", "Over k", "Mean changes", "Mean cost", "Optimal")
     runs = {}
-    for k in dict.fromkeys([*study.mean_changes, *study.must_prove]):
+    for k in [*range(1, len(study.example)), None]:
         run = runs[k] = run_at(k)
         if k in study.mean_changes:
             report.line(cap_text(k), PRINTED, "", "", "", study.mean_changes[k], "", "")
@@ -119,9 +108,8 @@ def print_means(run_at: Callable[[int | None], Run], study: Study) -> dict[int |
         best = run.proofs.to_frame().query("status == 'optimal'")
         means = f"{best['n_changes'].mean():.2f}", f"{best['cost'].mean():.3f}"
         report.line(cap_text(k), OPTIMUM, len(best), len(best), 0, *means, len(best))
-    print()
-    for k, run in runs.items():
-        print(f"k={cap_text(k)}: {models.count_proved(run.proofs)} rows proved; {run.n_hard} took the larger budget.")
+    print("\nProved, as optimal or infeasible:")
+    print(", ".join(f"{models.count_proved(run.proofs)} at k={cap_text(k)}" for k, run in runs.items()) + ".")
     return runs
 
 
@@ -157,7 +145,7 @@ def reproduce(name: str, rows: pd.DataFrame, outcome: pd.Series, options: argpar
     row = pd.DataFrame([study.example], columns=rows.columns)
     printed = {k: pd.DataFrame([answer], columns=rows.columns) for k, answer in study.answers.items()}
     print_example(model, row, {k: run(row, k, {PRINTED: answer}) for k, answer in printed.items()})
-    return all(proof.status in models.PROVED for k in study.must_prove for proof in runs[k].proofs)
+    return all(proof.status in models.PROVED for each in runs.values() for proof in each.proofs)
 
 
 def cost_cells(lines: pd.DataFrame, rows: pd.DataFrame) -> list[object]:
@@ -203,7 +191,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20, help="denied rows of each larger set")
     parser.add_argument("--caps", nargs="*", type=int, default=[1, 2, 3, 5], help="values of k for the larger sets")
     parser.add_argument("--evaluations", type=int, default=10_000, help="the genetic search's budget for a row")
-    parser.add_argument("--proof-evaluations", type=int, default=3_000_000, help="the larger budget for a proof")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     unproved = [
@@ -215,7 +202,7 @@ def main() -> None:
         print_cost_against_k(options)
     report.print_setting(models.libraries([options.family]))
     if unproved:
-        raise SystemExit(f"Rows of {' and '.join(unproved)} were left unproved. Raise --proof-evaluations.")
+        raise SystemExit(f"Rows of {' and '.join(unproved)} were left unproved.")
 
 
 if __name__ == "__main__":

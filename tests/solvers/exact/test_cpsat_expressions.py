@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from cfsolve import Network
 from cfsolve.forms.ir.activations import EXP, INTERPOLATION, LOG, RECTIFIER, SIGMOID, Activation
@@ -49,6 +51,16 @@ def test_a_network_beside_a_forest_equals_brute_force(solves):
     assert 0 < len(solves) < 60
 
 
+@pytest.mark.parametrize(("n_classes", "method"), [(2, "sigmoid"), (2, "isotonic"), (3, None)])
+def test_curves_on_fine_steps_are_refined_and_not_enumerated(n_classes, method, solves):
+    data = numeric_data(1)[["income", "debt"]]
+    estimator = CalibratedClassifierCV(LogisticRegression(), method=method, cv=2) if method else LogisticRegression()
+    model = fit(estimator, data, 1, n_classes)
+    target = Probability(0, at_least=float(np.quantile(model.predict_proba(data)[:, 0], 0.8)) - 1e-3)
+    Case(model, data, steps={"income": 0.002, "debt": 0.02}).check_denied(target, (1, 2), routes=["cpsat"])
+    assert 0 < len(solves) < 60
+
+
 def test_a_float32_regressor_with_a_sigmoid_equals_brute_force(solves):
     data = numeric_data(0)
     network = Network(graph([*dense_steps(data, 2), ("Sigmoid", [])], 4))
@@ -59,9 +71,9 @@ def test_a_float32_regressor_with_a_sigmoid_equals_brute_force(solves):
 def test_it_agrees_with_the_search_where_brute_force_cannot_go(request):
     data = wide_data(0, 400, 6)
     explainer = Case(mlp(data, 0, hidden=(12, 6)), data).explainer
-    searched = explainer.explain_many(data.head(2), k=3, n_jobs=1, time_limit=None)
+    searched = explainer.explain_many(data[1:3], k=3, n_jobs=1, time_limit=None)
     request.getfixturevalue("solves")
-    proved = explainer.explain_many(data.head(2), k=3, n_jobs=1, backend="cpsat", time_limit=None)
+    proved = explainer.explain_many(data[1:3], k=3, n_jobs=1, backend="cpsat", time_limit=None)
     assert [(each.status, each.solved_by) for each in proved] == [("optimal", "cpsat")] * 2
     assert [each.cost for each in proved] == pytest.approx([each.cost for each in searched], abs=2e-6)
 

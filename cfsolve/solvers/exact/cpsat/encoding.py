@@ -19,8 +19,8 @@ from cfsolve.solvers.exact.cpsat.enclosures import RealSum, require_not_negative
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
+from cfsolve.solvers.exact.cpsat.sum_bounds import SumBounds
 from cfsolve.solvers.exact.cpsat.units import ExpressionEncoding
-from cfsolve.solvers.exact.envelopes import ROUNDING
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.linear import segments as segmenting
 from cfsolve.solvers.exact.presolve import Reach
@@ -44,8 +44,7 @@ class Encoding:
         self._choices: dict[int, Choice] = {}
         self._chains: dict[int, OrderEncoding] = {}
         self._leaves: list[int] = []
-        self._tree_of: dict[int, int] = {}  # Each leaf's literal has the number of its tree.
-        self._leaf_counts: dict[int, int] = {}
+        self._trees: list[list[int]] = []  # These are the leaves of each tree that has several within reach.
         self._segments = segmenting.allocate(model, goals.width)
         own = segmenting.own_terms(model, problem)
         segmenting.list_segments(model, own, goals, goal, problem.moves, 0, roomy_cutoff, self._segments)
@@ -53,11 +52,14 @@ class Encoding:
         self._add_features(reach, tables.is_stepwise)
         self._add_trees(reach)
         sides = [self._slack(reach, i) for i in range(goals.start[goal + 1] - goals.start[goal])]
-        self._expression = ExpressionEncoding(self.program, self._largest)
+        self._expression: ExpressionEncoding | None = None
         if slacks is None:
             for side in sides:
                 require_not_negative(self.program, side)
         else:
+            choices = list(self._choices.values())
+            sums = SumBounds(self.program, choices, self._segments.segments, self._trees, problem.k, roomy_cutoff)
+            self._expression = ExpressionEncoding(self.program, sums.largest)
             self._expression.require(slacks, list(zip(sides[::2], sides[1::2], strict=True)), clock)
         self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
@@ -79,7 +81,8 @@ class Encoding:
 
     def refine(self, values: Sequence[int]) -> None:
         """Narrow the relaxation of the curves around a solution that the model has rejected."""
-        self._expression.refine(values)
+        if self._expression is not None:
+            self._expression.refine(values)
 
     def _add_features(self, reach: Reach, is_stepwise: bool) -> None:
         in_rules = set(self._problem.ruled)
@@ -104,15 +107,14 @@ class Encoding:
     def _add_trees(self, reach: Reach) -> None:
         program, sizes = self.program, reach.sizes[0]
         conditions, starts = reach.conditions[: sizes["conditions"]].tolist(), reach.axes["start"].tolist()
-        for tree, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
+        for _, group in groupby(reach.leaves[: sizes["leaves"]].tolist(), key=lambda leaf: leaf[0]):
             leaves = list(group)
             literals = [program.variable() for _ in leaves] if len(leaves) > 1 else [program.true]
             self._leaves += literals
             if len(leaves) == 1:
                 continue
             program.exactly_one(literals)
-            self._leaf_counts[tree] = len(literals)
-            self._tree_of |= dict.fromkeys(literals, tree)
+            self._trees.append(literals)
             needing = defaultdict(list)
             for literal, (_, start, stop) in zip(literals, leaves, strict=True):
                 for f, low, high in conditions[start:stop]:
@@ -152,24 +154,6 @@ class Encoding:
         for choice in self._choices.values():
             gains.update(choice.line(*lines))
         return {variable: gain for variable, gain in gains.items() if gain} | {self.program.true: -required_gain}
-
-    def _largest(self, terms: RealSum) -> float:
-        """Bound a sum from above, given that each tree has one leaf and at most `k` features take a segment."""
-        rest, upper = dict(terms), self.program.upper
-        parts = [rest.pop(self.program.true, 0.0)]
-        best = [choice.largest(rest) for choice in self._choices.values()]
-        parts += sorted(best, reverse=True)[: self._problem.k]
-        by_tree = defaultdict(list)
-        for variable, value in rest.items():
-            if variable in self._tree_of:
-                by_tree[self._tree_of[variable]].append(value)
-            else:
-                parts.append(max(value, 0.0) * upper[variable])
-        # A leaf that is absent from the sum adds 0.
-        parts += [
-            max(*values, 0.0 if len(values) < self._leaf_counts[tree] else -np.inf) for tree, values in by_tree.items()
-        ]
-        return sum(parts) + ROUNDING * (1 + len(parts) / 64) * sum(map(abs, parts))
 
     def _add_objective(self, cutoff: float) -> float:
         costs: dict[int, float] = {}

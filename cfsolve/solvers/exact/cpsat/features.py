@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.cpsat.program import Program
-from cfsolve.solvers.exact.envelopes import ROUNDING
 
 
 class SegmentVariables(NamedTuple):
@@ -42,15 +41,6 @@ class Choice:
             yield run.taken, at_first[run.segment]
             if run.offset is not None:
                 yield run.offset, slopes[run.segment]
-
-    def largest(self, terms: dict[int, float]) -> float:
-        """Take this feature's coefficients out of a sum, and return the most that they can add to it."""
-        most = 0.0
-        for run in self.runs:
-            slope = 0.0 if run.offset is None else terms.pop(run.offset, 0.0)
-            at_first, rise = terms.pop(run.taken, 0.0), max(slope, 0.0) * (run.count - 1)
-            most = max(most, at_first + rise + ROUNDING * rise)
-        return most
 
     def tie(self, beyond: int, index: int, direction: int) -> None:
         """Make `beyond` mean that the feature changes to `index` or further in that direction."""
