@@ -44,6 +44,8 @@ FAMILIES = {
         {"early_stopping": False},
     ),
     "logistic": Family("scikit-learn", "sklearn.linear_model.LogisticRegression", None, {"max_iter": 1000}),
+    # Hidden layers may follow a colon, as in mlp:64,32.
+    "mlp": Family("scikit-learn", "sklearn.neural_network.MLPClassifier", None, {}),
     # With no member, this calibrates its default, a linear support vector machine.
     "calibrated": Family("scikit-learn", _CALIBRATED, None, {}),
     **{
@@ -57,18 +59,33 @@ FAMILIES = {
 PROVED = ("optimal", "infeasible")
 
 
+def family_of(name: str) -> Family:
+    kind, _, layers = name.partition(":")
+    if kind == "mlp" and layers:
+        return FAMILIES[kind]._replace(options={"hidden_layer_sizes": tuple(map(int, layers.split(",")))})
+    return FAMILIES[name]
+
+
+def _checked(name: str) -> str:
+    try:
+        family_of(name)
+    except (KeyError, ValueError):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(FAMILIES)}, or give layers as in mlp:64,32") from None
+    return name
+
+
 def add_options(parser: argparse.ArgumentParser, families: Sequence[str], size: str, rows: int) -> None:
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(families))
+    parser.add_argument("--families", nargs="+", type=_checked, default=list(families), help=", ".join(FAMILIES))
     parser.add_argument("--sizes", nargs="+", default=[size], help="each is default, TREES or TREESxDEPTH")
     parser.add_argument("--rows", type=int, default=rows, help="denied rows per model")
 
 
 def libraries(families: Iterable[str]) -> list[str]:
-    return [FAMILIES[each].library for name in families for each in (name, *FAMILIES[name].members)]
+    return [family_of(each).library for name in families for each in (name, *family_of(name).members)]
 
 
 def estimator(name: str, size: str = "default") -> Any:
-    family = FAMILIES[name]
+    family = family_of(name)
     module, _, class_name = family.path.rpartition(".")
     options = dict(family.options)
     if family.trees_option and size != "default":
@@ -82,7 +99,7 @@ def estimator(name: str, size: str = "default") -> Any:
 
 
 def title(name: str, size: str) -> str:
-    return f"{name} {size}" if FAMILIES[name].trees_option or FAMILIES[name].members else name
+    return f"{name} {size}" if family_of(name).trees_option or family_of(name).members else name
 
 
 def pipeline(model: Any) -> Pipeline:

@@ -176,7 +176,7 @@ def blend(chance, classes):
 
 CALIBRATIONS = ["sigmoid", "isotonic", *(["temperature"] if hasattr(calibration, "_TemperatureScaling") else [])]
 MEMBERS = [scikit_trees, scikit_trees, histograms, xgboost, xgboost, lightgbm, linear, linear, network]
-FAMILIES = [*MEMBERS, catboost, black_box, blend, blend, blend]
+FAMILIES = [*MEMBERS, catboost, network, black_box, blend, blend, blend]
 
 
 def number_steps(chance, impute):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import cfsolve
-from experiments.fuzz import estimators, tables
+from experiments.fuzz import estimators, exports, tables
 from experiments.fuzz.chance import Chance
 from tests import oracle
 from tests.cases import Case, package_target
@@ -44,6 +44,7 @@ def draw_case(chance):
         model = estimators.behind_steps(chance, estimator, table)
         model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
         model = estimators.fitted_in_wrapper(chance, model, table.data, outcome, classes)
+    model = exports.perhaps_exported(chance, model)
     return Case(model, table.data, **tables.restrictions(chance, table)), estimator
 
 
