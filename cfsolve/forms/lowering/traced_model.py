@@ -16,6 +16,7 @@ from cfsolve.forms.readers import read
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.steps import trace_all
 from cfsolve.forms.steps.opaque import Tracing
+from cfsolve.forms.steps.projections import fold_projections
 from cfsolve.forms.steps.taps import Tap, refusing_failures
 from cfsolve.forms.steps.trials import Trials, Witnesses
 from cfsolve.models.predictor import Predictor
@@ -95,6 +96,8 @@ class TracedMember:
         columnwise: bool,
         witnesses: Witnesses | None,
     ) -> None:
+        self._estimator_input = reduce(Tap.after, steps, Tap())
+        steps, parsed = fold_projections(steps, parsed)
         self.model, self.predictor, self.steps, self.parsed = model, model.predictor, steps, parsed
         start = Tap()
         end = reduce(Tap.after, steps, start)
@@ -132,9 +135,9 @@ class TracedMember:
         """Return the estimator's own head for the dtypes of this layout. The model must take the `point`."""
         if self.parsed.head_for is None:
             return self.parsed.head
-        columns = self._transform(self.predictor.inputs(layout, point[None]))
+        inputs = self.predictor.inputs(layout, point[None])
         with refusing_failures():
-            return self.parsed.head_for(columns)
+            return self.parsed.head_for(to_pandas(self._estimator_input.read(inputs)))
 
     def features(self, layout: Layout) -> Indices:
         """Return the feature behind each of the estimator's columns."""
