@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Sequence
 from os import PathLike
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.libraries import is_from_library, library_for, type_name
+from cfsolve.models.libraries.base import are_made_up
+from cfsolve.models.libraries.mlflow import PyfuncAdapter, raw_model_of
 from cfsolve.models.networks.network import Network, is_onnx, open_onnx, with_classes
 
 
@@ -36,6 +39,11 @@ def as_estimator(model: Any, named_classes: Sequence[Hashable] | None = None) ->
     """The model behind an adapter, if it needs one. An adapter would bypass a `predict` that the user replaced."""
     if type(model) is Network and named_classes is not None:
         return with_classes(model, named_classes)
+    if isinstance(model, MethodType):
+        adapter = library_for(model.__self__).adapters.get(f"{type(model.__self__).__name__}.{model.__name__}")
+        return model if adapter is None else adapter(model)
+    if type_name(model) == ("mlflow", "PyFuncModel"):
+        return _as_raw(model)
     adapter = library_for(model).adapters.get(type(model).__name__)
     if adapter is not None:
         return model if {"predict", "predict_proba"} & vars(model).keys() else adapter(model)
@@ -60,6 +68,16 @@ def check_fitted(model: Any) -> None:
             check_is_fitted(model)
         except NotFittedError:
             raise CfsolveError(f"This {type(model).__name__} is not fitted. Call its fit method first.") from None
+
+
+def _as_raw(pyfunc: Any) -> Any:
+    """A pyfunc around a library's model takes on that model's interface. Any other is called as a function."""
+    raw = as_estimator(raw_model_of(pyfunc))
+    if not is_from_library(raw):
+        return pyfunc
+    names = getattr(raw, "feature_names_in_", None)
+    is_named = names is not None and not are_made_up(names, library_for(raw).made_up_name)
+    return PyfuncAdapter(pyfunc, raw, np.asarray(names).tolist() if is_named else None)
 
 
 def _as_fitted(threshold: Any) -> Any:

@@ -14,12 +14,13 @@ from cfsolve.models.functions import FunctionPredictor
 from cfsolve.models.inputs import Container, by_stored_name
 from cfsolve.models.judge import INLIER, OUTLIER, Judge
 from cfsolve.models.libraries import is_from_library
+from cfsolve.models.libraries.base import Adapter
 from cfsolve.models.networks.network import Network
 from cfsolve.models.pipelines import has_made_up_names, input_names
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.watch import Watch
 from cfsolve.problem.layout import Layout
-from cfsolve.problem.target import Target
+from cfsolve.problem.target import Between, Target
 from cfsolve.schema import Schema
 from cfsolve.support.tables import library_of, to_pandas
 
@@ -67,6 +68,12 @@ class ModelSet:
             given = "pandas"  # The libraries read the same values from either, and pandas needs no conversion.
         self.deciding = [_predictor_for(each, columns, self._classes, given) for each in estimators[:count]]
         self._detectors = [_predictor_for(each, columns, (OUTLIER, INLIER), given) for each in estimators[count:]]
+        self._for_numbers = [
+            _predictor_for(each.for_numbers, columns, None, given)
+            if isinstance(each, Adapter) and each.for_numbers
+            else own
+            for each, own in zip(estimators, self.deciding, strict=False)
+        ]
 
     @property
     def predictors(self) -> list[Predictor]:
@@ -94,8 +101,16 @@ class ModelSet:
                 f"{self.watch.replaced_method} was replaced, so the model cannot be read exactly"
             )
 
+    def for_target(self, target: Target) -> Self:
+        """The models that a target is about. A scorecard has classes, but `Between` is about its points."""
+        if not isinstance(target, Between) or self._for_numbers == self.deciding:
+            return self
+        other = copy.copy(self)
+        other.deciding = self._for_numbers
+        return other
+
     def judge(self, target: Target) -> Judge:
-        return Judge(self.deciding, target, *self._detectors)
+        return Judge(self.for_target(target).deciding, target, *self._detectors)
 
     def without_plausibility(self) -> Self:
         other = copy.copy(self)

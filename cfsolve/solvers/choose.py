@@ -14,6 +14,8 @@ class Solvers:
     def __init__(self, model_set: ModelSet, costs: Costs, columnwise: bool = False) -> None:
         self.exact: ExactModels | None = None
         self._refusal = ""
+        self._model_set, self._costs, self._columnwise = model_set, costs, columnwise
+        self._for_numbers: Solvers | None = None
         try:
             model_set.require_readable()
             self.exact = ExactModels(model_set.predictors, model_set.layout, costs, columnwise)
@@ -30,6 +32,9 @@ class Solvers:
 
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """Return the backend to use, and why "auto" fell back, if it did."""
+        if (model_set := self._model_set.for_target(judge.target)) is not self._model_set:
+            self._for_numbers = self._for_numbers or Solvers(model_set, self._costs, self._columnwise)
+            return self._for_numbers.choose(name, judge)
         refusal = self._refusal
         if self.exact is not None and name != "genetic":
             try:

@@ -67,8 +67,11 @@ class InputDomain:
         name = layout.features[f].name
         kind = None if f in layout.levels else str(layout.boxings.get(name, layout.dtypes[name]))
         for i in np.flatnonzero(alone | risks.any(axis=0)).tolist():
-            reasons = ((guard.name, why) for guard, why in zip(guards, risks[:, i], strict=True) if why)
-            yield i, (kind, (f, repr(layout.value(f, entries[i]))) if alone[i] else frozenset(reasons))
+            if alone[i]:
+                yield i, (kind, f, repr(layout.value(f, entries[i])) if kind is None else entries[i].tobytes())
+            else:
+                reasons = zip(guards, risks[:, i], strict=True)
+                yield i, (kind, frozenset((guard.name, why) for guard, why in reasons if why))
 
     def _guards_of(self, layout: Layout, f: int) -> list[Guard]:
         return [guard for column in layout.features[f].columns for guard in self._guards.get(column, ())]

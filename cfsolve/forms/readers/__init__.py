@@ -5,14 +5,22 @@ from typing import Any
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.readers.parts import ParsedModel
+from cfsolve.forms.readers.scorecards import read_scorecard
 from cfsolve.forms.readers.sklearn_blends import BLENDS
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
 from cfsolve.models.libraries import library_for, type_name
 from cfsolve.models.libraries.base import Adapter
+from cfsolve.models.libraries.mlflow import PyfuncAdapter
+from cfsolve.models.libraries.optbinning import ScorecardAdapter
 
 
 def read(model: Any) -> ParsedModel:
     """Take a model apart. Only exact types are read, since a subclass may predict in any way it likes."""
+    if isinstance(model, ScorecardAdapter):
+        return read_scorecard(model, read)
+    if isinstance(model, PyfuncAdapter):
+        raw = read(model.raw)
+        return raw._replace(steps=[model.signature, *raw.steps])
     unadapted = model.booster if isinstance(model, Adapter) else model
     library, name = kind = type_name(unadapted)
     if kind in (("sklearn", "Pipeline"), ("imblearn", "Pipeline")):

@@ -17,6 +17,7 @@ from cfsolve.forms.ir.transforms import Guard, Lineage
 from cfsolve.forms.steps import discrete, smooth
 from cfsolve.forms.steps.opaque import Tracing, trace_opaque
 from cfsolve.forms.steps.taps import Tap
+from cfsolve.models.libraries.mlflow import Signature
 from cfsolve.models.pipelines import branches
 
 Lineages = list[Lineage]
@@ -68,6 +69,10 @@ def _selector(step: Any, lineages: Lineages) -> Lineages:
     return [lineages[j] for j in step.get_support(indices=True)]
 
 
+def _unchanged(_step: Any, lineages: Lineages) -> Lineages:
+    return lineages
+
+
 _CONTAINERS: dict[type, Callable[[Any, Lineages, Tracing, Tap], Lineages]] = {
     Pipeline: _pipeline,
     FrozenEstimator: _frozen,
@@ -88,5 +93,5 @@ _SELECTORS = (
     feature_selection.VarianceThreshold,
 )
 _TRACERS: dict[type, Callable[[Any, Lineages], Lineages]] = (
-    smooth.TRACERS | discrete.TRACERS | dict.fromkeys(_SELECTORS, _selector)
+    smooth.TRACERS | discrete.TRACERS | dict.fromkeys(_SELECTORS, _selector) | {Signature: _unchanged}
 )

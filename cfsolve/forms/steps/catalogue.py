@@ -37,7 +37,7 @@ def output_names(step: Any) -> list[Hashable]:
     return list(step.get_support(names=True) if type_name(step)[0] == "optbinning" else step.get_feature_names_out())
 
 
-def binning_process(step: Any) -> Entry:
+def _binning_process(step: Any) -> Entry:
     """Describe optbinning's bins. A piecewise binning is a curve between its splits, and so publishes none."""
     published: dict[Hashable, tuple[Hashable, Transform]] = {}
     for name in step.get_support(names=True).tolist():
@@ -107,7 +107,8 @@ _WRAPPED = (
 )
 _ENTRIES: dict[tuple[str, str], Callable[[Any], Entry | None]] = {
     ("sklearn", "SplineTransformer"): lambda _: Entry(None),
-    ("optbinning", "BinningProcess"): binning_process,
+    ("optbinning", "BinningProcess"): _binning_process,
+    ("cfsolve", "ScorecardBins"): lambda step: _binning_process(step.scorecard.binning_process_),
     **{("category_encoders", f"{name}Encoder"): _category_encoder for name in _CATEGORY_ENCODERS},
     **{("feature_engine", name): _variables for name in _FEATURE_ENGINE},
     **{("feature_engine", f"{name}Discretiser"): _discretiser for name in _DISCRETISERS},

@@ -13,10 +13,12 @@ from sklearn import config_context
 from sklearn.utils import _safe_indexing
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.steps.catalogue import entry_for
 from cfsolve.models.turns import quietly
 from cfsolve.support.arrays import Floats
 from cfsolve.support.tables import to_pandas
 
+_MANY_ROWS = 10_000
 _STORED_ZERO = float(np.nextafter(0, 1))  # XGBoost tells a zero that a sparse matrix stores from one that it omits.
 
 
@@ -51,7 +53,18 @@ class Tap:
 
 
 def _transform(step: Any, table: Any) -> Any:
-    return step.transform(table)
+    """Run a step. While the grid of another column goes by, a listed step needs to see only one row."""
+    entry = entry_for(step) if isinstance(table, pd.DataFrame) and len(table) > _MANY_ROWS else None
+    if entry is None or entry.touched is None or entry.published:
+        return step.transform(table)
+    is_constant = all((table[name] == table[name].iloc[0]).sum() == len(table) for name in entry.touched)
+    first = step.transform(table.iloc[:1]) if is_constant else None
+    if not isinstance(first, pd.DataFrame) or not first.columns.is_unique:
+        return step.transform(table)
+    repeated = first.take(np.zeros(len(table), dtype=np.intp)).set_axis(table.index)
+    for name in first.columns.intersection(table.columns.difference(list(entry.touched))):
+        repeated[name] = table[name]
+    return repeated
 
 
 def _select(container: Any, name: str, table: Any) -> Any:

@@ -7,11 +7,13 @@ from cfsolve.models.libraries.catboost import CATBOOST
 from cfsolve.models.libraries.interpret import INTERPRET
 from cfsolve.models.libraries.lightgbm import LIGHTGBM
 from cfsolve.models.libraries.networks import NETWORKS
+from cfsolve.models.libraries.optbinning import OPTBINNING
 from cfsolve.models.libraries.sklearn import IMBLEARN, SKLEARN
 from cfsolve.models.libraries.xgboost import XGBOOST
 
 LIBRARIES = {
-    library.package: library for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET, NETWORKS)
+    library.package: library
+    for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET, NETWORKS, OPTBINNING)
 }
 _UNKNOWN = Library("")
 

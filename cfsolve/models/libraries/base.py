@@ -20,6 +20,7 @@ class Library:
     # These modules of `cfsolve.forms.readers` read its models exactly.
     readers: tuple[str, ...] = ()
     # By the name of a type that lacks part of an estimator's interface, this gives the adapter that supplies it.
+    # A key such as "Scorecard.score" stands for a bound method.
     adapters: Mapping[str, Callable[[Any], "Adapter"]] = field(default_factory=dict)
     # By the name of a wrapper's type, this finds the fitted models to which it passes its input unchanged.
     wrappers: Mapping[str, Callable[[Any], Sequence[Any]]] = field(default_factory=dict)
@@ -34,6 +35,8 @@ class Adapter:
 
     A booster with a classification objective becomes a classifier. Any other predicts what its own `predict` does.
     """
+
+    for_numbers: Any = None  # If a classifier has this other model, a `Between` target is about that one.
 
     def __init__(self, booster: Any, names: Sequence[str], made_up_name: str, classes: Sequence[Any]) -> None:
         self.booster = booster

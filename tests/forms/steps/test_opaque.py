@@ -179,6 +179,12 @@ def test_a_long_smooth_grid_is_merged_and_still_proved():
     assert len(case.explainer._solvers.exact._forms._default.plain.terms.cells.upper) < 5000
 
 
+def test_a_long_grid_goes_past_steps_that_touch_only_other_columns():
+    steps = transformation.LogTransformer(["income"]), encoding.OneHotEncoder(), StandardScaler()
+    case = Case(fitted("xgboost", DATA, *steps), DATA, steps={"income": 0.0001})
+    assert any(case.check(DATA.iloc[[i]], None, 1).valid.any() for i in range(3))
+
+
 def test_categories_that_an_own_step_makes_for_a_booster():
     step = Assign({"job": lambda frame: frame["job"].astype("category")})
     check_rows(Case(fitted(lightgbm(), DATA, step), DATA, columnwise=True), DATA.head(2))
