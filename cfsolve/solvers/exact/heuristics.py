@@ -17,9 +17,7 @@ from cfsolve.support.arrays import Flags
 
 _FIRST_STRIDES = 4  # A greedy move is first asked to cover this fraction of the way.
 _MOST_STRIDES = 1024
-_NEIGHBOURHOOD_WORK = 400_000
-_MOST_RELEASED = 6
-_PATIENCE = 12  # The search gives up after this many neighbourhoods in a row without a saving, and one for each change.
+_NEIGHBOURHOOD_WORK = 200_000
 
 
 def build_greedily(row: OpenRow, clock: Clock) -> float:
@@ -48,18 +46,19 @@ def build_greedily(row: OpenRow, clock: Clock) -> float:
     return 0.0
 
 
-def search_neighbourhoods(row: OpenRow, clock: Clock) -> float:
+def search_neighbourhoods(row: OpenRow, clock: Clock, most_released: int = 6, patience: int = 12) -> float:
     """Undo a few of the incumbent's changes, and find the cheapest way to make up for them, again and again.
 
-    This is large neighbourhood search (Shaw, 1998).
+    This is large neighbourhood search (Shaw, 1998). It gives up after `patience` tries in a row without a saving, and
+    one more for each change.
     """
-    problem, random, failures = row.problems, np.random.default_rng(0), 0
+    problem, random, failures = row.problems, np.random.default_rng(patience), 0
     best, own = row.incumbent.points.copy(), problem.moves.own
     for turn in count():
         costs, changed = problem.change_costs(best)[0], differs(best, own)[0]
-        if failures > _PATIENCE + changed.sum() or clock.left <= 0 or not changed.any():
+        if failures > patience + changed.sum() or clock.left <= 0 or not changed.any():
             break
-        size = min(1 + turn % _MOST_RELEASED, changed.sum())
+        size = min(1 + turn % most_released, changed.sum())
         odds = np.sqrt(costs[changed]) + 1e-9
         released = np.isin(np.arange(len(costs)), random.choice(changed.nonzero()[0], size, False, odds / odds.sum()))
         # With few changes to make, any feature can step in. With more, only a few others can.

@@ -67,6 +67,10 @@ def _ask_black_box(row: OpenRow, clock: Clock) -> float:
     return 0.0
 
 
+def _is_hard_with_a_plan(row: OpenRow) -> bool:
+    return row.is_hard and bool(row.incumbent.found[0])
+
+
 def _is_hard_without_rules(row: OpenRow) -> bool:
     return row.is_hard and not row.problems.ruled
 
@@ -105,10 +109,10 @@ SEARCHES = (
 )
 CASCADE = (
     Strategy(lambda row: row.is_hard and row.is_stepwise and len(row.goals.start) == 2, build_greedily, share=0.7),
-    Strategy(lambda row: row.is_hard and row.incumbent.found[0], search_neighbourhoods, share=0.2),
+    Strategy(_is_hard_with_a_plan, search_neighbourhoods, share=0.2),
     Strategy(_is_hard_without_rules, partial(_resume, _SECOND_WORK), share=0.2),
     Strategy(lambda row: row.is_hard, _ask_black_box, share=0.4),
-    Strategy(lambda row: row.is_hard and row.incumbent.found[0], search_neighbourhoods, share=0.2),
+    Strategy(_is_hard_with_a_plan, partial(search_neighbourhoods, most_released=12, patience=200), share=0.4),
     Strategy(_is_hard_without_rules, partial(_resume, ENDLESS)),
     Strategy(lambda row: row.is_stepwise and row.was_misled, _search_trees_carefully),
     Strategy(lambda row: row.is_linear, enumerate_near_ties),
