@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+import cfsolve
 from experiments import data, models, report
 
 
@@ -24,10 +25,15 @@ def main() -> None:
     models.add_options(parser, ["forest", "xgboost", "logistic"], "100x6", rows=5)
     parser.add_argument("-k", nargs="+", type=int, default=[1, 3, 0], help="0 stands for no cap")
     parser.add_argument("--cap", type=float, default=10, help="seconds per row")
+    parser.add_argument("--cost", default="range")
+    parser.add_argument("--weights", nargs=2, type=float, metavar=("DOWN", "UP"), help="for every number")
     options = parser.parse_args()
     report.start_table("Data", "Model", "k", "exact proved", "cpsat proved", "Contradictions", "Rejected")
     faults = 0
-    for name, title, model, explainer, rows in models.each_pipeline(options):
+    for name, title, model, _, rows in models.each_pipeline(options):
+        train = data.split(*data.load(name, options.data)).train
+        weights = dict.fromkeys(train.select_dtypes("number"), options.weights or 1)
+        explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(train, weights=weights), options.cost)
         for k in options.k:
             exact, cpsat = (
                 explainer.explain_many(rows, target=1, k=k or None, backend=route, time_limit=options.cap)

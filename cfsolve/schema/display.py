@@ -106,7 +106,9 @@ def _moves(feature: Feature) -> Iterator[str]:
         yield from (f"{printable(m.name)}: {text}" for m in feature.members for text in _member_limits(m))
     if feature.fillable:
         yield "fillable"
-    if feature.weight != 1:
+    if isinstance(feature.weight, tuple):
+        yield f"weight {show(feature.weight[0])} down and {show(feature.weight[1])} up"
+    elif feature.weight != 1:
         yield f"weight {show(feature.weight)}"
 
 

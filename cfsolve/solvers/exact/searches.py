@@ -15,6 +15,7 @@ from cfsolve.solvers.exact.linear import search as linear_search
 from cfsolve.solvers.exact.linear import segments
 from cfsolve.solvers.exact.linear.search import search_rows
 from cfsolve.solvers.exact.mixed import state as mixed_state
+from cfsolve.solvers.exact.mixed.branch import SQUARED_GAP
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.run import advance_mixed
 from cfsolve.solvers.exact.query import Query
@@ -138,7 +139,10 @@ def search_mixed(query: Query, seconds: Floats, limits: SearchLimits, margin: fl
             forest = trees and Forest(tables.ensemble, trees, scratch.reach, scratch.walk, scratch.search)
             return problem, limits, space.search, forest
 
-        return _drive(advance_mixed, arguments, space, query, seconds)
+        candidates = _drive(advance_mixed, arguments, space, query, seconds)
+    if tables.costs.is_squared and margin == 0:
+        np.minimum(candidates.lower_bound, np.maximum(candidates.cost - SQUARED_GAP, 0.0), out=candidates.lower_bound)
+    return candidates
 
 
 def _drive(

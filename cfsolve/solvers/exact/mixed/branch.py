@@ -19,6 +19,7 @@ from cfsolve.support.jit import Array, Record, kernel
 # While near-ties are put to the model, a plan must save this much to be worth it. That is within the tolerance of
 # `optimal`, and spares thousands of them on fine steps.
 CAREFUL_GAP = 9e-7
+SQUARED_GAP = 5e-7  # A square is flat around its optimum, so countless plans lie within this of it.
 _ROUNDS = 3  # The bound is taken this often, with the tangents and the emphasis moved in between.
 _STEP = 0.5
 _SLACK_MERIT = 4.0  # Branching removes the slack of a relaxation, so that counts this much more than exact gain.
@@ -33,7 +34,8 @@ def visit_box(
     progress.open_boxes = top = progress.open_boxes - 1
     row, goal, box = progress.row, progress.goal - 1, search.boxes[top]
     cost, changes = find_anchor(problem, row, limits.paid, box, search)
-    limit = min(cost_limit(progress, candidates), candidates.cost[row] - (CAREFUL_GAP if problem.margin > 0 else 0.0))
+    gap = CAREFUL_GAP if problem.margin > 0 else SQUARED_GAP * problem.moves.prices[0].is_squared
+    limit = min(cost_limit(progress, candidates), candidates.cost[row] - gap)
     if cost > limit or changes > limits.k:
         return
     budget, changes_left = limit * (1 + ROUNDING) - cost, limits.k - changes

@@ -52,14 +52,15 @@ def list_options(
     problem: MixedProblem, row: int, box: Array, budget: float, changes_left: int, search: MixedSearch
 ) -> tuple[int, float]:
     """List both ends of each affordable run. Returns the number of options, and a budget that allows for casting."""
-    count, allowance = 1, 0.0
+    count, allowance, corners = 1, 0.0, _corners_for(search.sides, changes_left)
     for f in range(len(box)):
         side = search.sides[f]
         side.option_start = count
         if changes_left > 0 or not side.unchanged:
             for direction in range(-1, 2, 2):
                 end = box[f].high if direction > 0 else box[f].low
-                count = _list_outwards(problem, row, f, direction, end, side.anchor_cost + budget, count, search)
+                most = side.anchor_cost + budget
+                count = _list_outwards(problem, row, f, direction, end, most, corners, count, search)
         side.option_stop = count
         # A run's line may lie a little under the anchor's real cost. The budget makes up for raising it.
         shortfall = 0.0
@@ -74,8 +75,25 @@ def list_options(
 
 
 @kernel
+def _corners_for(sides: Array, changes_left: int) -> int:
+    """Return how finely to trace a parabola. Its gap falls with the square of this, and adds up over the changes."""
+    changes = changes_left
+    for side in sides:
+        changes += not side.unchanged
+    return min(5 * int(np.sqrt(max(changes, 1))), MOST_CORNERS)
+
+
+@kernel
 def _list_outwards(
-    problem: MixedProblem, row: int, f: int, direction: int, end: int, most: float, count: int, search: MixedSearch
+    problem: MixedProblem,
+    row: int,
+    f: int,
+    direction: int,
+    end: int,
+    most: float,
+    corners: int,
+    count: int,
+    search: MixedSearch,
 ) -> int:
     """List the options on one side of the anchor, as far as the rank `end` and the cost `most`."""
     side, options = search.sides[f], search.knapsack.options
@@ -87,7 +105,7 @@ def _list_outwards(
         if (far - near) * direction < 0 or spare < 0:
             continue
         if run.curvature > 0:
-            count = _list_corners(side, position, near, far, direction, most, count, search)
+            count = _list_corners(side, position, near, far, direction, most, corners, count, search)
             continue
         if run.cost_slope * direction > 0:
             far = near + direction * int(min(spare / abs(run.cost_slope) + 1e-6, abs(far - near)))
@@ -104,7 +122,15 @@ def _list_outwards(
 
 @subroutine
 def _list_corners(
-    side: Record, position: int, near: int, far: int, direction: int, most: float, count: int, search: MixedSearch
+    side: Record,
+    position: int,
+    near: int,
+    far: int,
+    direction: int,
+    most: float,
+    corners: int,
+    count: int,
+    search: MixedSearch,
 ) -> int:
     """List a run whose cost is a parabola as the corners of a few of its tangents, since it lies above them all.
 
@@ -120,7 +146,7 @@ def _list_corners(
         inner, rank, count = count, near, count + 1
     # Ranks that span little of the budget are nearly on a line, and need few corners.
     span = min(np.sqrt(max(most - side.anchor_cost, 0.0) / run.curvature), abs(far - side.rank))
-    half = min(int(np.ceil(max(span, abs(far - rank)) / MOST_CORNERS)), abs(far - rank))
+    half = min(int(np.ceil(max(span, abs(far - rank)) / corners)), abs(far - rank))
     stride = half
     while rank != far:
         corner = rank + direction * min(stride, abs(far - rank))

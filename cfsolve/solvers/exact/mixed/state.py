@@ -80,7 +80,7 @@ UNIT = record(
 )
 TIES = record(count=np.int64, enough=np.int64)  # The model is asked once there are enough.
 MOST_TIES = 1024
-MOST_CORNERS = 5  # A run with a squared cost has up to this many options beyond its nearest.
+MOST_CORNERS = 30  # A run with a squared cost has up to this many options beyond its nearest.
 
 
 class MixedProblem(NamedTuple):

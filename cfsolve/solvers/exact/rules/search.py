@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
-from cfsolve.solvers.backend import Clock
+from cfsolve.solvers.backend import Clock, is_settled
 from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
 from cfsolve.solvers.exact.searches import limits_for, search_boxes
@@ -66,7 +66,7 @@ def _searched(row: OpenRow, branch: _RuleBranch, clock: Clock) -> _RuleBranch:
     limits = limits_for(query, first_cutoff=cutoff, last_cutoff=cutoff, paid=paid)
     found = search_boxes(query, np.array([clock.left]), limits)
     bound = max(branch.bound, spent + found.lower_bound[0])
-    if found.cost[0] > found.lower_bound[0] or bound == np.inf:
+    if not is_settled(found.cost[0], found.lower_bound[0]) or bound == np.inf:
         return replace(branch, bound=bound)
     return _RuleBranch(bound, False, branch.domains, np.where(found.indices[0] == KEEP, start, found.indices[0]))
 
