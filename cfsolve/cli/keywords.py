@@ -19,6 +19,7 @@ _LISTS = ("immutable", "mutable", "increase_only", "decrease_only", "fillable", 
 _FORMS = {
     "bounds": "NAME=LOW:HIGH",
     "choices": "NAME=A,B",
+    "derived": "NAME=FORMULA",
     "groups": "NAME=A,B",
     "ordinal": "NAME=A,B,C",
     "special": "NAME=A,B",
@@ -32,7 +33,7 @@ def infer_schema(data: pd.DataFrame, options: Restrictions) -> Schema:
 
 
 def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
-    names = [name for feature in schema for name in (feature.name, *feature.columns)]
+    names = [name for feature in (*schema, *schema.derived) for name in (feature.name, *feature.columns)]
     keywords = _Parser(names, partial(categories_of, schema)).keywords(options)
     for keyword in keywords:
         if keyword not in RESTRICTIONS:

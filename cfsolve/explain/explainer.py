@@ -105,7 +105,7 @@ class Explainer:
         self.model, self.schema, self.cost, self.plausibility = model, self._model_set.schema, cost, plausibility
         self._layout = self._model_set.layout
         # The solvers' tables cover the costs' bounds, and `diagnose` may lift the schema's to the data's.
-        self._action_set = ActionSet(self.schema, Costs(tuple(map(with_data_bounds, self.schema.features)), cost))
+        self._action_set = ActionSet(self.schema, Costs(tuple(map(with_data_bounds, self.schema._axes)), cost))
         self._solvers = self._read(self._model_set)
 
     @only_restrictions

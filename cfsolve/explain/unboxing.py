@@ -18,8 +18,10 @@ def unboxed_if_needed(model_set: ModelSet) -> Schema | None:
         return None
     schema = model_set.schema
     features = tuple(replace(each, boxing=None) if isinstance(each, Numeric) else each for each in schema)
-    unboxed = replace(schema, features=features, dtypes=model_set.layout.dtypes)
-    return unboxed if _take_a_typical_row(model_set, Layout(unboxed.features, unboxed.dtypes)) else None
+    derived = tuple(replace(each, boxing=None) for each in schema.derived)
+    dtypes = {column: model_set.layout.dtypes[column] for column in schema.dtypes}
+    unboxed = replace(schema, features=features, derived=derived, dtypes=dtypes)
+    return unboxed if _take_a_typical_row(model_set, Layout(unboxed._axes, unboxed.dtypes)) else None
 
 
 def _take_a_typical_row(model_set: ModelSet, layout: Layout) -> bool:
@@ -27,7 +29,7 @@ def _take_a_typical_row(model_set: ModelSet, layout: Layout) -> bool:
     for predictor in model_set.predictors:
         try:
             with quietly():
-                predictor.call("predict", layout, point)
+                predictor.call("predict", layout.free, point)
         except ModelCallError:
             return False
         except CfsolveError:

@@ -199,7 +199,7 @@ class Problems:
         if self.layout.following is not None:
             obeyed &= ~self.layout.following.forbidden(points, self.action_set.schema.derived).any(axis=1)
         if rules:
-            for i, (own, point) in enumerate(zip(self.moves.own[rows], points, strict=True)):
-                old, new = (self.layout.values_by_column(each, self.ruled) for each in (own, point))
+            for i, (own, point) in enumerate(zip(self.moves.own[rows], self.layout.followed(points), strict=True)):
+                old, new = (self.layout.free.values_by_column(each, self.ruled) for each in (own, point))
                 obeyed[i] &= all(rule.allows(old, new) for rule in rules)
         return obeyed

@@ -178,6 +178,16 @@ class ResultBase:
         }
 
     @property
+    def effects(self) -> dict[Hashable, tuple[Any, Any]]:
+        """The derived columns that the plan moves, as `{name: (old, new)}`."""
+        layout, own = self._rows.layout, self._rows.points[self._position]
+        if self._point is None or layout.following is None:
+            return {}
+        new = layout.followed(self._point[None])[0]
+        moved = (d for d in layout.following.derived if differs(own[d], new[d]))
+        return {layout.features[d].name: (layout.value(d, own[d]), layout.value(d, new[d])) for d in moved}
+
+    @property
     def n_changes(self) -> int:
         """The number of features that the plan changes."""
         return len(self._changed_positions)

@@ -81,7 +81,10 @@ def headline(result: ResultBase) -> str:
 
 def _notes(result: ResultBase) -> list[str]:
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
-    notes = [f"Model: {_outcome(result.before)}{after}"]
+    notes = [
+        f"So {show(name)}: {_short(old, new)} -> {_short(new, old)}" for name, (old, new) in result.effects.items()
+    ]
+    notes.append(f"Model: {_outcome(result.before)}{after}")
     if result._question.earlier_plans:
         notes.append("Only plans that do not change all the features of an earlier plan were considered.")
     notes += result._question.assumptions
@@ -91,6 +94,20 @@ def _notes(result: ResultBase) -> list[str]:
         notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
     is_accepted = result._point is not None and not result.n_changes
     return notes if is_accepted else notes + locked_notes(result._question.schema)
+
+
+def _short(value: Any, other: Any) -> str:
+    return show(shortened_effect(value, other))
+
+
+def shortened_effect(value: Any, other: Any) -> Any:
+    """Return a derived value with four significant digits, or as many more as tell it from the other one."""
+    if isinstance(value, int) or math.isnan(value):
+        return value
+    for digits in range(max(4, len(str(int(abs(value))))), 17):
+        if f"{value:.{digits}g}" != f"{other:.{digits}g}":
+            return float(f"{value:.{digits}g}")
+    return value
 
 
 def _outcome(outcome: Outcome) -> str:

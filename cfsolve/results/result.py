@@ -39,6 +39,8 @@ class Result(ResultBase):
         A proved bound, below which no allowed plan gets the target.
     changes : dict
         The plan, as `{feature: (old, new)}`. A group's values are tuples.
+    effects : dict
+        The derived columns that move with the plan, as `{name: (old, new)}`.
     n_changes : int
         The number of features that the plan changes.
     counterfactual : pandas.DataFrame or None
@@ -416,7 +418,7 @@ def _as_json(value: Any) -> Any:
 
 
 _ATTRIBUTES = (
-    *("index", "status", "is_proved", "cost", "lower_bound", "changes", "n_changes"),
+    *("index", "status", "is_proved", "cost", "lower_bound", "changes", "effects", "n_changes"),
     *("row", "counterfactual", "before", "after", "solved_by", "evaluations"),
 )
 _COLUMNS = {

@@ -10,7 +10,8 @@ from cfsolve.schema import Feature, Numeric, Schema
 def only_sensitive(schema: Schema, names: Collection[Hashable]) -> Schema:
     """These features may take any value that the data allows, whatever their restrictions; no other may change."""
     features = (_freed(each) if each.name in names else replace(each, mutable=False) for each in schema.features)
-    return replace(schema, features=tuple(features), rules=())
+    derived = tuple(each.unbounded() for each in schema.derived)
+    return replace(schema, features=tuple(features), rules=(), derived=derived)
 
 
 def _freed(feature: Feature) -> Feature:

@@ -69,6 +69,7 @@ def sensitive_in(
         test = _Test(labels[known], is_first_copy[known], evidence)
         values = {feature: each[known] for feature, each in codes.items()}
         found = {feature.name for feature in schema.features if _is_copy(table, feature, levels, labels)}
+        found |= {schema[source].name for each in schema.derived if each.name == name for source in each.sources}
         found |= _holders(schema, values, test) | {named}
         held.append(tuple(feature for feature in codes if feature in found))
     return held

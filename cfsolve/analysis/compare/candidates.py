@@ -27,6 +27,7 @@ class Candidates:
     owners: NDArray[np.intp]  # Each answer has the position of its row.
     points: Points
     layout: Layout  # This is the rows' layout, extended by whatever else the answers hold.
+    as_given: Points | None = None  # These have the answers' own derived values, where the points have the rows'.
 
 
 def from_results(results: Results, rows: Rows) -> Candidates:
@@ -62,7 +63,11 @@ def from_table(candidates: Any, table: pd.DataFrame, rows: Rows) -> Candidates:
             largest = np.finfo(precision).max
             points[:, features] = np.clip(points[:, features], -largest, largest).astype(precision)
             dtypes.update(dict.fromkeys(layout.columns[positions], dtype))
-    return Candidates(owners, points, Layout(layout.features, dtypes, both.layout.extras))
+    as_given = None
+    if layout.following is not None:
+        first = min(layout.following.derived)
+        as_given, points = points, np.column_stack([points[:, :first], rows.points[owners, first:]])
+    return Candidates(owners, points, Layout(layout.features, dtypes, both.layout.extras), as_given)
 
 
 def _as_frame(candidates: Any, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:

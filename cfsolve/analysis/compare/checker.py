@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.analysis.compare.candidates import Candidates
+from cfsolve.analysis.compare.candidates import FLOAT32_NOISE, Candidates
 from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import ActionSet
@@ -36,6 +36,7 @@ class CandidateChecker:
         """`deciding` is how many of the judge's models give the outcome; any other checks plausibility."""
         self.action_set, self.layout = action_set, candidates.layout
         self.own = rows.points[candidates.owners]
+        self._as_given = candidates.as_given
         self._judge, self._deciding = judge, deciding
         self._avoided = judge.avoided(judge.read(rows.layout, rows.points))[candidates.owners]
         self._usual = Layout(self.layout.features, self.layout.dtypes, rows.layout.extras)
@@ -64,10 +65,27 @@ class CandidateChecker:
             feature = self.action_set.schema.features[f]
             if not feature.permits(old, new):
                 return f"{show(feature.name)} may not change from {show(old)} to {show(new)}"
+        if self.layout.following is not None:
+            derived = self.action_set.schema.derived
+            for d in np.flatnonzero(self.layout.following.forbidden(point[None], derived)[0]):
+                return f"{show(derived[d].name)} would have no value that it may take"
         if rules := self.action_set.schema.rules:
             old, new = self.layout.values_by_column(self.own[line]), self.layout.values_by_column(point)
             return next((f"breaks the rule {show(rule.text)}" for rule in rules if not rule.allows(old, new)), "")
         return ""
+
+    def stale(self, points: Points) -> NDArray[np.object_]:
+        """Name, for each candidate, a derived column that it does not give as its sources do, if there is one."""
+        reasons = np.full(len(points), "", dtype=object)
+        if self._as_given is not None and self.layout.following is not None:
+            followed = self.layout.followed(points)
+            for d, derived in self.layout.following.derived.items():
+                given, due = self._as_given[:, d], followed[:, d]
+                unrounded = 0.0 if derived.digits is None else 0.5 * 10.0**-derived.digits
+                agrees = np.isclose(given, due, rtol=8 * FLOAT32_NOISE, atol=unrounded, equal_nan=True)
+                for line in np.flatnonzero(~agrees & derived.in_data):
+                    reasons[line] = f"{show(derived.name)} is {given[line]:.7g}, but its sources give {due[line]:.7g}"
+        return reasons
 
     def cost(self, points: Points, lines: Indices) -> NDArray[np.float64]:
         """Return the price of any plan, allowed or not. It is NaN for a move to a missing or unseen value."""

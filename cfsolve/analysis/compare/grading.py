@@ -23,7 +23,10 @@ def grade(checker: CandidateChecker, given: Points, k: int | None, proofs: pd.Da
     cost, n_changes = checker.cost(points, lines), differs(points, checker.own).sum(axis=1)
     objections = np.array([checker.objection(point, line) for line, point in enumerate(points)], dtype=object)
     objections[(objections == "") & ~judgement.plausible] = "the plausibility model calls it an outlier"
-    over_k = n_changes > (np.inf if k is None else k)
+    # A row with a stale derived value cannot exist, so it does not matter what else is wrong with it.
+    stale = checker.stale(points)
+    objections = np.where(stale != "", stale, objections)
+    over_k = (n_changes > (np.inf if k is None else k)) & (stale == "")
     on_grid = outwards_onto_grid(checker.action_set, points, checker.own)
     off_grid = differs(on_grid, points).any(axis=1)
 
@@ -40,7 +43,7 @@ def grade(checker: CandidateChecker, given: Points, k: int | None, proofs: pd.Da
     unproved = np.isnan(optimum) & (cost - tolerance(cost) > lower_bound)
     faults = [  # These are in the order of VERDICTS.
         (
-            ~judgement.valid,
+            ~judgement.valid & (stale == ""),
             np.where(judgement.readable, "the model does not give the target", "the model cannot take it"),
         ),
         (over_k, f"more changes than k={k}"),

@@ -26,7 +26,7 @@ class Checker:
 
     def __init__(self, question: Question, judge: Judge) -> None:
         self._question, self._judge = question, judge
-        self._action_set = ActionSet(question.schema, Costs(question.schema.features, question.cost))
+        self._action_set = ActionSet(question.schema, Costs(question.schema._axes, question.cost))
 
     def faults(self, rows: Rows, result_arrays: ResultArrays) -> Faults:
         yield from _status_faults(result_arrays)
@@ -41,7 +41,8 @@ class Checker:
         cost = problems.change_costs(points).sum(axis=1)
         allowed = is_allowed(problems, points) & (cost < np.inf)
         yield ~allowed, "the answer breaks k, a step, a restriction or a rule"
-        yield (result_arrays.changed != differs(points, rows.points)).any(axis=1), "a listed change changes nothing"
+        changed = differs(points, rows.points)[:, : len(self._question.schema.features)]
+        yield (result_arrays.changed != changed).any(axis=1), "a listed change changes nothing"
         priced = np.isclose(cost, result_arrays.cost, rtol=1e-9, atol=1e-12)
         yield result_arrays.answered & allowed & ~priced, "the cost is not that of the changes"
 

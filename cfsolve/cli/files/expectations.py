@@ -83,7 +83,7 @@ def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expect
     result = {}
     for column, expected in schema_columns(schema):
         known = by_model.get(column, Expected())
-        if schema[column].locked is Lock.EMPTY:
+        if column in schema and schema[column].locked is Lock.EMPTY:
             expected = Expected(known.holds)
         extra = known.categories if expected.holds is not Holds.NUMBERS else ()
         categories = tuple(dict.fromkeys(expected.categories + extra))
@@ -92,7 +92,7 @@ def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expect
 
 
 def schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
-    for feature in schema:
+    for feature in (*schema, *(each for each in schema.derived if each.in_data)):
         members: Sequence[Feature] = feature.members if isinstance(feature, Group) else [feature]
         yield from ((member.name, _of_feature(member, schema.dtypes[member.name])) for member in members)
 

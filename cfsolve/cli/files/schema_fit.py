@@ -11,6 +11,7 @@ from cfsolve.cli.files.expectations import MISSING, Expectations, Expected, Hold
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.schema import Schema
+from cfsolve.schema.derived.declare import parse_all
 from cfsolve.schema.features import Categorical, Feature, Group
 from cfsolve.schema.rules import Rule
 from cfsolve.schema.rules.source import TOKEN, Token
@@ -86,7 +87,13 @@ class _Respelling:
         if not self.names and not any(self.categories.values()):
             return schema
         dtypes = {self.names.get(column, column): self._dtype(column, dtype) for column, dtype in schema.dtypes.items()}
-        return Schema(dtypes, tuple(map(self._feature, schema))).restrict(rules=list(map(self._rule, schema.rules)))
+        features = tuple(map(self._feature, schema))
+        texts = {self.names.get(each.name, each.name): self._text(each.formula.text, {}) for each in schema.derived}
+        derived = tuple(
+            replace(each, name=new.name, formula=new.formula, sources=new.sources)
+            for each, new in zip(schema.derived, parse_all(texts, features, dtypes), strict=True)
+        )
+        return Schema(dtypes, features, derived=derived).restrict(rules=list(map(self._rule, schema.rules)))
 
     def _category(self, column: Hashable, value: Any) -> Any:
         return self.categories.get(column, {}).get(value, value)
@@ -114,7 +121,9 @@ class _Respelling:
 
     def _rule(self, rule: Rule) -> str:
         categories = {old: new for column in rule.columns for old, new in self.categories.get(column, {}).items()}
+        return self._text(rule.text, categories)
 
+    def _text(self, text: str, categories: Mapping[Any, str]) -> str:
         def respelt(match: re.Match[str]) -> str:
             token = Token(str(match.lastgroup), match[0], match.start())
             if token.kind == "text" and token.content in categories:
@@ -123,4 +132,4 @@ class _Respelling:
                 return "`" + self.names[token.content].replace("`", "``") + "`"
             return token.text
 
-        return TOKEN.sub(respelt, rule.text)
+        return TOKEN.sub(respelt, text)

@@ -70,15 +70,23 @@ def restrictions_on(schema: Schema, layout: Layout, own: Points) -> dict[Restric
             elif feature.is_missing(value):
                 is_code = feature.special and not pd.isna(value)
                 found[_UnfillableCode(*restriction) if is_code else restriction] = frozenset([f])
+    sources = {each.name: each.sources for each in schema.derived}
+    for each in schema.derived:
+        if each.is_bounded:
+            found[Restriction("bounds", each.name)] = frozenset(layout.feature_of[column] for column in each.sources)
     for rule in schema.rules:
-        found[Restriction("rules", rule.text)] = frozenset(layout.feature_of[column] for column in rule.columns)
+        read = (source for column in rule.columns for source in sources.get(column, [column]))
+        found[Restriction("rules", rule.text)] = frozenset(layout.feature_of[column] for column in read)
     return found
 
 
 def without(schema: Schema, lifted: Collection[Restriction]) -> Schema:
     """Return the schema with these restrictions lifted."""
     rules = tuple(rule for rule in schema.rules if Restriction("rules", rule.text) not in lifted)
-    return replace(schema, features=tuple(_without(feature, lifted) for feature in schema), rules=rules)
+    derived = tuple(each.unbounded() if Restriction("bounds", each.name) in lifted else each for each in schema.derived)
+    return replace(
+        schema, features=tuple(_without(feature, lifted) for feature in schema), rules=rules, derived=derived
+    )
 
 
 def with_data_bounds(feature: Feature) -> Feature:

@@ -4,6 +4,8 @@ Each end in turn moves out as far as it can. The box only grows, so an end that 
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice, product
 from typing import Any
 
@@ -15,9 +17,9 @@ from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.point_scan import PointScanner
 from cfsolve.explain.ranges.rule_scan import RuleScanner
 from cfsolve.problem.layout import Layout, Points
-from cfsolve.problem.moves import Problems
+from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.results.result import Result
-from cfsolve.schema import Numeric
+from cfsolve.schema import Numeric, Rule, Schema
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Scanner, Varied
 from cfsolve.solvers.check import is_allowed
@@ -97,12 +99,18 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
     varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
     start = [int(grids[f].floor(plan._point[f]) if f in grids else plan._point[f]) for f in features]
     outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
-    scanners: list[Scanner] = [
-        PointScanner(varied, accepts, job.effort.max_evaluations or _EVALUATIONS)
-        if form_scanner is None
-        else form_scanner(layout, avoided, varied, outer, accepts)
-    ]
-    if rules := list({rule.text: rule for problems in limits for rule in problems.action_set.schema.rules}.values()):
+    rules = list({rule.text: rule for problems in limits for rule in problems.action_set.schema.rules}.values())
+    evaluations = job.effort.max_evaluations or _EVALUATIONS
+    scanners: list[Scanner]
+    if layout.following is not None and any(set(features) & set(each) for each in layout.following.sources.values()):
+        # The image of a box under a formula is no box, so every point is judged and checked.
+        rules = [rule for rule in rules if not _reads_derived(rule, schema)]
+        scanners = [PointScanner(varied, partial(_follows_and_meets, limits, accepts), evaluations)]
+    elif form_scanner is None:
+        scanners = [PointScanner(varied, accepts, evaluations)]
+    else:
+        scanners = [form_scanner(layout, avoided, varied, outer, accepts)]
+    if rules:
         scanners.insert(0, RuleScanner(rules, layout, own, varied))
     box, widest = _grow(start, outer, scanners, Clock(job.effort.time_limit, job.effort.watch))
     _confirm(varied, start, box, accepts)
@@ -113,6 +121,21 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         ranges[layout.features[f].name] = tuple(values) if f in grids else values
     ranges.widest = widest
     return ranges
+
+
+def _reads_derived(rule: Rule, schema: Schema) -> bool:
+    return any(each.name in rule.columns for each in schema.derived)
+
+
+def _follows_and_meets(limits: list[Problems], accepts: Accepts, points: Points) -> NDArray[np.bool_]:
+    """Say which points the models accept, with derived values that keep to their bounds and rules."""
+    safe = accepts(points)
+    for problems in limits:
+        schema = problems.action_set.schema
+        schema = replace(schema, rules=tuple(rule for rule in schema.rules if _reads_derived(rule, schema)))
+        on_derived = replace(problems, action_set=ActionSet(schema, problems.action_set.costs))
+        safe[safe] = on_derived.obey_rules(points[safe], np.zeros(safe.sum(), dtype=np.intp))
+    return safe
 
 
 def _allows(problems: Problems, point: Points) -> bool:

@@ -14,7 +14,7 @@ from cfsolve.schema import Numeric, Schema
 
 def data_hash(table: pd.DataFrame, schema: Schema) -> str:
     """Hash the schema's columns, in the schema's order."""
-    numeric = {feature.name for feature in schema.features if isinstance(feature, Numeric)}
+    numeric = {feature.name for feature in (*schema.features, *schema.derived) if isinstance(feature, Numeric)}
     return _joined(
         _number_bytes(table[name]) if name in numeric else _value_bytes(table[name]) for name in schema.dtypes
     )

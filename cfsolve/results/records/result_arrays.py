@@ -58,7 +58,7 @@ class ResultArrays:
         if answered:
             own = np.array([result._rows.points[result._position] for result in answered])
             points = np.array([result._point for result in answered])
-            result_arrays.new[result_arrays.answered] = np.where(differs(own, points), points, np.nan)
+            result_arrays.new[result_arrays.answered] = np.where(differs(own, points), points, np.nan)[:, :features]
         return result_arrays
 
     def take(self, rows: Any) -> Self:
@@ -89,4 +89,7 @@ class ResultArrays:
         return self.asked & (~self.answered | self.changed.any(axis=1))
 
     def points(self, own: Points) -> Points:
-        return np.where(self.changed, self.new, own)
+        """Return the rows' points with the changes made. Those have further entries where columns are derived."""
+        points = own.copy()
+        np.copyto(points[:, : self.new.shape[1]], self.new, where=self.changed)
+        return points

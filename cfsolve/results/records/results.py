@@ -65,7 +65,7 @@ def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str
 
 
 def _coding(question: Question) -> list[Any]:
-    features = question.schema.features
+    features = question.schema._axes
     return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
 
 

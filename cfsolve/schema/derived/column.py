@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,9 @@ class Derived(Numeric):
     @property
     def is_bounded(self) -> bool:
         return self.limits != (-math.inf, math.inf)
+
+    def unbounded(self) -> Self:
+        return replace(self, limits=(-math.inf, math.inf))
 
     @property
     def allowed_range(self) -> tuple[float, float]:

@@ -100,7 +100,7 @@ class Scorer:
     def obey_rules(self, points: Points, rows: Indices) -> Flags:
         """Check the rules once for all the points of a row that agree in what the rules read."""
         obeyed = np.ones(len(rows), dtype=np.bool_)
-        if ruled := self.problems.ruled:
+        if ruled := self.problems.constrained:
             read = points[:, ruled]
             bound = np.flatnonzero(differs(read, self.problems.moves.own[:, ruled][rows]).any(axis=1))
             keys = np.column_stack([rows[bound], np.nan_to_num(read[bound], nan=np.inf)])

@@ -68,11 +68,11 @@ def new_offspring(block: Population) -> Offspring:
 
 
 def knots_of(action_set: ActionSet) -> Knots:
-    return [_knots(action_set, f) for f in range(len(action_set.schema.features))]
+    return [_knots(action_set, f) for f in range(len(action_set.costs.features))]
 
 
 def new_cost_tables(moves: SortedMoves, knots: Knots) -> CostTables:
-    features = moves.problems.action_set.schema.features
+    features = moves.problems.layout.features
     indices, positions = map(np.concatenate, zip(*knots, strict=True))
     percentiles = np.zeros((len(features), len(_QUANTILES)))
     for f, feature in enumerate(features):
