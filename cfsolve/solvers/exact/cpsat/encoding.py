@@ -19,6 +19,7 @@ from cfsolve.solvers.exact.cpsat.enclosures import RealSum, require_not_negative
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 from cfsolve.solvers.exact.cpsat.rules import add_rules
+from cfsolve.solvers.exact.cpsat.squares import Bends, tangent_lines
 from cfsolve.solvers.exact.cpsat.sum_bounds import SumBounds
 from cfsolve.solvers.exact.cpsat.units import ExpressionEncoding
 from cfsolve.solvers.exact.goals import Goals
@@ -64,6 +65,7 @@ class Encoding:
         self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)
+        self._bends = Bends(self.program, self._choices.values(), self._segments.segments)
         self.scale = self._add_objective(cutoff)
 
     def indices(self, values: Sequence[int]) -> NDArray[np.int64]:
@@ -74,6 +76,7 @@ class Encoding:
 
     def exclude(self, values: Sequence[int], whole_region: bool) -> None:
         """Add a no-good cut against a solution: against all that reach the same leaves, or else that point alone."""
+        self._bends.refine(values)  # It may have been cheapest only because its cost was understated.
         if whole_region:
             self.program.clause(~leaf for leaf in self._leaves if values[leaf])
         else:
@@ -157,22 +160,22 @@ class Encoding:
 
     def _add_objective(self, cutoff: float) -> float:
         costs: dict[int, float] = {}
-        segments = self._segments.segments[: self._segments.start[-1]]
+        lines = tangent_lines(self._segments.segments[: self._segments.start[-1]])
         for feature in self._features.values():
             if isinstance(feature, OrderEncoding):
                 costs.update(feature.costs)
             else:
-                costs.update(feature.line(segments["cost"].tolist(), segments["cost_slope"].tolist()))
-        scale = self._scale(costs)
-        terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()}
+                costs.update(feature.line(*lines))
+        scale = self._scale(costs, self._bends.greatest_total)
+        terms = {variable: math.floor(cost * scale) for variable, cost in costs.items()} | self._bends.add(scale)
         if cutoff < np.inf:
             self.program.linear(terms, high=math.floor(cutoff * scale))
         self.program.minimise(terms)
         return scale
 
-    def _scale(self, terms: dict[int, float]) -> float:
-        """Return the power of two that brings the largest possible sum just under `LARGEST_SUM`."""
-        size = sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
+    def _scale(self, terms: dict[int, float], rest: float = 0.0) -> float:
+        """Return the power of two that brings the largest possible sum, plus the `rest`, just under `LARGEST_SUM`."""
+        size = rest + sum(abs(value) * self.program.upper[variable] for variable, value in terms.items())
         return LARGEST_SUM / 2.0 ** math.frexp(max(size, 1e-30))[1]
 
 
