@@ -26,9 +26,9 @@ class Solvers:
         """Name the steps for which this backend's proofs take the user's word."""
         return backend.models.vouched if isinstance(backend, ExactBackend) else ()
 
-    def reader(self) -> Backend | None:
-        """Return the exact backend whatever the target, or None if the models cannot be read."""
-        return None if self.exact is None else ExactBackend(self.exact, "search")
+    def reader(self) -> Backend:
+        """Return the exact backend whatever the target, unless the models cannot be read."""
+        return black_box_backend() if self.exact is None else ExactBackend(self.exact, "search", black_box_backend)
 
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """Return the backend to use, and why "auto" fell back, if it did."""
