@@ -1,4 +1,4 @@
-"""What rules, plausibility, several models and the recourse tools add to the time of one explanation.
+"""What rules, plausibility, several models, the recourse tools and letters add to the time of one explanation.
 
 The first table is on hmeq, with the schema of docs/advice.md; each ratio is of medians over the same rows. The second
 races treecf under one isolation forest. treecf takes no missing values there, so it runs on german.
@@ -6,16 +6,22 @@ races treecf under one isolation forest. treecf takes no missing values there, s
 
 import argparse
 from collections.abc import Callable
+from itertools import cycle, islice
 from statistics import mean, median
+from time import process_time
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 from sklearn.ensemble import IsolationForest
 
 import cfsolve
+from cfsolve.models.predictor import Predictor
 from experiments import data, hmeq, models, report
 from experiments.against_treecf import whole_numbers
 from experiments.peers import race
+
+LETTERS = 200
 
 
 def timings(tool: Callable[[Any], Any], inputs: list[Any]) -> tuple[list[Any], float]:
@@ -56,6 +62,28 @@ def time_tools(family: str, size: str, options: argparse.Namespace) -> None:
     line("safe_ranges", seconds, same_rows, "10", f"{sum(each.widest for each in ranges)}/{len(ranges)}")
     seconds = timings(lambda _: plain.restrict(immutable=["YOJ"], bounds={"LOAN": (5000, None)}), rows)[1]
     line("restrict", seconds, base, "1")
+    line("reasons", timings(lambda row: plain.reasons(row, 1), rows)[1], base, "2")
+    own = letter_seconds(plain, answered)
+    line(f"{LETTERS} letters with ranges, CPU beside the model's", own, base, "1 s")
+
+
+def letter_seconds(explainer: Any, plans: list[Any]) -> float:
+    """The processor time of writing the letters, less that which is spent inside the model's `predict`."""
+    inside = []
+
+    def timed_predict(*given: Any) -> Any:
+        started = process_time()
+        predictions = explainer.model.predict(*given)
+        inside.append(process_time() - started)
+        return predictions
+
+    plans[0].to_text(explainer.safe_ranges(plans[0]))
+    attempt = Predictor._attempt
+    with patch.object(Predictor, "_attempt", lambda self, _, *rest: attempt(self, timed_predict, *rest)):
+        started = process_time()
+        for plan in islice(cycle(plans), LETTERS):
+            plan.to_text(explainer.safe_ranges(plan))
+        return process_time() - started - sum(inside)
 
 
 def race_treecf(options: argparse.Namespace) -> None:

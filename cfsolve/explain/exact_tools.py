@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.explain.diagnosis.closest import Scale, target_scale
@@ -33,11 +34,16 @@ def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], Form
     return build
 
 
+def import_second_prover() -> None:
+    """Import CP-SAT, which a question otherwise does only when it first needs it."""
+    import_module("cfsolve.solvers.exact.cpsat.prove")
+
+
 def single_move_search(job: Job, rows: Rows) -> SingleMoveSearch | None:
     """Return the search for each feature's best value, or None for a black box."""
     if not isinstance(job.backend, ExactBackend):
         return None
-    return SingleMoveSearch(job.backend.models.tables(rows.layout, rows.points).form, job.action_set)
+    return SingleMoveSearch(job.backend.models.tables(rows.layout, rows.points).form, job.action_set, rows.layout)
 
 
 def score_scale(job: Job, models: int, asked: Result) -> Scale | None:

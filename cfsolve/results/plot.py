@@ -9,7 +9,7 @@ import numpy as np
 from cfsolve.errors import CfsolveError
 from cfsolve.results.base import ResultBase
 from cfsolve.results.display import headline
-from cfsolve.results.letters.filters import about, rough, words
+from cfsolve.results.letters.filters import about, words
 from cfsolve.results.letters.variables import check_ranges, value_of
 from cfsolve.schema.features import Categorical, Feature, Numeric
 from cfsolve.support.plotting import axes_or_new
@@ -51,7 +51,14 @@ def plot_result(result: ResultBase, ranges: Mapping[Hashable, Any] | None, ax: "
     ax.spines[:].set_visible(False)
     ax.set_title(textwrap.fill(headline(result), 80), loc="left", fontsize="medium", parse_math=False)
     handles = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-    ax.legend(handles.values(), handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5, frameon=False)
+    style: dict[str, Any] = {
+        "ncols": 5,
+        "frameon": False,
+        "fontsize": "small",
+        "columnspacing": 1,
+        "handletextpad": 0.4,
+    }
+    ax.legend(handles.values(), handles, loc="upper right", bbox_to_anchor=(1, 0), **style)
     return ax
 
 
@@ -66,7 +73,8 @@ def _number(ax: "Axes", y: int, feature: Numeric, old: Any, new: Any, span: Any)
 
     ax.plot(x(percentiles[[1, 99]]), [y, y], color=_DATA, linewidth=1, label="98% of the data")
     ax.fill_between(x(percentiles[[25, 75]]), y - 0.06, y + 0.06, color="0.8", linewidth=0, label="its middle half")
-    ends = [words(rough(value_of(feature, end)), _unit(feature)) for end in percentiles[[1, 99]]]
+    decimals = 2 - int(np.floor(np.log10(high - low)))  # The ends are written to a hundredth of the scale or so.
+    ends = [words(round(float(end), decimals), _unit(feature)) for end in percentiles[[1, 99]]]
     for end, text, side in zip(x(percentiles[[1, 99]]), ends, ("left", "right"), strict=True):
         _write(ax, end, y + 0.24, text, _DATA, side)
     text = f"{about(value_of(feature, old), _unit(feature), new)} → {_words(feature, new)}"

@@ -19,7 +19,7 @@ class Reason(NamedTuple):
     value: Any
     best_value: Any
     gain: float
-    enough: bool
+    enough: bool | None  # A letter does not say this, and so spares the model's call.
     mutable: bool
 
 
@@ -28,6 +28,7 @@ class RowReasons(NamedTuple):
 
     reasons: list[Reason]
     proved: bool
+    is_accepted: bool  # The row meets the target as it is.
 
     def to_frame(self) -> pd.DataFrame:
         names, values, best_values, gains, enough, mutable = (

@@ -119,6 +119,11 @@ def _above(merits: Floats | float) -> Floats:
     return merits + _TOLERANCE * np.abs(merits)
 
 
+def sources_of(layout: Layout) -> list[int]:
+    """Return the features that some derived column follows."""
+    return [] if layout.following is None else sorted(set().union(*layout.following.sources.values()))
+
+
 def data_runs(feature: Feature, cuts: Integers | None = None) -> Integers:
     """Return the first and the last index of each run of values that a feature may take, whatever its restrictions.
 

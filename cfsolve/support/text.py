@@ -29,7 +29,8 @@ def fold(value: object) -> str:
 
 def printable(text: object) -> str:
     """Return the text with control characters spelt out, so that a terminal cannot act on them."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+    whole = str(text)
+    return whole if whole.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in whole)
 
 
 def show(value: object) -> str:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -16,6 +17,11 @@ from tests.cases import Case, catboost, fit, lightgbm, native_data, numeric_data
 from tests.explain.situations import NAMES, situation
 from tests.oracle import Between, Oracle, Probability
 
+MEMBERS = [
+    ("a", LogisticRegression()),
+    ("b", DecisionTreeClassifier(max_depth=3)),
+    ("c", LogisticRegression(fit_intercept=False)),
+]
 FINE = {"steps": {"income": 0.0005, "debt": 0.002}}
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -28,7 +34,9 @@ def merits(models, rows, target, own):
             score = model.predict(rows)
         else:
             label = target.label if isinstance(target, Probability) else own if target is None else target
-            if hasattr(model, "predict") and not hasattr(model, "predict_proba"):
+            if getattr(model, "voting", "") == "hard":
+                score = 1.0 * (model.predict(rows) == label)
+            elif hasattr(model, "predict") and not hasattr(model, "predict_proba"):
                 score = model.decision_function(rows) * (1 if label else -1)
             else:
                 score = getattr(model, "predict_proba", model)(rows)[:, np.ravel(label)].sum(axis=1)
@@ -84,6 +92,11 @@ def test_each_kind_of_question(name):
         (LogisticRegression(max_iter=500), 2, Probability(0, None, 0.1)),
         (LinearRegression(), None, Between(1.2, 1.2001)),
         (AdaBoostClassifier(n_estimators=8), 2, 1),
+        (LogisticRegression(max_iter=500), 4, [0, 2]),
+        (CalibratedClassifierCV(LogisticRegression(max_iter=500), cv=2), 3, 1),
+        (CalibratedClassifierCV(LogisticRegression(max_iter=500), cv=2, method="isotonic"), 2, 1),
+        (VotingClassifier(MEMBERS, voting="soft"), 3, 1),
+        (VotingClassifier(MEMBERS), 3, 1),
     ],
 )
 def test_a_best_value_inside_a_long_grid(estimator, n_classes, target):

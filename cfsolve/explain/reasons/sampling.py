@@ -9,7 +9,8 @@ from cfsolve.schema.features import Feature, Numeric
 from cfsolve.solvers.single_moves import BestMoves, data_runs
 from cfsolve.support.arrays import Floats, Integers
 
-SHORT_GRID = 256
+SHORT_GRID = 256  # A model scores a whole grid of up to this many values,
+LONG_GRID = 250_000  # and a form one of up to this many.
 _CLOSER_LOOKS = 2
 _CLOSER_SAMPLES = 33
 _MOST_ENTRIES = 4_000_000  # This many go into one call.
@@ -36,11 +37,11 @@ def sample_moves(
             points[np.arange(len(some)), moved[some]] = entries[some]
             merits[some] = merits_of(points)
         best.offer(moved, entries, merits)
-        by_feature = np.split(np.nan_to_num(merits, nan=-np.inf), np.cumsum(sizes)[:-1])
+        by_feature = np.split(np.where(np.isnan(merits), -np.inf, merits), np.cumsum(sizes)[:-1])
         samples = {f: _around(features[f], samples[f], each) for f, each in zip(samples, by_feature, strict=True)}
 
 
-def first_samples(feature: Feature, most: int = SHORT_GRID) -> tuple[Integers, bool]:
+def first_samples(feature: Feature, most: int) -> tuple[Integers, bool]:
     """Return rising indices to score, and whether they are all that the feature has.
 
     A sample is spread evenly, and also has the percentiles, since a model's detail lies where the data does.
@@ -58,7 +59,11 @@ def _around(feature: Feature, indices: Integers, merits: Floats) -> Integers:
     """Return indices between the neighbours of the best one, unless all of those were scored or nothing varies."""
     at = int(merits.argmax())
     before, after = max(at - 1, 0), min(at + 1, len(indices) - 1)
-    if not isinstance(feature, Numeric) or indices[after] - indices[before] == after - before or not np.ptp(merits) > 0:
+    if (
+        not isinstance(feature, Numeric)
+        or indices[after] - indices[before] == after - before
+        or merits[at] == merits.min()
+    ):
         return indices[:0]
     return _without_codes(feature, _spread(indices[before], indices[after], _CLOSER_SAMPLES))
 

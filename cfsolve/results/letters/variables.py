@@ -38,7 +38,6 @@ class Detail(NamedTuple):
     best_value: Any
     better: Way
     gain: float
-    enough: bool
     mutable: bool
 
 
@@ -135,7 +134,7 @@ def _detail(feature: Feature, reason: Reason, planned: str | None) -> Detail:
             better = "up"
         elif best < value and feature.direction is not Direction.UP and planned != "increase":
             better = "down"
-    return Detail(*_naming(feature), value, best, better, reason.gain, reason.enough, reason.mutable)
+    return Detail(*_naming(feature), value, best, better, reason.gain, reason.mutable)
 
 
 def _change(feature: Feature, old: Any, new: Any, span: Any) -> Change:
@@ -156,7 +155,7 @@ def _change(feature: Feature, old: Any, new: Any, span: Any) -> Change:
     values = grid.values(range(first, last + 1)).astype(grid.precision) if last - first < _MOST_LISTED else ()
     others = tuple(value for value in map(_plain, values) if value != change.new)
     # A percentile may lie between two whole numbers, but few of them can.
-    is_count = step == 1 and sum(each % 1 != 0 for each in feature.percentiles) < len(feature.percentiles) / 2
+    is_count = step == 1 and bool(np.mean(np.mod(feature.percentiles, 1) == 0) > 0.5)
     return change._replace(low=low, high=high, step=_plain(step), is_count=is_count, others=others)
 
 

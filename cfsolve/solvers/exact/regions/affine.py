@@ -25,10 +25,11 @@ class AffineBounds(NamedTuple):
         return np.abs(self.slopes).sum(axis=1) + self.radius
 
 
-def bound_outputs(expression: Expression, scores: AffineBounds) -> AffineBounds:
+def bound_outputs(expression: Expression, scores: AffineBounds, is_rounded: bool = True) -> AffineBounds:
+    """Bound the library's outputs, or unless `is_rounded` those of exact arithmetic."""
     values: dict[Source, AffineBounds] = {None: scores}
     for layer in expression.layers:
-        argument = _weighted_sum(layer.argument, values)
+        argument = _weighted_sum(layer.argument, values, is_rounded)
         middle, spread = argument.middle, argument.spread
         slope, below, above = chord_band(layer.activation, middle - spread, middle + spread)
         values[layer] = AffineBounds(
@@ -36,13 +37,16 @@ def bound_outputs(expression: Expression, scores: AffineBounds) -> AffineBounds:
             slope[:, None] * argument.slopes,
             slope * argument.radius + (above - below) / 2,
         )
-    return _weighted_sum(expression, values)
+    return _weighted_sum(expression, values, is_rounded)
 
 
-def _weighted_sum(expression: Expression, values: dict[Source, AffineBounds]) -> AffineBounds:
-    middle, slopes, radius = expression.bias, np.zeros(1), expression.bias_error + ROUNDING * np.abs(expression.bias)
+def _weighted_sum(expression: Expression, values: dict[Source, AffineBounds], is_rounded: bool) -> AffineBounds:
+    middle, slopes = expression.bias, np.zeros(1)
+    radius = is_rounded * (expression.bias_error + ROUNDING * np.abs(expression.bias))
     for source, (weights, errors) in expression.sources.items():
         each, sizes = values[source], np.abs(weights.T)
         middle, slopes = middle + each.middle @ weights.T, slopes + each.slopes @ weights.T
-        radius = radius + each.radius @ sizes + (np.abs(each.middle) + each.spread) @ (errors.T + ROUNDING * sizes)
+        radius = radius + each.radius @ sizes
+        if is_rounded:
+            radius += (np.abs(each.middle) + each.spread) @ (errors.T + ROUNDING * sizes)
     return AffineBounds(middle, slopes, radius)

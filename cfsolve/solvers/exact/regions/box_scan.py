@@ -37,11 +37,11 @@ class FormScanner:
         self._goal_slices = [slice(*ends) for ends in pairwise(goals.start.tolist())]
         # With a choice of goals, the points that fail can lie in the middle of a line.
         self._every_step = form.has_terms and len(self._goal_slices) > 1
-        self._term_cuts = {axis: _last_indices(form.terms.cells, varied, axis) for axis in varied.grids}
         boxes = LeafBoxes(tables, goals, varied, outer)
         self._tree, self._gains, self._ends, self._levels = boxes.tree, boxes.gains, boxes.ends, boxes.levels
         self._fixed, self._error_bound = -goals.need, goals.error_bound
         if form.has_terms:
+            self._term_cuts = {axis: _last_indices(form.terms.cells, varied, axis) for axis in varied.grids}
             terms, errors = (np.delete(each[0], varied.features, axis=0) for each in form.terms.at(varied.point[None]))
             self._fixed = self._fixed + goals.weights @ terms.sum(axis=0)
             self._error_bound = self._error_bound + np.abs(goals.weights) @ errors.sum(axis=0)
@@ -197,7 +197,7 @@ class FormScanner:
 def count_usable(form: Form, varied: Varied, axis: int, line: Sequence[int]) -> int:
     """Count the entries that come before the first on which the pipeline would raise."""
     count = len(line)
-    for cells in (form.cells, form.terms.cells):
+    for cells in (form.cells, form.terms.cells) if form.has_terms else (form.cells,):
         usable = cells.usable[cells.of(varied.features[axis])]
         if not isinstance(line, range):
             count = min([count, *np.flatnonzero(~usable[list(line)]).tolist()])

@@ -11,15 +11,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cfsolve.forms.ir.cells import Cells
+from cfsolve.forms.ir.cells import Cells, locate
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import Layered
-from cfsolve.problem.layout import Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import ActionSet
 from cfsolve.schema.features import Feature, Numeric
-from cfsolve.solvers.exact.single.enclosure import Enclosure, score_range
+from cfsolve.solvers.exact.regions.affine import AffineBounds
+from cfsolve.solvers.exact.single.scoring import score_at, score_range
 from cfsolve.solvers.exact.single.tree_changes import tree_changes
-from cfsolve.solvers.single_moves import BestMoves, Yardstick, data_runs
+from cfsolve.solvers.single_moves import BestMoves, Yardstick, data_runs, sources_of
 from cfsolve.support.arrays import Floats, Indices, Integers
 
 _PARTS = 8  # A run is split into this many.
@@ -28,15 +29,20 @@ _NOISE = 1e-12  # This share of the largest leaf is more than summing the leaves
 
 
 class Runs:
-    """The runs of all features under one form, in the order of the features. They are the same for every row."""
+    """The runs of all features under one form, in the order of the features. They are the same for every row.
 
-    def __init__(self, form: Form, action_set: ActionSet) -> None:
+    A source of a derived column has none, since more than one axis moves with it.
+    """
+
+    def __init__(self, form: Form, action_set: ActionSet, sources: Sequence[int]) -> None:
         features, self._action_set = action_set.schema.features, action_set
         partitions = [form.cells, form.terms.cells] if form.has_terms else [form.cells]
         blocks = [_runs_of(feature, f, partitions) for f, feature in enumerate(features)]
         table = np.concatenate(blocks, axis=1)
+        table = table[:, ~np.isin(table[0], sources)]
         self.feature, self.ends, self.tree_cell = table[0], table[1:3], table[3]
-        self._filler = np.array([block[1, 0] if block.size else 0 for block in blocks])
+        self._filler = np.zeros(len(form.cells.axes), dtype=np.int64)
+        self._filler[self.feature] = self.ends[0]
         self.noise = _NOISE * float(np.abs(form.trees.values).max(initial=0.0))
         self.entries, self.terms = self.at(form, np.tile(self.feature, (2, 1)), self.ends)
         self.varies = np.zeros(len(self.feature), dtype=np.bool_)
@@ -86,15 +92,15 @@ _RUNS: WeakKeyDictionary[Form, Runs] = WeakKeyDictionary()
 class SingleMoveSearch:
     """Searches one form. There is a yardstick for each of its first models, and the worst of them counts."""
 
-    def __init__(self, form: Form, action_set: ActionSet) -> None:
+    def __init__(self, form: Form, action_set: ActionSet, layout: Layout) -> None:
         if form not in _RUNS:
-            _RUNS[form] = Runs(form, action_set)
+            _RUNS[form] = Runs(form, action_set, sources_of(layout))
         self._form, self._features, self.runs = form, action_set.schema.features, _RUNS[form]
 
     def reproduces(self, yardsticks: Sequence[Yardstick]) -> bool:
         """Return whether the heads give the very outputs that the yardsticks read."""
         return all(
-            head.method == each.method and (each.classes is None or each.method != "predict")
+            each.method in (head.method, "predict")
             for (head, _), each in zip(self._form.heads, yardsticks, strict=False)
         )
 
@@ -112,11 +118,24 @@ class SingleMoveSearch:
         """Return the merit of each row of scores."""
         merits = []
         for (head, columns), yardstick in zip(self._form.heads, yardsticks, strict=False):
-            score = yardstick.scores(head.outputs(scores[:, columns]))
+            score = score_at(head, yardstick, scores[:, columns])
             merits.append(yardstick.merits(score, score))
         return reduce(np.minimum, merits)
 
+    def merits_at(self, yardsticks: Sequence[Yardstick], points: Points) -> Floats:
+        """Return the merits of any points, or NaN where the model would raise. Neighbours that share cells cost one."""
+        form = self._form
+        located = locate(form.cells, points)
+        is_usable, is_new = form.cells.usable[located].all(axis=1), np.ones(len(points), dtype=np.bool_)
+        if form.has_terms:
+            is_usable &= form.terms.cells.usable[locate(form.terms.cells, points)].all(axis=1)
+        else:
+            is_new[1:] = (located[1:] != located[:-1]).any(axis=1)
+        merits = self.merits(form.scores(points[is_new]), yardsticks)[np.cumsum(is_new) - 1]
+        return np.where(is_usable, merits, np.nan)
+
     def best_moves(self, own: Points, yardsticks: Sequence[Yardstick]) -> BestMoves:
+        """Search all the features that have runs."""
         form, runs, point = self._form, self.runs, np.array([own])
         own_scores = form.scores(point)
         best = BestMoves(self._features, own, float(self.merits(own_scores, yardsticks)[0]))
@@ -149,11 +168,13 @@ class SingleMoveSearch:
         run, first, last = run[part], scores[place, part], scores[place + 1, part]
         if not len(run):
             return run, places
-        segments = (first + last) / 2, (last - first) / 2, self.runs.bulge[run]
+        segments = (first + last) / 2, (last - first)[:, None] / 2, self.runs.bulge[run]
         bounds = reduce(
             np.minimum,
             (
-                yardstick.merits(*score_range(head, yardstick, Enclosure(*(each[:, columns] for each in segments))))
+                yardstick.merits(
+                    *score_range(head, yardstick, AffineBounds(*(each[..., columns] for each in segments)))
+                )
                 for (head, columns), yardstick in zip(self._form.heads, yardsticks, strict=False)
             ),
         )
