@@ -21,6 +21,16 @@ from cfsolve.solvers.exact.regions.box_scan import FormScanner
 from cfsolve.solvers.exact.single.search import SingleMoveSearch
 
 
+def suited_to(job: Job, rows: Rows) -> Job:
+    """Return the job, or the one that it falls back to if the models cannot be read for these rows."""
+    if isinstance(job.backend, ExactBackend) and job.backend.may_fall_back:
+        try:
+            job.backend.models.tables(rows.layout, rows.points)
+        except UnsupportedModelError as refusal:
+            return job.falling_back(refusal)
+    return job
+
+
 def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], FormScanner] | None:
     """Return what builds a scanner that proves ranges from the form, or None for a black box."""
     backend = job.backend
@@ -41,6 +51,7 @@ def import_second_prover() -> None:
 
 def single_move_search(job: Job, rows: Rows) -> SingleMoveSearch | None:
     """Return the search for each feature's best value, or None for a black box."""
+    job = suited_to(job, rows)
     if not isinstance(job.backend, ExactBackend):
         return None
     return SingleMoveSearch(job.backend.models.tables(rows.layout, rows.points).form, job.action_set, rows.layout)
@@ -48,6 +59,7 @@ def single_move_search(job: Job, rows: Rows) -> SingleMoveSearch | None:
 
 def score_scale(job: Job, models: int, asked: Result) -> Scale | None:
     """Choose what measures closeness to the target: probabilities or numbers if they can be proved, else the margin."""
+    job = suited_to(job, asked._rows)
     own_class, deciding = asked.before.prediction, job.judge.predictors[:models]
     exact = job.backend.models if isinstance(job.backend, ExactBackend) else None
     has_scale = isinstance(job.question.target, Between) or all(

@@ -47,6 +47,12 @@ class Job:
     def within(self, seconds: float) -> Self:
         return replace(self, effort=replace(self.effort, time_limit=seconds))
 
+    def falling_back(self, refusal: UnsupportedModelError) -> Self:
+        """Return the job for a black box. A batch's own dtypes or values can be what makes a model unreadable."""
+        from cfsolve.solvers.choose import black_box_backend
+
+        return replace(self.asking(fallback=str(refusal), vouched=()), backend=black_box_backend())
+
     def problems(self, rows: Rows) -> Problems:
         features, k = len(rows.layout.features), self.question.k
         moves = self.action_set.moves(rows.points, rows.layout)
@@ -69,8 +75,10 @@ class Job:
             incumbents = self.backend.solve(problems, self.judge, self._search_effort())
             confirm(problems, incumbents)
             self._recheck(rows, incumbents)
-        except (ModelCallError, UnsupportedModelError):
+        except (ModelCallError, UnsupportedModelError) as error:
             self.judge.blame(rows)
+            if isinstance(error, UnsupportedModelError) and self.backend.may_fall_back:
+                return self.falling_back(error)._solve(rows)
             raise
         except CfsolveError:
             raise

@@ -96,7 +96,7 @@ Target = Hashable | Collection[Hashable] | Probability | Between | None
 
 
 def describe(target: Target) -> str:
-    return "any other class" if target is None else _either(as_target(target))
+    return "any other class" if target is None else _either(target)
 
 
 def as_target(target: Target) -> Target:

@@ -12,7 +12,7 @@ import pandas as pd
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.rows import Rows
-from cfsolve.problem.target import Target
+from cfsolve.problem.target import Target, as_target
 from cfsolve.results.reasons import Reason
 from cfsolve.schema import Schema
 from cfsolve.support.text import printable
@@ -122,6 +122,9 @@ class Question:
     origin: Origin = field(default_factory=Origin, compare=False, repr=False)
     earlier_plans: int = field(default=0, compare=False)  # `alternatives` adds a rule against each of them.
     vouched: tuple[str, ...] = ()  # The proofs rest on the user's statement that these steps are column-wise.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "target", as_target(self.target))
 
     @property
     def assumptions(self) -> list[str]:

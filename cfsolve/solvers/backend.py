@@ -112,6 +112,7 @@ class Backend(Protocol):
 
     solved_by: str  # what a result says if no particular method settled its row
     uses_threads: bool  # whether it spreads one batch over `Effort.threads` by itself
+    may_fall_back: bool  # If so, rows for which it cannot read the models are searched as a black box.
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents: ...
 

@@ -28,7 +28,9 @@ class Solvers:
 
     def reader(self) -> Backend:
         """Return the exact backend whatever the target, unless the models cannot be read."""
-        return black_box_backend() if self.exact is None else ExactBackend(self.exact, "search", black_box_backend)
+        if self.exact is None:
+            return black_box_backend()
+        return ExactBackend(self.exact, "search", black_box_backend, may_fall_back=True)
 
     def choose(self, name: str, judge: Judge) -> tuple[Backend, str | None]:
         """Return the backend to use, and why "auto" fell back, if it did."""
@@ -39,7 +41,8 @@ class Solvers:
         if self.exact is not None and name != "genetic":
             try:
                 self.exact.check_target(judge)
-                return ExactBackend(self.exact, "cpsat" if name == "cpsat" else "search", black_box_backend), None
+                prover = "cpsat" if name == "cpsat" else "search"
+                return ExactBackend(self.exact, prover, black_box_backend, may_fall_back=name == "auto"), None
             except UnsupportedModelError as error:
                 refusal = str(error)
         if name in ("exact", "cpsat"):

@@ -30,7 +30,7 @@ class GeneticBackend:
     """Solves rows by calling the models alone, a block of rows at a time."""
 
     solved_by = "genetic"
-    uses_threads = False
+    uses_threads = may_fall_back = False
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
         size = rows_per_block(problems, min(effort.max_evaluations or DEFAULT_SEARCH, 2 * DEFAULT_SEARCH))

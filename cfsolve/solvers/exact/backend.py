@@ -47,7 +47,8 @@ class ExactBackend:
 
     uses_threads = True
 
-    def __init__(self, models: ExactModels, prover: str, black_box: Callable[[], Backend]) -> None:
+    def __init__(self, models: ExactModels, prover: str, black_box: Callable[[], Backend], may_fall_back: bool) -> None:
+        self.may_fall_back = may_fall_back
         self.models, self.solved_by, self._black_box = models, prover, black_box
 
     def solve(self, problems: Problems, judge: Judge, effort: Effort) -> Incumbents:
