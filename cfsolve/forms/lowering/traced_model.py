@@ -11,12 +11,12 @@ from cfsolve.forms.ir.heads import Head, Settled
 from cfsolve.forms.ir.transforms import Guard, Lineage, Precision, preimage_cuts
 from cfsolve.forms.lowering.domain import InputDomain, Taken, numeric_dtypes
 from cfsolve.forms.lowering.probing import ProbedColumns, Recorder
+from cfsolve.forms.lowering.projections import fold_projections
 from cfsolve.forms.lowering.tabulation import Tabulation
 from cfsolve.forms.readers import read
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.steps import trace_all
 from cfsolve.forms.steps.opaque import Tracing
-from cfsolve.forms.steps.projections import fold_projections
 from cfsolve.forms.steps.taps import Tap, refusing_failures
 from cfsolve.forms.steps.trials import Trials, Witnesses
 from cfsolve.models.predictor import Predictor
