@@ -39,9 +39,9 @@ def main() -> None:
     for name, features, outcome in data.each_set(options.sets, options.data):
         train, test, y_train, _ = data.split(features, outcome)
         for family, size in product(options.families, options.sizes):
-            warm_up = models.pipeline(models.estimator(family, "10x4")).fit(train, y_train)
+            warm_up = models.unfitted(family, "10x4", train).fit(train, y_train)
             build(warm_up, train, models.denied(warm_up, test, 1))
-            model, fitting = models.timed(models.pipeline(models.estimator(family, size)).fit, train, y_train)
+            model, fitting = models.timed(models.unfitted(family, size, train).fit, train, y_train)
             rows = models.denied(model, test, options.rows)
             building = models.timed(build, model, train, rows)[1]
             model_bytes = len(pickle.dumps(model))

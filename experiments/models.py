@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import cfsolve
 from experiments import data
+from experiments.scorecards import WHOLE_MODELS
 
 
 class Family(NamedTuple):
@@ -55,6 +56,8 @@ FAMILIES = {
     },
     "vote": Family("scikit-learn", "sklearn.ensemble.VotingClassifier", None, {"voting": "soft"}, _MIX),
     "stack": Family("scikit-learn", "sklearn.ensemble.StackingClassifier", None, {}, _MIX),
+    # These bring their own steps, so only `unfitted` makes them.
+    **{name: Family(library, "", None, {}) for name, (library, _) in WHOLE_MODELS.items()},
 }
 PROVED = ("optimal", "infeasible")
 
@@ -109,6 +112,11 @@ def pipeline(model: Any) -> Pipeline:
     return make_pipeline(steps, model)
 
 
+def unfitted(name: str, size: str, table: pd.DataFrame) -> Any:
+    """A family's model with all the steps that it needs for this table."""
+    return WHOLE_MODELS[name][1](table) if name in WHOLE_MODELS else pipeline(estimator(name, size))
+
+
 def denied(model: Any, rows: pd.DataFrame, n: int) -> pd.DataFrame:
     return rows[model.predict(rows) != 1].head(n)
 
@@ -143,6 +151,6 @@ def each_pipeline(options: argparse.Namespace) -> Iterator[Fitted]:
     for name, features, outcome in data.each_set(options.sets, options.data):
         train, test, y_train, _ = data.split(features, outcome)
         for family, size in product(options.families, options.sizes):
-            model = pipeline(estimator(family, size)).fit(train, y_train)
+            model = unfitted(family, size, train).fit(train, y_train)
             explainer = cfsolve.Explainer(model, train)
             yield Fitted(name, title(family, size), model, explainer, denied(model, test, options.rows))

@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import category_encoders
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
+from feature_engine import discretisation, outliers
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn import calibration, ensemble, linear_model, neighbors, preprocessing, svm, tree
+from optbinning import BinningProcess, Scorecard
+from sklearn import calibration, decomposition, ensemble, linear_model, neighbors, preprocessing, svm, tree
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
@@ -37,6 +40,21 @@ class FillByName(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return X.fillna(self.medians_)
+
+
+def wave(values):
+    return np.sin(3 * values.astype(float))
+
+
+def stairs(values):
+    return np.floor(1.7 * values.astype(float)) % 3
+
+
+def scorecard(chance, table, classes):
+    bins = BinningProcess(list(table.data), categorical_variables=table.others, special_codes=chance.pick(None, [1]))
+    options = {"reverse_scorecard": chance.happens(0.5), "intercept_based": chance.happens(0.3)}
+    estimator = linear_model.LogisticRegression() if classes else linear_model.LinearRegression()
+    return Scorecard(bins, estimator, "min_max", {"min": 300, "max": 850}, rounding=chance.happens(0.5), **options)
 
 
 def scikit_trees(chance, classes):
@@ -188,12 +206,18 @@ def number_steps(chance, impute):
         preprocessing.PowerTransformer(),
         preprocessing.QuantileTransformer(n_quantiles=20, output_distribution=chance.pick("uniform", "normal")),
         preprocessing.FunctionTransformer(chance.pick(np.arcsinh, np.cbrt, np.arctan), feature_names_out="one-to-one"),
+        preprocessing.FunctionTransformer(chance.pick(wave, stairs), feature_names_out="one-to-one"),
         "passthrough",
     ]
     if not impute:
         return make_pipeline(chance.pick(*steps))
     encode = chance.pick("ordinal", "onehot-dense")
     steps += [preprocessing.KBinsDiscretizer(3, encode=encode, strategy="uniform"), preprocessing.Binarizer()]
+    steps += [
+        preprocessing.SplineTransformer(3, extrapolation=chance.pick("constant", "linear", "periodic")),
+        chance.pick(outliers.Winsorizer("quantiles", "both", 0.1), discretisation.EqualWidthDiscretiser(bins=3)),
+        chance.pick(decomposition.PCA(whiten=chance.happens(0.5)), decomposition.TruncatedSVD(1)),
+    ]
     imputer = SimpleImputer(strategy=chance.pick("median", "mean", "constant"), add_indicator=chance.happens(0.3))
     return make_pipeline(imputer, chance.pick(*steps), chance.pick("passthrough", preprocessing.StandardScaler()))
 
@@ -205,6 +229,7 @@ def category_step(chance, sparse):
         preprocessing.OneHotEncoder(max_categories=2, sparse_output=sparse),
         preprocessing.OrdinalEncoder(),
         preprocessing.TargetEncoder(cv=2),
+        getattr(category_encoders, chance.pick("BinaryEncoder", "CountEncoder", "HelmertEncoder", "CatBoostEncoder"))(),
     )
 
 
@@ -221,7 +246,7 @@ def behind_steps(chance, estimator, table):
     weights = {"numbers": chance.pick(-2.0, 0.5)} if chance.happens(0.1) else None
     encoder = ColumnTransformer(branches, sparse_threshold=float(sparse), transformer_weights=weights)
     if not sparse and chance.happens(0.25):
-        encoder.set_output(transform="pandas")
+        encoder.set_output(transform=chance.pick("pandas", "pandas", "polars"))
     first = [FillByName()] if chance.happens(0.08) else []
     last = [VarianceThreshold()] if chance.happens(0.08) else []
     return make_pipeline(*first, encoder, *last, estimator.unfitted)

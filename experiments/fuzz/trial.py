@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -40,12 +41,27 @@ def draw_case(chance):
     else:
         is_xgboost = "xgboost" in repr(estimator.unfitted).lower().replace("xgb", "xgboost")
         outcome = np.array(LABELS[0] if is_xgboost else chance.pick(*LABELS))[pd.qcut(score, classes, labels=False)]
+    if classes != 3 and chance.happens(0.05):
+        return draw_scorecard(chance, table, score, classes), estimators.Estimator(None, rounds_by_batch=True)
     with library_at_work():
         model = estimators.behind_steps(chance, estimator, table)
         model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
         model = estimators.fitted_in_wrapper(chance, model, table.data, outcome, classes)
     model = exports.perhaps_exported(chance, model)
-    return Case(model, table.data, **tables.restrictions(chance, table)), estimator
+    return Case(model, table.data, columnwise=chance.happens(0.8), **tables.restrictions(chance, table)), estimator
+
+
+def draw_scorecard(chance, table, score, classes):
+    """The oracle is given the scorecard's points, or its classes, as an ordinary model's."""
+    with library_at_work():
+        card = estimators.scorecard(chance, table, classes)
+        metric = chance.pick(0, "empirical")
+        card.fit(table.data, (score > np.median(score)) * 1 if classes else score, None, metric, metric)
+    by_class = SimpleNamespace(predict=card.predict, predict_proba=card.predict_proba, classes_=[0, 1])
+    model = by_class if classes and chance.happens(0.5) else SimpleNamespace(predict=card.score)
+    case = Case(model, table.data, **tables.restrictions(chance, table))
+    case.explainer = cfsolve.Explainer(card, cfsolve.Schema.infer(table.data, **case.keywords), **case.options)
+    return case
 
 
 def draw_target(chance, case, estimator):
