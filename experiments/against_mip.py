@@ -2,6 +2,8 @@
 
 The MIP has a binary for each unit that can change sign (Fischetti and Jo, 2018), with bounds that use the cap on
 changes (Tjeng, Xiao and Tedrake, 2019). It has our steps, bounds and cost, and only its solve is timed.
+It takes the rows one by one until its budget is spent. Our time for a row is given for a batch of just those rows, and
+for a batch of all. A row that the MIP leaves unproved counts as the cap, and marks its line with ≥.
 """
 
 from collections import Counter
@@ -151,14 +153,16 @@ def verdict(ours: Any, result: Any, answer: pd.DataFrame | None, row: pd.DataFra
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--layers", dest="sizes", nargs="+", default=["100", "64,32"], help="hidden layers")
-    parser.add_argument("--rows", type=int, default=10, help="denied rows per model")
+    parser.add_argument("--rows", type=int, default=200, help="denied rows per model")
     parser.add_argument("-k", nargs="+", type=int, default=[3, 0], help="0 stands for no cap")
     parser.add_argument("--cap", type=float, default=30, help="seconds per row")
     parser.add_argument("--budget", type=float, default=60, help="the MIP's seconds per model and k")
     options = parser.parse_args()
     options.families = [f"mlp:{layers}" for layers in options.sizes]
     options.sizes = ["default"]
-    report.start_table("Data", "Model", "k", "MIP", "cfsolve", "Ratio", "MIP proved", "cfsolve proved", "Costs")
+    report.start_table(
+        "Data", "Model", "k", "MIP", "Same rows", "Ratio", "All rows", "Ratio", "MIP proved", "cfsolve proved", "Costs"
+    )
     ratios, faults = [], 0
     for fitted in models.each_pipeline(options):
         for k in (each or None for each in options.k):
@@ -174,15 +178,21 @@ def main() -> None:
             )
             theirs = np.mean([min(seconds, options.cap) for *_, seconds in solved])
             proved = sum(result.status in (0, 2) for result, *_ in solved)
-            ratios.append(theirs / ours)
+            everything, in_bulk = models.timed_batch(
+                fitted.explainer, fitted.rows, target=1, k=k, time_limit=options.cap
+            )
+            ratios.append((theirs / ours, theirs / in_bulk))
             faults += verdicts["below our bound"]
+            mark = "≥ " if proved < len(rows) else ""
             report.line(
-                *(fitted.data_name, fitted.title, k or "no cap", report.duration(theirs), report.duration(ours)),
-                f"{'≥ ' * (proved < len(rows))}{ratios[-1]:,.0f}",
-                *(f"{proved}/{len(rows)}", models.count_proved(results)),
+                *(fitted.data_name, fitted.title, k or "no cap", report.duration(theirs)),
+                *(report.duration(ours), f"{mark}{theirs / ours:,.0f}"),
+                *(report.duration(in_bulk), f"{mark}{theirs / in_bulk:,.0f}"),
+                *(f"{proved}/{len(rows)}", models.count_proved(everything)),
                 ", ".join(f"{count} {name}" for name, count in verdicts.items()),
             )
-    print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):,.0f}.")
+    same, every = map(geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric mean of the ratios: {same:,.0f} on the same rows, and {every:,.0f} on all rows.")
     report.print_setting(["scipy"])
     if faults:
         raise SystemExit(f"{faults} of the MIP's valid answers cost less than our proved bound.")
