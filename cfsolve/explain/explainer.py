@@ -17,7 +17,7 @@ from cfsolve.explain.diagnosis.run import Diagnosis, diagnose
 from cfsolve.explain.frontier import Frontier, frontier
 from cfsolve.explain.job import Job
 from cfsolve.explain.ranges.run import SafeRanges, check_plan, safe_ranges
-from cfsolve.explain.reasons.run import find_reasons
+from cfsolve.explain.reasons.run import find_reasons, reasons_for_letter
 from cfsolve.explain.unboxing import unboxed_if_needed
 from cfsolve.limits import MAX_FEATURES
 from cfsolve.models.adapters import opened
@@ -544,14 +544,42 @@ class Explainer:
         count = _count("n", n)
         return find_reasons(self._reasons_job(target), one_row(row, self._layout), count)[0].to_frame()
 
+    def warm_up(self, portable: bool = True) -> None:
+        """Compile and import now whatever a later call would, by asking about a typical row.
+
+        The compiled solvers are saved in the cache, where every later process finds them.
+
+        Parameters
+        ----------
+        portable : bool, default True
+            Whether to save them for other processors too, so that an image which is built here compiles nothing
+            wherever it runs. This doubles the time of a first compilation, and needs a cache that can be written.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "savings"]]
+        >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
+        >>> cfsolve.Explainer(model, X).warm_up(portable=False)
+        """
+        from cfsolve.explain.warm_up import rehearse
+        from cfsolve.support.jit_portable import save_portable_kernels
+
+        rehearse(self)
+        if portable:
+            save_portable_kernels()
+
     def _reasons_for(self, result: Result) -> list[Reason]:
-        job = replace(self._reasons_job(result._question.target), question=result._question)
-        return find_reasons(job, result._rows.take([result._position]), PRINCIPAL)[0].reasons
+        """Answer for a result whose models are known not to have changed."""
+        question, backend = result._question, self._solvers.reader()
+        job = Job(question, self._model_set.judge(question.target), backend, Effort(math.inf), self._action_set)
+        return reasons_for_letter(job, result)
 
     def _reasons_job(self, target: Target) -> Job:
         """Reasons need no inequalities, so they use the form even for a target that has none."""
         job = self._tool_job(target, None, {})
-        return replace(job, backend=self._solvers.reader() or job.backend)
+        return replace(job, backend=self._solvers.reader())
 
     def _tool_job(self, target: Target, k: int | None, search: dict[str, Any], minimize: str = "cost") -> Job:
         for keyword in search:

@@ -12,6 +12,7 @@ from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Numeric
+from cfsolve.support.arrays import for_kernel
 
 KEEP = np.iinfo(np.int64).min  # In place of a grid index or a code, this stands for the row's own value.
 _MOST_CACHED_COSTS = 4_000_000
@@ -89,6 +90,7 @@ class ActionSet:
 
     def moves(self, own: Points, layout: Layout) -> Moves:
         """Return what these rows may do."""
+        own = for_kernel(own)
         first, last = ends = np.empty((2, *own.shape), dtype=np.int64)
         first[:], last[:] = self._first, self._last
         for f, feature in self._row_dependent:

@@ -1,7 +1,8 @@
 """Keeps compiled kernels on disk, each under a digest of everything that went into it.
 
 numba's own cache misses changes to the kernels and constants of other files, and raises if its folder is missing, full
-or damaged. Here a file that cannot be read is compiled again, and one that cannot be written is left out.
+or damaged. Here a file that cannot be read is compiled again, and one that cannot be written is left out. Code for
+this processor is preferred, and portable code, which runs on any of its architecture, serves in its absence.
 """
 
 import hashlib
@@ -9,12 +10,14 @@ import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakSet
 
 import numba
 from numba.core import caching, compiler, serialize, types
@@ -23,27 +26,34 @@ from numba.misc.appdirs import AppDirs
 from cfsolve.errors import CfsolveError
 from cfsolve.support.atomic import replacing
 
+PORTABLE = "generic", ""  # These are LLVM's name and features for the plainest processor of an architecture.
+CACHES: "WeakSet[KernelCache]" = WeakSet()
+
 
 class KernelCache(caching.NullCache):
     """The cache of one entry point, with one file for each signature."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._function = function
-        self._options = options
+        self.function, self._options = function, options
+        self._triple = ""
+        self.signatures: list[Any] = []  # These are the ones that this process has called.
+        CACHES.add(self)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        name = self._file_name(sig, target_context.codegen())
-        for folder in cache_folders():
+        self._triple, *processor = target_context.codegen().magic_tuple()
+        self.signatures.append(sig)
+        for each, folder in product((processor, PORTABLE), cache_folders()):
             # zlib's checksum finds a file that was cut short or changed.
             with suppress(OSError, zlib.error):
-                payload = pickle.loads(zlib.decompress((folder / name).read_bytes()))
+                payload = pickle.loads(zlib.decompress((folder / self._file_name(sig, each)).read_bytes()))
                 return compiler.CompileResult._rebuild(target_context, *payload)
         _announce_compilation()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        name, content = self._file_name(sig, cres.codegen), zlib.compress(serialize.dumps(cres._reduce()), 1)
+        name = self._file_name(sig, cres.codegen.magic_tuple()[1:])
+        content = zlib.compress(serialize.dumps(cres._reduce()), 1)
         for folder in cache_folders():
             with suppress(OSError, CfsolveError):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -51,10 +61,18 @@ class KernelCache(caching.NullCache):
                     draft.write_bytes(content)
                 return
 
-    def _file_name(self, signature: Any, codegen: Any) -> str:
-        toolchain = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple(), self._options
-        parts = [repr(toolchain), *_describe(tuple(signature), set()), *_describe(self._function, set())]
-        return f"{self._function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.kernel"
+    def lacking_portable_code(self) -> list[Any]:
+        """Return the signatures that this process has called, and for which no folder has portable code."""
+        return [
+            signature
+            for signature in self.signatures
+            if not any(os.path.exists(folder / self._file_name(signature, PORTABLE)) for folder in cache_folders())
+        ]
+
+    def _file_name(self, signature: Any, processor: Sequence[str]) -> str:
+        toolchain = sys.implementation.cache_tag, numba.__version__, (self._triple, *processor), self._options
+        parts = [repr(toolchain), *_describe(tuple(signature), set()), *_describe(self.function, set())]
+        return f"{self.function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.kernel"
 
 
 def cache_folders() -> list[Path]:

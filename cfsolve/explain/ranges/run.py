@@ -95,8 +95,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
     grids = job.action_set.grids
-    point = plan._point.copy()  # numba would compile afresh for a read-only array.
-    varied = Varied(point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
+    varied = Varied(plan._point, features, {axis: grids[f] for axis, f in enumerate(features) if f in grids})
     start = [int(grids[f].floor(plan._point[f]) if f in grids else plan._point[f]) for f in features]
     outer = Box(_allowed_line(limits, f, entry) for f, entry in zip(features, start, strict=True))
     rules = list({rule.text: rule for problems in limits for rule in problems.action_set.schema.rules}.values())

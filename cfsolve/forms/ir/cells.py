@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.layout import Points
-from cfsolve.support.arrays import Flags, Floats
+from cfsolve.support.arrays import Flags, Floats, for_kernel
 from cfsolve.support.jit import Array, entry_point, kernel, record
 
 AXIS = record(numeric=np.bool_, start=np.int32, stop=np.int32)
@@ -56,5 +56,5 @@ def _locate(cells: Cells, points: Array, located: Array) -> None:
 def locate(cells: Cells, points: Points) -> NDArray[np.int32]:
     """Find the cell of every entry of the points."""
     located = np.empty(points.shape, dtype=np.int32)
-    _locate(cells, np.ascontiguousarray(points), located)
+    _locate(cells, for_kernel(points), located)
     return located

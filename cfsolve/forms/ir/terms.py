@@ -8,7 +8,7 @@ import numpy as np
 from cfsolve.forms.ir.cells import Cells, cell_of
 from cfsolve.forms.ir.transforms import Lineage, Precision
 from cfsolve.problem.layout import Points
-from cfsolve.support.arrays import Floats
+from cfsolve.support.arrays import Floats, for_kernel
 from cfsolve.support.jit import Array, entry_point
 
 
@@ -56,7 +56,7 @@ class Terms(_Lines):
         """Add each feature's term to its own place along the second axis, or to the only place."""
         intercept, slope, _, error_slope = self.straight
         lines = _Lines(self.cells, intercept, slope, cell_errors, error_slope)
-        _add_lines(lines, np.ascontiguousarray(points), terms, errors)
+        _add_lines(lines, for_kernel(points), terms, errors)
         for f, lineage, precision, coefficients, unit_errors in self.curves:
             column = np.asarray(lineage.run(points[:, f], precision), dtype=np.float64)
             # A missing value's term is in its cell, and the model refuses a column that is not finite.

@@ -8,7 +8,7 @@ import numpy as np
 
 from cfsolve.support.text import show
 
-_SMALLEST_GROUPED = 10_000  # A smaller number without a unit gets no comma, since it may be a year.
+_YEARS = range(1900, 2101)  # Such a number without a unit gets no comma, since it may be a year.
 _ROUGH_DIGITS = 3
 _MOST_DECIMALS = 17
 
@@ -49,7 +49,7 @@ def words(value: Any, unit: str = "") -> str:
         return f'"{value}"' + (f" {unit}" if unit else "")
     is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
     has_cents = is_money and value % 1 != 0 and round(value, 2) == value
-    text = number(value, 2 if has_cents else None, "," if unit or abs(value) >= _SMALLEST_GROUPED else "")
+    text = number(value, 2 if has_cents else None, "" if not unit and value in _YEARS else ",")
     if is_money:
         return f"{'-' if value < 0 else ''}{unit}{text.lstrip('-')}"
     if unit in ("", "%"):

@@ -53,7 +53,7 @@ class Change(NamedTuple):
     low: float | None = None
     high: float | None = None
     step: float | None = None
-    is_count: bool = False  # The step is 1, and the data has only whole numbers.
+    is_count: bool = False  # The step is 1, and the row's value and the data's ends are whole.
     others: tuple[Any, ...] = ()
 
 
@@ -84,6 +84,7 @@ def variables(
     if plan and ranges is not None:
         check_ranges(plan, ranges)
     changes = [_change(schema[name], *values, ranges and ranges[name]) for name, values in plan.items()]
+    derived = {each.name: each for each in schema.derived}
     kinds = {change.name: change.kind for change in changes}
 
     def named(outcome: Any) -> Any:
@@ -107,7 +108,7 @@ def variables(
         "new_score": after and _plain(after.score),
         "reasons": [_detail(schema[reason.feature], reason, kinds.get(reason.feature)) for reason in reasons],
         "changes": changes,
-        "effects": [],
+        "effects": [_change(derived[name], *values, None) for name, values in result.effects.items()],
         # The locked columns are named, since nobody decided that they cannot change.
         "locked": [_label(feature) for feature in schema.features if feature.locked],
     }
@@ -154,8 +155,7 @@ def _change(feature: Feature, old: Any, new: Any, span: Any) -> Change:
     first, last = round(low / step), round(high / step)
     values = grid.values(range(first, last + 1)).astype(grid.precision) if last - first < _MOST_LISTED else ()
     others = tuple(value for value in map(_plain, values) if value != change.new)
-    # A percentile may lie between two whole numbers, but few of them can.
-    is_count = step == 1 and bool(np.mean(np.mod(feature.percentiles, 1) == 0) > 0.5)
+    is_count = step == 1 and not any(each % 1 for each in (change.old or 0, *feature.percentiles[::100]))
     return change._replace(low=low, high=high, step=_plain(step), is_count=is_count, others=others)
 
 

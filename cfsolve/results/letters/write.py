@@ -30,7 +30,8 @@ def letter(
 
 def require_restricted(schema: Schema, added_rules: int = 0) -> None:
     """Refuse a schema that the user has not restricted. The `added_rules` are not the user's."""
-    if len(schema.rules) <= added_rules and not any(map(_is_restricted, schema.features)):
+    has_limits = len(schema.rules) > added_rules or any(each.is_bounded for each in schema.derived)
+    if not has_limits and not any(map(_is_restricted, schema.features)):
         raise CfsolveError(
             "Every feature of the model may change freely, so a letter could tell someone to change their age or sex. "
             "First say what a person can change: start from Schema.suggest(X, wanted), or name the fixed features with "

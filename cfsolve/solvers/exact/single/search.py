@@ -112,7 +112,7 @@ class SingleMoveSearch:
     def classify(self, points: Points) -> Indices:
         """Return the class that the form expects the first model to give each point."""
         head, columns = self._form.heads[0]
-        return head.classify(self._form.scores(np.array(points))[:, columns])
+        return head.classify(self._form.scores(points)[:, columns])
 
     def merits(self, scores: Floats, yardsticks: Sequence[Yardstick]) -> Floats:
         """Return the merit of each row of scores."""
@@ -136,7 +136,7 @@ class SingleMoveSearch:
 
     def best_moves(self, own: Points, yardsticks: Sequence[Yardstick]) -> BestMoves:
         """Search all the features that have runs."""
-        form, runs, point = self._form, self.runs, np.array([own])
+        form, runs, point = self._form, self.runs, own[None]
         own_scores = form.scores(point)
         best = BestMoves(self._features, own, float(self.merits(own_scores, yardsticks)[0]))
         # These are the scores on each run, without the term of the feature that moves.

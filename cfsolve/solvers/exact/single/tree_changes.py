@@ -17,7 +17,7 @@ def tree_changes(form: Form, point: Points, noise: float) -> Floats:
     """Return the change in each score, by the cell that is moved to. A change up to `noise` is rounding, and is 0."""
     cells = form.cells
     changes = np.zeros((len(cells.usable) + 1, len(form.base)))
-    _add_changes(form.trees, cells, locate(cells, np.array([point]))[0], np.full(len(cells.axes), -1), noise, changes)
+    _add_changes(form.trees, cells, locate(cells, point[None])[0], np.full(len(cells.axes), -1), noise, changes)
     return changes
 
 
