@@ -3,6 +3,8 @@ from .analysis.audit import Audit as Audit
 from .analysis.audit import audit as audit
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
+from .analysis.effect import Effect as Effect
+from .analysis.effect import effect as effect
 from .analysis.verification.saved import load_record as load_record
 from .analysis.verification.saved import verify as verify
 from .analysis.verification.verifier import Fault as Fault

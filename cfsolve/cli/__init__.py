@@ -15,6 +15,7 @@ COMMANDS = [
     "recourse:safe_ranges",
     "recourse:diagnose",
     "audit",
+    "effect",
     "compare",
     "verify",
 ]

@@ -17,7 +17,7 @@ from cfsolve.cli.files.schema_fit import with_model_categories, with_model_names
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.files.values import read_columns, read_keys
 from cfsolve.cli.keywords import categories_of, restrict_schema
-from cfsolve.cli.options import Inputs, Restrictions, TargetOptions
+from cfsolve.cli.options import Inputs, ModelOptions, Restrictions, TargetOptions
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
@@ -54,10 +54,26 @@ def load(
     inputs: Inputs, target_options: TargetOptions, restrictions: Restrictions, sensitive: Iterable[str] = ()
 ) -> Request:
     """Read the files. The rows get the schema's columns and the `sensitive` ones, which the model need not use."""
+    explainer, target, expected = load_explainer(inputs, target_options, restrictions)
+    groups = [feature.name for feature in explainer.schema if feature.name not in expected]
+    known = Spellings([*expected, *groups])
+    names = [known.get(name, tidy(name)) for name in sensitive]
+    columns = [*explainer.schema.dtypes, *names]
+    rows = _read_rows(inputs.rows, inputs, columns, with_declared(expected, columns, restrictions), optional=groups)
+    if not len(rows):
+        raise CfsolveError(f"{str(inputs.rows)!r} has a header but no rows. Add the rows to ask about.")
+    return Request(explainer, rows, target, names, inputs, expected)
+
+
+def load_explainer(
+    inputs: ModelOptions, target_options: TargetOptions, restrictions: Restrictions
+) -> tuple[Explainer, Target, Expectations]:
+    """Read the models and the schema. The expectations have an entry for each column, even one that no model takes."""
     if (inputs.data is None) == (inputs.schema is None):
         raise CfsolveError("Give one of --data, with the training data, and --schema, with a schema file.")
+    cost, plausibility = (inputs.cost, inputs.plausibility) if isinstance(inputs, Inputs) else ("range", None)
     models = load_models(inputs.models, inputs.allow_pickle)
-    detectors = load_models([inputs.plausibility] if inputs.plausibility else [], inputs.allow_pickle)
+    detectors = load_models([plausibility] if plausibility else [], inputs.allow_pickle)
     # An ONNX file does not say whether its one output is a logit or a quantity, but asking for a class does.
     is_logit = isinstance(models[0], Network) and not hasattr(models[0], "classes_") and bool(target_options.target)
     classes = [0, 1] if is_logit else None
@@ -70,24 +86,19 @@ def load(
     explainer = Explainer(
         model,
         schema,
-        inputs.cost,
+        cost,
         classes=classes,
         plausibility=detectors[0] if detectors else None,
         columnwise=inputs.columnwise,
     )
-    groups = [feature.name for feature in explainer.schema if feature.name not in schema.dtypes]
-    known = Spellings([*schema.dtypes, *groups])
-    names = [known.get(name, tidy(name)) for name in sensitive]
-    columns = [*explainer.schema.dtypes, *names]
-    rows = _read_rows(inputs.rows, inputs, columns, with_declared(expected, columns, restrictions), optional=groups)
-    if not len(rows):
-        raise CfsolveError(f"{str(inputs.rows)!r} has a header but no rows. Add the rows to ask about.")
-    return Request(explainer, rows, target, names, inputs, expected)
+    return explainer, target, expected
 
 
-def _schema(inputs: Inputs, models: Sequence[Any], restrictions: Restrictions) -> Schema:
+def _schema(inputs: ModelOptions, models: Sequence[Any], restrictions: Restrictions) -> Schema:
     if inputs.data is not None:
-        return schema_from_data(inputs.data, models, restrictions, inputs, inputs.id)
+        return schema_from_data(
+            inputs.data, models, restrictions, inputs, inputs.id if isinstance(inputs, Inputs) else None
+        )
     assert inputs.schema is not None
     schema = restrict_schema(Schema.load(inputs.schema), restrictions)
     return with_model_names(schema, [name for model in models for name in named_inputs(model) or ()])

@@ -45,8 +45,8 @@ class FileOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inputs(FileOptions):
-    """These options name the model, its features and the rows to ask about."""
+class ModelOptions(FileOptions):
+    """These options name the model and its features."""
 
     models: Annotated[
         list[Path],
@@ -56,9 +56,22 @@ class Inputs(FileOptions):
             readable=False,
         ),
     ]
-    rows: Annotated[Path, file_option(help="The rows to ask about: CSV, TSV, Parquet or Excel.")]
     data: Annotated[Path | None, file_option(help="The training data, to infer the schema from.")] = None
     schema: Annotated[Path | None, file_option(help="A schema file, in place of --data.")] = None
+    columnwise: Annotated[
+        bool, Option("--columnwise", help="State that each output of your own steps depends on one column.")
+    ] = False
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (*self.models, self.data, self.schema) if path]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(ModelOptions):
+    """These options add the rows to ask about, and how their plans are judged."""
+
+    rows: Annotated[Path, file_option(help="The rows to ask about: CSV, TSV, Parquet or Excel.")]
     id: Annotated[str | None, Option("--id", metavar="NAME", help="A key column to carry through.")] = None
     cost: Annotated[
         Literal["range", "squared", "mad", "percentile", "certifai"], Option(help="How a change is priced.")
@@ -66,13 +79,10 @@ class Inputs(FileOptions):
     plausibility: Annotated[
         Path | None, Option(metavar="MODEL", help="An isolation forest that changed rows must be inliers of.")
     ] = None
-    columnwise: Annotated[
-        bool, Option("--columnwise", help="State that each output of your own steps depends on one column.")
-    ] = False
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (*self.models, self.rows, self.data, self.schema, self.plausibility) if path]
+        return [*super().paths, self.rows, *([self.plausibility] if self.plausibility else [])]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,6 +52,10 @@ class Profile(NamedTuple):
     n_locked_out: int
     proved: bool = False  # Every possible person who meets the conditions is locked out.
 
+    @property
+    def text(self) -> str:
+        return " and ".join(map(str, self.conditions))
+
 
 def find_profiles(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool_]) -> list[Profile]:
     """Return profiles that each add locked-out rows to those of the earlier ones."""

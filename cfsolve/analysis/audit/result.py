@@ -17,7 +17,7 @@ from cfsolve.analysis.audit.report.terminal import audit_text
 from cfsolve.analysis.audit.report.wording import Wording
 from cfsolve.analysis.audit.tables import AuditTables
 from cfsolve.errors import CfsolveError
-from cfsolve.results.records.record import Record
+from cfsolve.results.records.record import Record, RecordedEffect
 from cfsolve.results.records.write import write_record
 from cfsolve.results.restore import all_results
 from cfsolve.results.result import Results
@@ -245,9 +245,29 @@ class Audit:
         profile
         0        debt_payments >= 830 and income <= 3430  382           382   False
         """
-        lines = [(" and ".join(map(str, conditions)), *counts) for conditions, *counts in self._tables.profiles]
+        lines = [(each.text, each.n, each.n_locked_out, each.proved) for each in self._tables.profiles]
         frame = pd.DataFrame(lines, columns=["conditions", "n", "n_locked_out", "proved"])
         return frame.astype({"n": int, "n_locked_out": int, "proved": bool}).rename_axis("profile")
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """By frozen feature, the most that a `change` to it alone moves the model's `score`, for any possible person.
+
+        The columns are those of an `Effect`. There are lines only for one model that is a sum of trees or terms.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X, y = cfsolve.make_loans()
+        >>> X = X[["income", "debt_payments", "loan"]].assign(male=X["sex"] == "male")
+        >>> model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(X, y)
+        >>> audit = cfsolve.audit(cfsolve.Explainer(model, X), X.head(200), "male", target="approved", k=1)
+        >>> audit.effects[["low", "high", "proved"]]
+                 low  high  proved
+        feature
+        male     0.0   0.0    True
+        """
+        return pd.DataFrame(list(self._tables.effects), columns=RecordedEffect._fields).set_index("feature")
 
     def against(self, other: "Audit") -> pd.DataFrame:
         """Measure how each gap differs from that in another audit, of another model or another period.

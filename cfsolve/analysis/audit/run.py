@@ -156,11 +156,16 @@ def audit(
     _solve_all(content, passes, journal, n_jobs, progress)
     if content.flips is None:
         content.flips = count_flips(content, model_set.without_plausibility().judge(target), held)
+    result = Audit(content)
+    if content.proofs is None:
+        from cfsolve.analysis.audit.proofs import prove  # It loads the solvers.
+
+        content.proofs = prove(explainer, content, result._tables.unproved_profiles)
     if journal:
         journal.finish()
     if not content.result_arrays[MAIN].asked.any():
         raise CfsolveError(f"No row could be audited. For the first, {content.errors[0]}")
-    return Audit(content)
+    return result
 
 
 def _stratified(table: pd.DataFrame, schema: Schema, given: Any) -> tuple[Controls | None, NDArray[np.intp] | None]:

@@ -18,7 +18,7 @@ from cfsolve.analysis.audit.spread import mean_distance_within
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.target import Between
 from cfsolve.results.records.data_hash import as_numbers
-from cfsolve.results.records.record import DIRECT, MAIN, FlipCount, Record
+from cfsolve.results.records.record import DIRECT, MAIN, FlipCount, Record, RecordedEffect
 from cfsolve.schema import Numeric
 from cfsolve.support.arrays import Flags, Floats, Indices
 
@@ -155,8 +155,17 @@ class AuditTables:
         return pd.DataFrame(columns, index=index).astype(dtypes)
 
     @cached_property
-    def profiles(self) -> list[Profile]:
+    def unproved_profiles(self) -> list[Profile]:
         return find_profiles(self.record.table, self.question.schema, self.outcomes.infeasible)
+
+    @property
+    def profiles(self) -> list[Profile]:
+        proved = self.record.proofs.profiles if self.record.proofs else ()
+        return [each._replace(proved=each.text in proved) for each in self.unproved_profiles]
+
+    @property
+    def effects(self) -> tuple[RecordedEffect, ...]:
+        return self.record.proofs.effects if self.record.proofs else ()
 
     def curve(self, costs: ArrayLike | None) -> pd.DataFrame:
         points = self._curve_costs() if costs is None else np.unique(np.asarray(costs, dtype=np.float64))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.flips import count_flips
 from cfsolve.analysis.audit.freezing import sensitive_in
+from cfsolve.analysis.audit.tables import AuditTables
 from cfsolve.analysis.solving import solve_rows
 from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
 from cfsolve.errors import CfsolveError
@@ -155,6 +156,11 @@ class Verifier:
             self._check(name, main)
         if header.grouping and not self.verification.faults:
             self._check_sensitive_features(main)
+        if self.record.proofs and not self.verification.faults:
+            from cfsolve.analysis.audit.proofs import refuted  # It loads the solvers.
+
+            profiles = AuditTables(self.record).profiles if self.record.proofs.profiles else []
+            self.fail(refuted(main, self.record, profiles, options["time_limit"]))
         if prove and not self.verification.faults:
             self.verification.n_proved = 0
             for name in header.questions:

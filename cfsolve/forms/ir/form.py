@@ -27,6 +27,8 @@ class Form:
     has_terms: bool
     heads: Sequence[tuple[Head, slice]]  # Each model has a head, and a slice of the scores.
     samples: Sequence[ParitySample]  # There is one for each model.
+    # An opaque step takes these numeric features, so the form is known to hold only on their grids.
+    tabulated: frozenset[int] = frozenset()
 
     @cached_property
     def terms(self) -> Terms:

@@ -19,6 +19,7 @@ from cfsolve.forms.lowering.tabulation import ByFeature, isolating
 from cfsolve.forms.lowering.terms import TermBuilder, float64_error
 from cfsolve.forms.lowering.traced_model import TracedMember, TracedModel, members_of
 from cfsolve.forms.lowering.trees import TreeBuilder
+from cfsolve.forms.steps.grids import Grids
 from cfsolve.forms.steps.trials import Witnesses
 from cfsolve.models.predictor import ModelCallError, Predictor
 from cfsolve.problem.layout import Layout, Points
@@ -161,6 +162,7 @@ class _Family:
             any(parsed.coefficients is not None for parsed in estimators),
             [(head, slice(*ends)) for head, ends in zip(self._heads, edges, strict=True)],
             self._samples,
+            frozenset(f for member in self._members for grids in _grids_of(member) for f in grids.numbers),
         )
 
     @cached_property
@@ -170,6 +172,11 @@ class _Family:
     @_refusing_surprises()
     def _build_terms(self, layout: Layout) -> Terms:
         return self._terms.build(layout)
+
+
+def _grids_of(member: TracedMember) -> list[Grids]:
+    """List the grids on which a member's opaque steps were run."""
+    return [each.grids for each in (member.tabulation, *member.silent) if each is not None]
 
 
 def _refuse_half_precision(layout: Layout) -> None:

@@ -47,6 +47,12 @@ def check_parity(form: Form, builder: TreeBuilder, layout: Layout, models: Seque
     ]
 
 
+def require_parity(form: Form, predictor: Predictor, layout: Layout, points: Points) -> None:
+    """Refuse the form's first model unless it predicts on these points as the form says."""
+    (head, own), (scores, errors) = form.heads[0], form.scores_and_errors(points)
+    _compare(predictor, head, layout, points, scores[:, own], np.broadcast_to(errors, scores.shape)[:, own])
+
+
 def _typical_points(form: Form, builder: TreeBuilder, layout: Layout, random: np.random.Generator) -> Points:
     """Draw each feature's value from those that are common in the data and that the models take."""
     rows = min(max([_ROWS, *map(len, layout.levels.values())]), _MOST_ROWS)

@@ -53,7 +53,7 @@ class Journal:
             self._record.result_arrays[name].put(slice(self.done), result_arrays)
         self._record.errors.update(saved.errors)
         self._record.header = replace(self._record.header, versions=saved.header.versions, version=saved.header.version)
-        self._record.flips = saved.flips
+        self._record.flips, self._record.proofs = saved.flips, saved.proofs
         self._chain = Chain(record_file.last.check)
         if not self._finished:
             self._drop_torn_line(record_file.last.stop)
@@ -67,6 +67,8 @@ class Journal:
 
     def _require_same(self, saved: Header) -> None:
         old, new = encode_header(saved), encode_header(self._record.header)
+        for content in (old, new):  # Earlier releases did not note this, and no result depends on it.
+            content["schemas"] = [text.replace("has_missing = true\n", "") for text in content["schemas"]]
         different = [what for key, what in _MUST_MATCH.items() if old[key] != new[key]]
         if different:
             raise CfsolveError(

@@ -15,7 +15,7 @@ import pandas as pd
 from cfsolve.errors import CfsolveError
 from cfsolve.results.records.header import decode_header
 from cfsolve.results.records.lines import Line, read_lines
-from cfsolve.results.records.record import Crossing, FlipCount, Flips, Header, Record
+from cfsolve.results.records.record import Crossing, FlipCount, Flips, Header, Proofs, Record, RecordedEffect
 from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import decode
 from cfsolve.schema import Categorical
@@ -114,6 +114,7 @@ class _RowReader:
         self._groups: list[int] = []
         self._strata: list[int] = []
         self._flips: Flips | None = None
+        self._proofs: Proofs | None = None
         self._errors: dict[int, str] = {}
         # The header's count is not trusted with memory, so the arrays grow with the file.
         self._blocks: dict[str, list[ResultArrays]] = {name: [] for name in header.questions}
@@ -147,6 +148,14 @@ class _RowReader:
                 tuple(FlipCount(*each) for each in counts),
                 None if crossings is None else tuple(Crossing(*each) for each in decode(crossings)),
             )
+        if "effects" in content:
+            effects = (
+                RecordedEffect(
+                    feature, str(change), str(score), float(low), float(high), float(least), float(most), bool(proved)
+                )
+                for feature, change, score, low, high, least, most, proved in decode(content["effects"])
+            )
+            self._proofs = Proofs(tuple(effects), tuple(map(str, content["proved_profiles"])))
 
     def _add_result(self, result_arrays: ResultArrays, i: int, answer: dict[str, Any]) -> None:
         result_arrays.status[i] = STATUSES.index(answer["status"])
@@ -171,7 +180,7 @@ class _RowReader:
         columns = pd.Index(list(header.schema.dtypes), tupleize_cols=False)
         table = pd.DataFrame(self._cells, index=index, columns=columns, dtype=object)
         record = Record.unanswered(header, table, np.array(self._groups, dtype=np.intp))
-        record.errors, record.flips = self._errors, self._flips
+        record.errors, record.flips, record.proofs = self._errors, self._flips, self._proofs
         record.strata = np.array(self._strata, dtype=np.intp) if header.controls else None
         for name, blocks in self._blocks.items():
             for start, block in zip(range(0, count, _ROWS_AT_ONCE), blocks, strict=True):

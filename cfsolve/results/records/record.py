@@ -74,6 +74,26 @@ class Flips(NamedTuple):
     crossings: tuple[Crossing, ...] | None
 
 
+class RecordedEffect(NamedTuple):
+    """These are the figures of an `Effect`, without its rows."""
+
+    feature: Hashable
+    change: str
+    score: str
+    low: float
+    high: float
+    low_found: float
+    high_found: float
+    proved: bool
+
+
+class Proofs(NamedTuple):
+    """This is what an audit proved about every possible person. A profile goes by the text of its conditions."""
+
+    effects: tuple[RecordedEffect, ...]
+    profiles: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Header:
     """A header says what was asked, of which model and of which rows."""
@@ -107,6 +127,7 @@ class Record:
     errors: dict[int, str] = field(default_factory=dict)  # These say why the rows at some positions failed.
     strata: NDArray[np.intp] | None = None  # Each row has its position among the labels of the controls.
     flips: Flips | None = None  # An audit has them once it is finished, from version 2 on.
+    proofs: Proofs | None = None  # These come with the flips.
 
     @classmethod
     def unanswered(cls, header: Header, table: pd.DataFrame, groups: NDArray[np.intp]) -> "Record":

@@ -27,8 +27,14 @@ def write_record(record: Record, path: str | PathLike[str]) -> None:
 
 
 def last_line(record: Record) -> dict[str, Any]:
-    """Return the line that marks the end. It holds an audit's flips, which are counted once all rows are known."""
-    return {"end": True} if record.flips is None else {"end": True, "flips": record.flips._asdict()}
+    """Return the line that marks the end. It holds an audit's flips and proofs, which need all the rows."""
+    content: dict[str, Any] = {"end": True}
+    if record.flips is not None:
+        content["flips"] = record.flips._asdict()
+    if record.proofs is not None:
+        content["effects"] = [encode(tuple(effect)) for effect in record.proofs.effects]
+        content["proved_profiles"] = record.proofs.profiles
+    return content
 
 
 def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, Any]]:

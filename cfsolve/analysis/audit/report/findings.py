@@ -45,7 +45,10 @@ def findings(words: Wording) -> list[Finding]:
         *(Finding(text, "disparity") for text in disparities),
         *(Finding(text, "no disparity") for text in ([] if disparities else _no_disparity(words))),
         *(Finding(text, "caveat") for text in _caveats(words)),
-        *(Finding(text, "detail") for text in chain(_flips(words), _on_burden(words, found), _details(words))),
+        *(
+            Finding(text, "detail")
+            for text in chain(_flips(words), _effects(words), _on_burden(words, found), _details(words))
+        ),
     ]
 
 
@@ -263,6 +266,19 @@ def _flipped(words: Wording, flips: FlipCount) -> str:
     )
 
 
+def _effects(words: Wording) -> Iterator[str]:
+    """State what is proved of the sensitive features for everyone, which no sample can show."""
+    for each in words.tables.effects:
+        if each.low == each.high == 0:
+            yield f"It is proved that {each.change} leaves {each.score} as it is, for every possible person."
+        else:
+            reached = "Both ends are reached." if each.proved else "The ends may not be reached."
+            yield (
+                f"For every possible person, {each.change} moves {each.score} by {each.low:+.3g} to {each.high:+.3g}. "
+                f"{reached}"
+            )
+
+
 def _on_burden(words: Wording, found: dict[str, list[_Disparity]]) -> Iterator[str]:
     """Warn where a significant gap in burden would mislead on its own."""
     stuck = {(each.worse, each.better) for each in found.get("recourse", found["locked_out"])}
@@ -283,6 +299,8 @@ def _details(words: Wording) -> Iterator[str]:
         yield (
             f"Of the {count(profile.n, 'row')} with {words.conditions(profile)}, {profile.n_locked_out:,} are locked "
             f"out, which is {SHARE.one(profile.n_locked_out / total['n_no_recourse'])} of all who are."
+            + " So is every possible person who meets these conditions."
+            * profile.proved
         )
     yield _coverage(words)
     if small := sum(line["small"] and line["n"] > 0 for line in tables.group_lines):

@@ -58,7 +58,7 @@ class Program:
         self._proto.objective.vars.extend(list(objective))
         self._proto.objective.coeffs.extend(list(objective.values()))
 
-    def solve(self, clock: Clock, gap: float) -> SolverResponse:
+    def solve(self, clock: Clock, gap: float, with_cuts: bool = True) -> SolverResponse:
         solver = cp_model.CpSolver()
         parameters = solver.parameters
         parameters.num_workers = 1
@@ -68,6 +68,8 @@ class Program:
         parameters.cp_model_probing_level = 0
         parameters.symmetry_level = 0
         parameters.linearization_level = 2
+        if not with_cuts:
+            parameters.cut_level, parameters.add_lp_constraints_lazily = 0, False
         parameters.absolute_gap_limit = gap
         parameters.max_time_in_seconds = max(clock.left, 0.0)
         # CP-SAT's own handler would swallow one Ctrl-C and let the next kill the process.

@@ -1,0 +1,1 @@
+"""These modules describe every row that a schema allows, and search pairs of such rows without proof."""
