@@ -13,7 +13,7 @@ from cfsolve.models.adapters import as_estimator, check_fitted, opened
 from cfsolve.models.functions import FunctionPredictor
 from cfsolve.models.inputs import Container, by_stored_name
 from cfsolve.models.judge import INLIER, OUTLIER, Judge
-from cfsolve.models.libraries import is_from_library
+from cfsolve.models.libraries import is_from_library, library_for
 from cfsolve.models.libraries.base import Adapter
 from cfsolve.models.networks.network import Network
 from cfsolve.models.pipelines import has_made_up_names, input_names
@@ -152,6 +152,6 @@ def _describes_itself(model: Any) -> bool:
     """Whether it is known, before any call, if the model predicts classes or numbers."""
     if not hasattr(model, "predict"):
         return False
-    if is_from_library(model) or getattr(model, "classes_", None) is not None:
+    if (is_from_library(model) and library_for(model).has_estimators) or getattr(model, "classes_", None) is not None:
         return True
     return isinstance(model, BaseEstimator) and is_regressor(model)

@@ -83,5 +83,3 @@ def _position(schema: Schema, name: Hashable) -> int:
     if (lock := schema.features[positions[name]].locked) is not None:
         raise CfsolveError(f"{name!r} {lock.reason}, so it has no values to change between. {lock.remedy}")
     return positions[name]
-
-

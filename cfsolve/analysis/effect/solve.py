@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable
 from decimal import Decimal
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ import pandas as pd
 from scipy.special import expit
 
 from cfsolve.analysis.effect.result import Effect
-from cfsolve.solvers.possible.search import Scorer, output_scorer, search_pair
 from cfsolve.errors import CfsolveError, UnsupportedModelError, listing
 from cfsolve.explain.exact_tools import every_row_prover
 from cfsolve.explain.explainer import Explainer
@@ -20,18 +18,16 @@ from cfsolve.explain.internals import job_of, model_set_of, rebuilt
 from cfsolve.explain.job import Job
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.lowering.parity import require_parity
-from cfsolve.models.inputs import typical_points
 from cfsolve.models.judge import Judge
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.target import Between, Probability, Target
 from cfsolve.schema import Categorical, Group, Numeric, Ordinal, Schema
-from cfsolve.schema.arguments import require_known
 from cfsolve.schema.grid import cast
 from cfsolve.schema.restrictions import code_of
 from cfsolve.solvers.backend import Clock, Watch
+from cfsolve.solvers.possible.search import Scorer, output_scorer, search_pair
 from cfsolve.solvers.possible.slots import Change, HeldNumbers, PossibleRows, Rise, Slots, possible_layout
-from cfsolve.support.arrays import Floats
 from cfsolve.support.text import show
 
 _TOLERANCE = 1e-6  # A bound counts as attained within this share of the effect's size, or of 1 if that is more.

@@ -20,6 +20,7 @@ from cfsolve.cli.files.expectations import MISSING, Expected, Holds, merged, of_
 from cfsolve.cli.files.header import is_blank
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.models.adapters import as_estimator
+from cfsolve.models.libraries.statsmodels import Design, ResultsAdapter
 from cfsolve.models.pipelines import branches, dropped_inputs, inner_models, input_names
 from cfsolve.support.text import fold
 
@@ -100,6 +101,10 @@ def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
         yield from _lightgbm(getattr(step, "booster_", step), columns, seen)
     elif library == "catboost":
         yield from _catboost(step, len(columns))
+    elif library == "statsmodels" and isinstance(adapter := as_estimator(step), ResultsAdapter):
+        yield from _statsmodels(adapter.design, len(columns))
+    elif library == "interpret" and hasattr(step, "bins_"):
+        yield from (_NUMBERS if kind == "continuous" else Expected() for kind in step.feature_types_in_)
     elif hasattr(step, "categories_"):
         yield from map(of_categories, step.categories_)
     elif library != "sklearn" or isinstance(step, FunctionTransformer) or step.__sklearn_tags__().input_tags.string:
@@ -128,6 +133,19 @@ def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
         else:
             is_native = booster.feature_names is not None
             yield Expected(Holds.CODES, native=is_native, coded_by_position=is_native and not lists)
+
+
+def _statsmodels(design: Design, count: int) -> list[Expected]:
+    """A formula lists the categories of each column that it takes as it is, or through `C`."""
+    if design.formula is None:
+        return [_NUMBERS] * count
+    listed = {
+        name: of_categories(info.categories)
+        for factor, info in getattr(design.formula, "factor_infos", {}).items()
+        for name in design.names or ()
+        if info.categories and factor.code.partition(",")[0].rstrip(")") in (name, f"C({name}")
+    }
+    return [listed.get(name, Expected()) for name in design.names or ()]
 
 
 def _catboost(model: Any, count: int) -> list[Expected]:

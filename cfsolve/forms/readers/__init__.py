@@ -8,16 +8,20 @@ from cfsolve.forms.readers.parts import ParsedModel
 from cfsolve.forms.readers.scorecards import read_scorecard
 from cfsolve.forms.readers.sklearn_blends import BLENDS
 from cfsolve.forms.readers.sklearn_wrappers import WRAPPERS
+from cfsolve.forms.readers.statsmodels import read_results
 from cfsolve.models.libraries import library_for, type_name
 from cfsolve.models.libraries.base import Adapter
 from cfsolve.models.libraries.mlflow import PyfuncAdapter
 from cfsolve.models.libraries.optbinning import ScorecardAdapter
+from cfsolve.models.libraries.statsmodels import ResultsAdapter
 
 
 def read(model: Any) -> ParsedModel:
     """Take a model apart. Only exact types are read, since a subclass may predict in any way it likes."""
     if isinstance(model, ScorecardAdapter):
         return read_scorecard(model, read)
+    if isinstance(model, ResultsAdapter):
+        return read_results(model)
     if isinstance(model, PyfuncAdapter):
         raw = read(model.raw)
         return raw._replace(steps=[model.signature, *raw.steps])

@@ -15,9 +15,11 @@ from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
 from cfsolve.forms.ir.transforms import Guard, Lineage
 from cfsolve.forms.steps import discrete, smooth
+from cfsolve.forms.steps.formulas import trace_design
 from cfsolve.forms.steps.opaque import Tracing, trace_opaque
 from cfsolve.forms.steps.taps import Tap
 from cfsolve.models.libraries.mlflow import Signature
+from cfsolve.models.libraries.statsmodels import Design
 from cfsolve.models.pipelines import branches
 
 Lineages = list[Lineage]
@@ -78,6 +80,7 @@ _CONTAINERS: dict[type, Callable[[Any, Lineages, Tracing, Tap], Lineages]] = {
     FrozenEstimator: _frozen,
     ColumnTransformer: _side_by_side,
     FeatureUnion: _side_by_side,
+    Design: trace_design,
 }
 _SELECTORS = (
     feature_selection.GenericUnivariateSelect,

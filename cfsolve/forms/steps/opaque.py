@@ -73,7 +73,7 @@ def trace_opaque(step: Any, lineages: list[Lineage], tracing: Tracing, tap: Tap)
         behind_feature = {f: [each for each in touched if layout.feature_of.get(each.source) == f] for f in features}
         sources = _sources(step, names, features, wanted, tracing, behind, is_vouched=entry is None)
         for j in np.flatnonzero(wanted).tolist():
-            outputs[j] = _output_of(behind_feature[int(sources[j])], layout, (behind, j))
+            outputs[j] = output_of(behind_feature[int(sources[j])], layout, (behind, j))
     return [lineage for lineage in outputs if lineage is not None]
 
 
@@ -102,11 +102,11 @@ def _by_name(
         elif name in inputs and entry.touched is not None and name not in entry.touched:
             outputs.append(inputs[name])
         else:
-            outputs.append(_output_of([inputs[name]], layout, (behind, j)) if keeps_names else None)
+            outputs.append(output_of([inputs[name]], layout, (behind, j)) if keeps_names else None)
     return outputs
 
 
-def _output_of(inputs: Sequence[Lineage], layout: Layout, place: tuple[Tap, int]) -> Lineage:
+def output_of(inputs: Sequence[Lineage], layout: Layout, place: tuple[Tap, int]) -> Lineage:
     """Describe any function of columns of one feature. Where those are all flat, so is it, and no grid is run."""
     source = inputs[0].source
     is_flat = layout.feature_of[source] in layout.levels or all(each.is_flat and not each.tap for each in inputs)

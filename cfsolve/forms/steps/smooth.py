@@ -91,7 +91,7 @@ def _curve(function: Function, least: float | None = None, roundings: float = 4)
     return Transform(function, breaks=(least,), domain=(least, WIDEST), curved=True, roundings=roundings)
 
 
-_UFUNCS: dict[Any, Transform] = {
+UFUNCS: dict[Any, Transform] = {
     **{ufunc: _curve(ufunc, 0.0) for ufunc in (np.log, np.log2, np.log10, np.sqrt)},
     **{ufunc: _curve(ufunc) for ufunc in (np.cbrt, np.exp, np.expm1, np.arcsinh, np.arctan, np.tanh)},
     np.log1p: _curve(np.log1p, -1.0),
@@ -99,11 +99,11 @@ _UFUNCS: dict[Any, Transform] = {
 
 
 def is_listed_function(step: preprocessing.FunctionTransformer) -> bool:
-    return step.func is None or (isinstance(step.func, np.ufunc) and step.func in _UFUNCS and not step.kw_args)
+    return step.func is None or (isinstance(step.func, np.ufunc) and step.func in UFUNCS and not step.kw_args)
 
 
 def _function(step: preprocessing.FunctionTransformer, j: int) -> list[Transform]:
-    return [] if step.func is None else [_UFUNCS[step.func]]
+    return [] if step.func is None else [UFUNCS[step.func]]
 
 
 def _power(step: preprocessing.PowerTransformer, j: int) -> list[Transform]:

@@ -9,11 +9,12 @@ from cfsolve.models.libraries.lightgbm import LIGHTGBM
 from cfsolve.models.libraries.networks import NETWORKS
 from cfsolve.models.libraries.optbinning import OPTBINNING
 from cfsolve.models.libraries.sklearn import IMBLEARN, SKLEARN
+from cfsolve.models.libraries.statsmodels import STATSMODELS
 from cfsolve.models.libraries.xgboost import XGBOOST
 
 LIBRARIES = {
     library.package: library
-    for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET, NETWORKS, OPTBINNING)
+    for library in (SKLEARN, IMBLEARN, XGBOOST, LIGHTGBM, CATBOOST, INTERPRET, NETWORKS, OPTBINNING, STATSMODELS)
 }
 _UNKNOWN = Library("")
 

@@ -28,6 +28,8 @@ class Library:
     made_up_name: str | None = None
     # For an object whose state lies outside Python, this makes a gauge that takes microseconds. Others get None.
     gauge: Callable[[Any], Gauge | None] = lambda _: None
+    # Otherwise a model of its that has no adapter does not say what it predicts, and is called as a function is.
+    has_estimators: bool = True
 
 
 class Adapter:

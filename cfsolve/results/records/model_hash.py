@@ -11,6 +11,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from cfsolve.models.adapters import as_estimator
+from cfsolve.models.libraries import type_name
+from cfsolve.models.libraries.statsmodels import ResultsAdapter, link_of
 from cfsolve.models.model_set import ModelSet
 from cfsolve.models.networks.network import Network, runner_of
 from cfsolve.results.records.hashing.boosters import catboost_content, is_a, lightgbm_content, xgboost_content
@@ -70,6 +72,11 @@ class _ModelHasher(Hasher):
             runner = runner_of(value)
             self.met_user_code |= runner.library == "torch"  # A module's `forward` may be the user's own.
             return ["Network", _labels(value), runner.content()]
+        if type_name(value)[0] == "statsmodels" and isinstance(adapter := as_estimator(value), ResultsAdapter):
+            # A formula's knots and categories, and a link's parameters, show in the outputs. The rest is training data.
+            self.met_user_code = True
+            kinds = [type(part).__name__ for part in (value.model, link_of(value))]
+            return [kinds, np.asarray(value.params), value.model.data.xnames, adapter.design.names]
         booster = _booster_content(value)
         attributes = getattr(value, "__dict__", {})
         if not is_from_library(type(value)):

@@ -46,7 +46,9 @@ def search_pair(rows: PossibleRows, change: Change, score: Scorer, clock: Clock)
         parents, rises = parents[best], rises[best]
         if stalled == _PATIENCE or clock.left <= 0:
             break
-    return (float(rises[0]), _pairs(rows.layout, parents[:1], change.feature)[0][:, 0]) if len(rises) else (np.nan, None)
+    return (
+        (float(rises[0]), _pairs(rows.layout, parents[:1], change.feature)[0][:, 0]) if len(rises) else (np.nan, None)
+    )
 
 
 def output_scorer(judge: Judge, layout: Layout) -> Scorer:

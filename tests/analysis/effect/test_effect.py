@@ -167,7 +167,9 @@ def test_a_step_that_was_run_on_the_grid_proves_nothing_between_its_values(wide)
 
 
 def test_derived_columns_follow_their_sources_in_the_pairs():
-    data = pd.DataFrame(itertools.product(range(1, 9), range(6)), columns=["income", "debt"]).eval("dti = debt / income")
+    data = pd.DataFrame(itertools.product(range(1, 9), range(6)), columns=["income", "debt"]).eval(
+        "dti = debt / income"
+    )
     model = xgboost().fit(data, data.dti < 0.5)
     explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, derived={"dti": "debt / income"}))
     found = cfsolve.effect(explainer, "income", 2, 7)

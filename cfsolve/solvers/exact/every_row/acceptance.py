@@ -11,9 +11,9 @@ from cfsolve.problem.layout import Layout
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.every_row.encoding import SlotEncoding, whole_scale
 from cfsolve.solvers.exact.every_row.leaves import Branches, Region
-from cfsolve.solvers.possible.slots import Slots
 from cfsolve.solvers.exact.every_row.terms import trace_term
 from cfsolve.solvers.exact.goals import EXACT_FRACTION, Goals
+from cfsolve.solvers.possible.slots import Slots
 
 _SAMPLES = 2000
 

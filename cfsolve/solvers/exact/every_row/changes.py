@@ -1,7 +1,7 @@
 """This bounds how much a change to one feature can raise a score, over every row, and finds the rows that do most."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from cfsolve.problem.layout import Points
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.every_row.encoding import SlotEncoding, whole_scale
 from cfsolve.solvers.exact.every_row.leaves import Branches, Region, tree_weights
-from cfsolve.solvers.possible.slots import Change, PossibleRows, Rise, Slots
 from cfsolve.solvers.exact.every_row.terms import trace_term
+from cfsolve.solvers.possible.slots import Change, PossibleRows, Rise, Slots
 from cfsolve.support.arrays import Floats
 
 _FEW_PAIRS = 16  # A fork with no more pairs of leaves than this is multiplied out.
