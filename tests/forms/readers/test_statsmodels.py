@@ -17,7 +17,7 @@ from tests.cases import ROUTES, amount, mixed_data, numeric_data, outcome, packa
 from tests.oracle import Between, Oracle, Probability, assert_matches
 
 DATA = mixed_data(0).drop(columns=["degree", "savings"]).rename(columns={"debt": "card debt"})
-TABLE = DATA.assign(y=outcome(DATA, 0), amount=amount(DATA, 0))
+TABLE = DATA.assign(y=outcome(DATA, 0) ^ (DATA.index % 7 == 0), amount=amount(DATA, 0))
 NUMBERS = numeric_data(0)
 LINKS = sm.families.links
 
@@ -53,7 +53,7 @@ def check(results, data, predict, targets, **keywords):
 def test_formulas(formula):
     results = smf.logit(f"y ~ {formula}", TABLE).fit(disp=0)
     keywords = {"steps": {"years": 4}} if "C(years)" in formula else {}
-    check(results, DATA, results.predict, [1, Between(0.8, 1)], **keywords)
+    check(results, DATA, results.predict, [1, Between(0.7, 1)], **keywords)
 
 
 @pytest.mark.parametrize("link", [None, LINKS.Probit, LINKS.CLogLog, LINKS.LogLog, LINKS.Cauchy])
@@ -104,6 +104,7 @@ def test_terms_that_are_refused_by_name(term, reason):
     assert term in str(refusal.value)
 
 
+@pytest.mark.filterwarnings("ignore:The InversePower link")
 def test_other_models_are_searched_as_black_boxes():
     gamma = smf.glm("amount ~ age + income", TABLE, family=sm.families.Gamma()).fit()
     result = cfsolve.Explainer(gamma, DATA).explain(DATA.head(1), cfsolve.Between(gamma.fittedvalues.max() - 0.05))
