@@ -1,8 +1,9 @@
 """What the recourse tools take from the backends, which no other module here imports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.explain.diagnosis.closest import Scale, target_scale
@@ -19,6 +20,9 @@ from cfsolve.solvers.choose import black_box_backend
 from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
 from cfsolve.solvers.exact.regions.box_scan import FormScanner
 from cfsolve.solvers.exact.single.search import SingleMoveSearch
+
+if TYPE_CHECKING:
+    from cfsolve.solvers.exact.every_row.prover import EveryRowProver
 
 
 def suited_to(job: Job, rows: Rows) -> Job:
@@ -55,6 +59,15 @@ def single_move_search(job: Job, rows: Rows) -> SingleMoveSearch | None:
     if not isinstance(job.backend, ExactBackend):
         return None
     return SingleMoveSearch(job.backend.models.tables(rows.layout, rows.points).form, job.action_set, rows.layout)
+
+
+def every_row_prover(job: Job, layout: Layout, missing: Collection[Hashable]) -> "EveryRowProver":
+    """Return what proves things about every possible row, or raise `UnsupportedModelError` for a black box."""
+    if not isinstance(job.backend, ExactBackend):
+        raise UnsupportedModelError(job.question.fallback)
+    from cfsolve.solvers.exact.every_row.prover import EveryRowProver  # It loads CP-SAT.
+
+    return EveryRowProver(job.backend.models, job.judge, layout, missing)
 
 
 def score_scale(job: Job, models: int, asked: Result) -> Scale | None:

@@ -243,7 +243,7 @@ class Audit:
         >>> audit.profiles.head(1)
                                               conditions    n  n_locked_out  proved
         profile
-        0        debt_payments >= 830 and income <= 3430  382           382   False
+        0        debt_payments >= 830 and income <= 3430  382           382    True
         """
         lines = [(each.text, each.n, each.n_locked_out, each.proved) for each in self._tables.profiles]
         frame = pd.DataFrame(lines, columns=["conditions", "n", "n_locked_out", "proved"])

@@ -40,8 +40,8 @@ class Effect:
     >>> X = X[["income", "debt_payments", "savings"]]
     >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
     >>> effect = cfsolve.effect(cfsolve.Explainer(model, X), "income", target="approved")
-    >>> effect.low, effect.proved
-    (0.0, True)
+    >>> round(effect.low, 3), effect.proved
+    (-0.161, True)
     """
 
     feature: Hashable
@@ -64,22 +64,20 @@ class Effect:
 
     def _headline(self) -> str:
         found = f"{self.change} moves {self.score} by {self.low_found:+.4g} to {self.high_found:+.4g}"
-        return f"proved: {found}, over every possible row" if self.proved else f"not proved: {found} in the rows tried"
+        return f"proved: {found}" if self.proved else f"not proved: {found} in the rows tried"
 
     def _cells(self) -> list[tuple[str, ...]]:
         return [(show(name), _cell(self.lowest[name]), _cell(self.highest[name])) for name in self.lowest]
 
     def _notes(self) -> list[str]:
-        notes = (
-            []
-            if self.proved
-            else [f"It is only proved to lie in [{self.low:.4g}, {self.high:.4g}], because {self.reason}."]
-        )
-        if self.low == self.high == 0:
-            return [*notes, "It never moves the score."]
+        verdict = ""
         if self.low >= 0 or self.high <= 0:
-            notes.append(f"It never {'lowers' if self.low >= 0 else 'raises'} the score.")
-        return notes
+            verb = "moves" if self.low == self.high == 0 else "lowers" if self.low >= 0 else "raises"
+            verdict = f", so it never {verb} the score"
+        if self.proved:
+            return [f"That holds for every possible row{verdict}."]
+        bounds = f"For every possible row it lies from {self.low:+.4g} to {self.high:+.4g}{verdict}."
+        return [bounds, f"No more is proved, because {show(self.reason)}."]
 
 
 def _cell(column: "pd.Series[Any]") -> str:

@@ -52,7 +52,12 @@ def effect(
     >>> X = X[["income", "debt_payments", "savings"]]
     >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
     >>> print(cfsolve.effect(cfsolve.Explainer(model, X), "debt_payments", 200, 900, target="approved"))
-    OUTPUT
+    proved: changing debt_payments from 200 to 900 moves the probability of approved by -0.8148 to -0.1309
+      feature        lowest      highest
+      income         2990        2435
+      debt_payments  200 -> 900  200 -> 900
+      savings        3400        8551
+    That holds for every possible row, so it never raises the score.
     """
     from cfsolve.analysis.effect.solve import deciding_only, effect_of  # It loads the solvers.
 
