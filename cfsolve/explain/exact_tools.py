@@ -15,10 +15,10 @@ from cfsolve.problem.layout import Layout
 from cfsolve.problem.rows import Rows
 from cfsolve.problem.target import Between
 from cfsolve.results.result import Result
-from cfsolve.solvers.boxes import Box, Varied
+from cfsolve.solvers.boxes import Box, Scanner, Varied
 from cfsolve.solvers.choose import black_box_backend
 from cfsolve.solvers.exact.backend import ExactBackend, ExactModels
-from cfsolve.solvers.exact.regions.box_scan import FormScanner
+from cfsolve.solvers.exact.regions.choose import scanner_for
 from cfsolve.solvers.exact.single.search import SingleMoveSearch
 
 if TYPE_CHECKING:
@@ -35,15 +35,15 @@ def suited_to(job: Job, rows: Rows) -> Job:
     return job
 
 
-def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], FormScanner] | None:
+def form_scanner(job: Job) -> Callable[[Layout, int, Varied, Box, Accepts], Scanner] | None:
     """Return what builds a scanner that proves ranges from the form, or None for a black box."""
     backend = job.backend
-    if not isinstance(backend, ExactBackend) or not backend.models.check_target(job.judge).is_linear:
+    if not isinstance(backend, ExactBackend):
         return None
 
-    def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> FormScanner:
+    def build(layout: Layout, avoided: int, varied: Varied, outer: Box, accepts: Accepts) -> Scanner:
         tables = backend.models.tables(layout, varied.point[None])
-        return FormScanner(tables, tables.conditions(job.judge.aims(avoided)).goals, varied, outer, accepts)
+        return scanner_for(tables, job.judge.aims(avoided), varied, outer, accepts)
 
     return build
 
