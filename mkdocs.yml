@@ -10,6 +10,8 @@ nav:
       - guide.md
       - schema.md
       - advice.md
+      - letters.md
+      - serving.md
       - comparing.md
       - audits.md
       - command-line.md

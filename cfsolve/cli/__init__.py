@@ -9,6 +9,7 @@ COMMANDS = [
     "demo",
     "schema",
     "explain",
+    "recourse:reasons",
     "recourse:advise",
     "recourse:alternatives",
     "recourse:frontier",
@@ -18,6 +19,7 @@ COMMANDS = [
     "effect",
     "compare",
     "verify",
+    "warm_up",
 ]
 
 

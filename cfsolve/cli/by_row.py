@@ -7,17 +7,23 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.loading import Request
+from cfsolve.cli.options import Texts
 from cfsolve.cli.output import answer_text, note_remarks, say, write_frame
+from cfsolve.errors import CfsolveError, listing
 from cfsolve.explain.alternatives import Alternatives
 from cfsolve.explain.diagnosis.run import Diagnosis
 from cfsolve.explain.frontier import Frontier
-from cfsolve.explain.internals import model_set_of
+from cfsolve.explain.internals import model_set_of, reasons_of
 from cfsolve.explain.ranges.run import SafeRanges
+from cfsolve.results.letters.template import LetterTemplate
+from cfsolve.results.letters.write import require_restricted
+from cfsolve.results.reasons import Reason, RowReasons
 from cfsolve.results.result import Result
 from cfsolve.solvers.backend import Watch
 from cfsolve.solvers.threads import count_workers, map_chunks
-from cfsolve.support.text import show
+from cfsolve.support.text import count, show, text_table
 
 T = TypeVar("T")
 RangedResult = tuple[Result, SafeRanges | None]
@@ -46,8 +52,23 @@ class ByRow:
     def safe_ranges(self, k: int | None) -> None:
         self._report(self._plans(k, with_ranges=True), _ranges_text, _ranges_table)
 
-    def advice(self, k: int | None, with_ranges: bool) -> None:
-        self._report(self._plans(k, with_ranges), _letter, _letter_table)
+    def advice(self, k: int | None, with_ranges: bool, template: Path | None, names: Texts) -> None:
+        """Whatever would refuse every letter is found out before any row is solved."""
+        require_restricted(self.request.explainer.schema)
+        LetterTemplate(template)
+        outcomes = _outcomes(names, model_set_of(self.request.explainer).deciding[0].classes or [])
+
+        def letter(plan: RangedResult) -> str:
+            return plan[0].to_text(plan[1], template, outcomes=outcomes)
+
+        def table(plan: RangedResult) -> pd.DataFrame:
+            return pd.DataFrame([{"status": str(plan[0].status), "text": letter(plan)}])
+
+        self._report(self._plans(k, with_ranges), letter, table)
+
+    def reasons(self, n: int) -> None:
+        found = reasons_of(self.request.explainer, self.request.rows, self.request.target, n, self.n_jobs)
+        self._report(found, _reasons_text, _reasons_table)
 
     def _ask(self, tool: Callable[..., T], *caps: int | None) -> list[T]:
         rows = self.request.rows
@@ -92,13 +113,33 @@ def _alternatives_table(plans: Alternatives) -> pd.DataFrame:
     return lines if len(plans) else lines.reindex([0]).assign(status="infeasible" if plans.exhausted else "unknown")
 
 
-def _letter(plan: RangedResult) -> str:
-    result, ranges = plan
-    return result.to_text(ranges)
+def _outcomes(names: Texts, classes: list[Any]) -> dict[Any, str]:
+    outcomes, known = {}, Spellings(classes)
+    for text in names or ():
+        label, _, name = text.rpartition("=")  # A class such as <=50K has the mark too.
+        if label not in known or not name:
+            raise CfsolveError(f"--outcome is {text!r}. Write it as CLASS=TEXT, for one of {listing(classes)}.")
+        outcomes[known.get(label)] = name
+    return outcomes
 
 
-def _letter_table(plan: RangedResult) -> pd.DataFrame:
-    return pd.DataFrame([{"status": str(plan[0].status), "text": _letter(plan)}])
+def _reasons_text(found: RowReasons) -> str:
+    if found.is_accepted or not found.reasons:
+        return "already gets the target" if found.is_accepted else "no feature gains anything alone"
+    lines = [
+        (show(name), show(value), show(best), f"{gain:.4g}", *("yes" if flag else "no" for flag in flags))
+        for name, value, best, gain, *flags in found.reasons
+    ]
+    remark = "" if found.proved else ", from a sample of each feature's values"
+    return "\n".join([count(len(lines), "reason") + remark, *text_table([Reason._fields, *lines], right=[1, 2, 3])])
+
+
+def _reasons_table(found: RowReasons) -> pd.DataFrame:
+    """Return a line for each reason, or one that says only whether the row is accepted."""
+    reasons = [] if found.is_accepted else found.reasons
+    lines = [(found.is_accepted, rank, *reason) for rank, reason in enumerate(reasons, 1)]
+    empty = (found.is_accepted, *[None] * (1 + len(Reason._fields)))
+    return pd.DataFrame(lines or [empty], columns=["accepted", "rank", *Reason._fields], dtype=object)
 
 
 def _ranges_text(plan: RangedResult) -> str:

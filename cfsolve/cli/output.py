@@ -23,6 +23,8 @@ Paths = Sequence[Path | None]  # None stands for an option that was not given.
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
 # The library's advice names Python keywords.
 _AS_OPTIONS = {
+    "Schema.suggest(X, wanted)": "cfsolve schema --suggest",
+    ", or pass portable=False": "",
     "Schema.infer(..., immutable=[...])": "--immutable",
     "backend='auto'": "--backend auto",
     "backend='exact'": "--backend exact",

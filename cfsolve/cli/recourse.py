@@ -1,11 +1,11 @@
-"""Defines `frontier`, `alternatives`, `diagnose`, `safe-ranges` and `advise`. Each prints, or writes one table."""
+"""Defines `frontier`, `alternatives`, `diagnose`, `safe-ranges`, `advise` and `reasons`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from cfsolve.cli.options import Inputs, Jobs, K, Output, Restrictions, SearchOptions, TargetOptions, file_option
+from cfsolve.cli.options import Inputs, Jobs, K, Output, Restrictions, SearchOptions, TargetOptions, Texts, file_option
 from cfsolve.errors import CfsolveError
 
 if TYPE_CHECKING:
@@ -83,13 +83,33 @@ def advise(
     target_options: TargetOptions,
     k: K = None,
     ranges: Annotated[bool, Option("--ranges", help="Also say which other values work.")] = False,
+    template: Annotated[Path | None, file_option(help="A Jinja template, in place of the English letter.")] = None,
+    outcomes: Annotated[
+        Texts, Option("--outcome", "--outcomes", metavar="CLASS=TEXT", help="What to call a class, such as 0=approved.")
+    ] = None,
     output: Output = None,
     restrictions: Restrictions,
     search: SearchOptions,
     jobs: Jobs = -1,
 ) -> None:
-    """Write each row's plan in sentences for the applicant."""
-    _by_row(inputs, target_options, restrictions, search, jobs, output).advice(k, ranges)
+    """Write each applicant a letter with the outcome, the reasons and a plan."""
+    from cfsolve.cli.output import check_outputs
+
+    check_outputs([template], tables=[output])
+    _by_row(inputs, target_options, restrictions, search, jobs, output).advice(k, ranges, template, outcomes)
+
+
+def reasons(
+    *,
+    inputs: Inputs,
+    target_options: TargetOptions,
+    n: Annotated[int, Option("-n", "--n", metavar="N", help="The most reasons for a row.")] = 4,
+    output: Output = None,
+    restrictions: Restrictions,
+    jobs: Jobs = -1,
+) -> None:
+    """Find the features that count most against each declined row."""
+    _by_row(inputs, target_options, restrictions, SearchOptions(), jobs, output).reasons(n)
 
 
 def _by_row(

@@ -1,5 +1,7 @@
 """The recourse tools from the command line."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import skops.io
@@ -70,3 +72,31 @@ def test_advise(run):
     assert text in run("advise", "-k", "1", "--ranges", "--immutable", "income", "--label", "savings=your savings")
     run("advise", "--immutable", "income", "-o", "out.csv")
     assert written("text")[1][1].endswith("No change is needed.")
+
+
+def test_advise_needs_a_restriction(run):
+    assert "cfsolve schema --suggest" in run("advise", code=2)
+
+
+def test_advise_from_a_template(run):
+    Path("own.csv").write_text("{{ id }}: {{ outcome }}")
+    options = "--immutable", "income", "--template", "own.csv"
+    assert "ann: non" in run("advise", *options, "--outcome", "0=non")
+    assert "for one of 0, 1" in run("advise", *options, "--outcome", "2=non", code=2)
+    assert "is an input" in run("advise", *options, "-o", "own.csv", code=2)
+
+
+def test_reasons(run):
+    assert "name bo: already gets the target" in run("reasons")
+    run("reasons", "--immutable", "savings", "-o", "out.csv")
+    assert written("accepted", "feature", "best_value", "enough", "mutable") == [
+        ["ann", "False", "savings", "8", "True", "False"],
+        ["bo", "True", "", "", "", ""],
+    ]
+
+
+def test_warm_up_reads_a_model_without_rows(run, monkeypatch):
+    warmed = []
+    monkeypatch.setattr("cfsolve.Explainer.warm_up", lambda explainer: warmed.append(list(explainer.schema.dtypes)))
+    done = CliRunner().invoke(build_app(COMMANDS), ["warm-up", "model.skops", "--data", "train.csv"])
+    assert (done.exit_code, warmed) == (0, [["savings", "income"]])
