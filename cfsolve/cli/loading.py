@@ -21,6 +21,7 @@ from cfsolve.cli.options import Inputs, ModelOptions, Restrictions, TargetOption
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.explain.explainer import Explainer
 from cfsolve.models.adapters import as_estimator
+from cfsolve.models.libraries.base import Adapter
 from cfsolve.models.networks.network import Network
 from cfsolve.problem.target import Between, Probability, Target, as_target
 from cfsolve.schema import Schema
@@ -77,7 +78,10 @@ def load_explainer(
     # An ONNX file does not say whether its one output is a logit or a quantity, but asking for a class does.
     is_logit = isinstance(models[0], Network) and not hasattr(models[0], "classes_") and bool(target_options.target)
     classes = [0, 1] if is_logit else None
-    target = _target(target_options, getattr(as_estimator(models[0], classes), "classes_", None))
+    first = as_estimator(models[0], classes)
+    # Ends without a class are about a scorecard's points.
+    has_points = isinstance(first, Adapter) and first.for_numbers is not None and not target_options.target
+    target = _target(target_options, None if has_points else getattr(first, "classes_", None))
     schema = _schema(inputs, models + detectors, restrictions)
     by_models = expected_by(models + detectors, list(schema.dtypes), partial(categories_of, schema))
     schema = with_model_categories(schema, by_models)
