@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import cfsolve
-from experiments import data
-from experiments.scorecards import WHOLE_MODELS
+from experiments import data, scorecards
+from experiments.native import NATIVE_MODELS
 
 
 class Family(NamedTuple):
@@ -25,6 +25,7 @@ class Family(NamedTuple):
     members: tuple[str, ...] = ()  # A blend is made of these families.
 
 
+WHOLE_MODELS = scorecards.WHOLE_MODELS | NATIVE_MODELS
 _CALIBRATED = "sklearn.calibration.CalibratedClassifierCV"
 _MIX = ("logistic", "forest", "xgboost")
 FAMILIES = {

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import category_encoders
 import numpy as np
+import statsmodels.api as sm
 from catboost import CatBoostClassifier, CatBoostRegressor
 from feature_engine import discretisation, outliers
+from interpret import glassbox
 from lightgbm import LGBMClassifier, LGBMRegressor
 from optbinning import BinningProcess, Scorecard
 from sklearn import calibration, decomposition, ensemble, linear_model, neighbors, preprocessing, svm, tree
@@ -129,6 +131,14 @@ def catboost(chance, classes):
     return Estimator(CatBoostRegressor(loss_function=loss, **options), takes_missing=True)
 
 
+def explainable(chance, classes):
+    kind = glassbox.ExplainableBoostingClassifier if classes else glassbox.ExplainableBoostingRegressor
+    options = {"outer_bags": 1, "max_rounds": chance.whole(1, 8), "learning_rate": 0.4, "n_jobs": 1}
+    options |= {"smoothing_rounds": 0, "interaction_smoothing_rounds": 0, "interactions": chance.pick(0, 3)}
+    options |= {"max_interaction_bins": chance.pick(4, 64), "missing": chance.pick("separate", "low", "gain")}
+    return Estimator(kind(**options), True, True)
+
+
 def linear(chance, classes):
     classifiers = [
         linear_model.LogisticRegression(C=chance.pick(1e-9, 1, 1e4)),
@@ -194,7 +204,7 @@ def blend(chance, classes):
 
 CALIBRATIONS = ["sigmoid", "isotonic", *(["temperature"] if hasattr(calibration, "_TemperatureScaling") else [])]
 MEMBERS = [scikit_trees, scikit_trees, histograms, xgboost, xgboost, lightgbm, linear, linear, network]
-FAMILIES = [*MEMBERS, catboost, network, black_box, blend, blend, blend]
+FAMILIES = [*MEMBERS, catboost, catboost, explainable, network, black_box, blend, blend, blend]
 
 
 def number_steps(chance, impute):
@@ -235,6 +245,8 @@ def category_step(chance, sparse):
 
 def behind_steps(chance, estimator, table):
     """The estimator, behind whatever it needs for this table and often some more."""
+    if isinstance(estimator.unfitted, CatBoostClassifier | CatBoostRegressor) and table.others and chance.happens(0.6):
+        return estimator.unfitted.set_params(cat_features=tuple(table.others), max_ctr_complexity=3, model_size_reg=0)
     missing = table.data.isna().any(axis=None)
     categories = [table.data[name].dtype == "category" for name in table.others]
     needs_encoder = categories and not (estimator.takes_categories and all(categories))
@@ -250,6 +262,20 @@ def behind_steps(chance, estimator, table):
     first = [FillByName()] if chance.happens(0.08) else []
     last = [VarianceThreshold()] if chance.happens(0.08) else []
     return make_pipeline(*first, encoder, *last, estimator.unfitted)
+
+
+def generalised(chance, table, outcome, classes):
+    """A fitted statsmodels formula, with a random term for each column."""
+    terms = [
+        chance.pick("{}", "{}", "I({}**2)", "np.arcsinh({})", "center({})").format(f"Q({name!r})")
+        for name in table.numbers
+    ]
+    terms += [f"C(Q({name!r}))" for name in table.others]
+    link = chance.pick(sm.families.links.Logit, sm.families.links.Probit, sm.families.links.CLogLog)
+    family = sm.families.Binomial(link()) if classes else chance.pick(sm.families.Gaussian(), sm.families.Poisson())
+    return sm.GLM.from_formula(
+        f"outcome ~ {' + '.join(terms)}", table.data.assign(outcome=outcome), family=family
+    ).fit()
 
 
 def fitted_in_wrapper(chance, model, data, outcome, classes):

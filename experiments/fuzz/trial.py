@@ -43,6 +43,8 @@ def draw_case(chance):
         outcome = np.array(LABELS[0] if is_xgboost else chance.pick(*LABELS))[pd.qcut(score, classes, labels=False)]
     if classes != 3 and chance.happens(0.05):
         return draw_scorecard(chance, table, score, classes), estimators.Estimator(None, rounds_by_batch=True)
+    if classes != 3 and not table.data.isna().any(axis=None) and chance.happens(0.1):
+        return draw_formula(chance, table, score, classes), estimators.Estimator(None, rounds_by_batch=True)
     with library_at_work():
         model = estimators.behind_steps(chance, estimator, table)
         model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
@@ -61,6 +63,25 @@ def draw_scorecard(chance, table, score, classes):
     model = by_class if classes and chance.happens(0.5) else SimpleNamespace(predict=card.score)
     case = Case(model, table.data, **tables.restrictions(chance, table))
     case.explainer = cfsolve.Explainer(card, cfsolve.Schema.infer(table.data, **case.keywords), **case.options)
+    return case
+
+
+def draw_formula(chance, table, score, classes):
+    """The oracle is given a statsmodels mean, or the two classes that it makes, as an ordinary model's."""
+    with library_at_work():
+        results = estimators.generalised(
+            chance, table, (score > np.median(score)) * 1 if classes else score**2, classes
+        )
+
+    def mean(rows):
+        return results.predict(rows.reset_index(drop=True)).to_numpy()
+
+    model = SimpleNamespace(predict=mean)
+    if classes:
+        model = SimpleNamespace(predict=lambda rows: (mean(rows) > 0.5) * 1, classes_=[0, 1])
+        model.predict_proba = lambda rows: np.column_stack([1 - mean(rows), mean(rows)])
+    case = Case(model, table.data, **tables.restrictions(chance, table))
+    case.explainer = cfsolve.Explainer(results, cfsolve.Schema.infer(table.data, **case.keywords), **case.options)
     return case
 
 

@@ -33,7 +33,9 @@ def main() -> None:
     start = time.perf_counter()
     testing = veritas.AddTree(1, veritas.AddTreeType.REGR)
     for tree in trees:
-        if feature in tree.get_splits():
+        alone = veritas.AddTree(1, veritas.AddTreeType.REGR)
+        alone.add_tree(tree)
+        if feature in alone.get_splits():
             testing.add_tree(tree)
     before, after = (testing.prune({feature: veritas.Interval(value, value + 0.5)}) for value in job["values"])
     box = {f: veritas.Interval(low, high + 0.5) for f, (low, high) in enumerate(job["bounds"])}
