@@ -27,5 +27,6 @@ from .results.base import Status as Status
 from .results.result import Result as Result
 from .results.result import Results as Results
 from .schema import Schema as Schema
+from .schema.evidence import Evidence as Evidence
 
 __version__: str

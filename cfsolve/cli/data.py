@@ -11,7 +11,7 @@ from cfsolve.cli.files.model_inputs import expected_by, named_inputs
 from cfsolve.cli.files.readers import read_table
 from cfsolve.cli.files.table import FileTable
 from cfsolve.cli.files.values import read_columns
-from cfsolve.cli.keywords import declared_codes, infer_schema, split_list
+from cfsolve.cli.keywords import declared_codes, infer_schema, split_list, split_outcome, wanted_rows
 from cfsolve.cli.options import FileOptions, Restrictions
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
@@ -22,23 +22,33 @@ from cfsolve.support.text import fold, tidy
 
 
 def schema_from_data(
-    path: Path, models: Sequence[Any], restrictions: Restrictions, file_options: FileOptions, key: str | None = None
+    path: Path,
+    models: Sequence[Any],
+    restrictions: Restrictions,
+    file_options: FileOptions,
+    key: str | None = None,
+    suggest: str | None = None,
 ) -> Schema:
+    """Return the schema of a file. `suggest` names the outcome's column, which is no feature, and its wanted values."""
     wanted = [name for model in models for name in named_inputs(model) or ()]
-    left_out = (
-        sum(len(split_list(text)) for text in file_options.drop or ()) + 2
-    )  # The two are a key and pandas' index.
+    # The three are a key, an outcome and pandas' index.
+    left_out = sum(len(split_list(text)) for text in file_options.drop or ()) + 3
     most_columns = MAX_TABLE_COLUMNS if wanted else min(MAX_FEATURES + left_out, MAX_TABLE_COLUMNS)
     table = read_table(path, wanted, file_options.encoding, file_options.sheet, most_columns)
     if not len(table.cells):
         raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
     ignored = {table.named_column(name, "--drop") for name in _dropped(table, file_options)}
     ignored.update(table.locate([key] if key else []).values())
+    had_outcome = None
+    if suggest is not None:
+        name, values = split_outcome(suggest, table.header)
+        ignored.add(position := table.named_column(name, "--suggest"))
+        had_outcome = wanted_rows(read_columns(table, {name: position}, {}, file_options.decimal)[name], values)
     positions = _feature_columns(table, models, ignored, restrictions)
     expected = expected_by(models, list(positions), partial(_distinct_cells, table, positions))
     _require_order(table, positions, expected, restrictions)
     data = read_columns(table, positions, with_declared(expected, positions, restrictions), file_options.decimal)
-    return infer_schema(data, restrictions)
+    return infer_schema(data, restrictions, had_outcome)
 
 
 def _feature_columns(

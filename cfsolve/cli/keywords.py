@@ -10,7 +10,7 @@ import pandas as pd
 
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.options import Restrictions
-from cfsolve.errors import CfsolveError
+from cfsolve.errors import CfsolveError, listing
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Group
 from cfsolve.schema.schema import RESTRICTIONS
@@ -23,13 +23,38 @@ _FORMS = {
     "groups": "NAME=A,B",
     "ordinal": "NAME=A,B,C",
     "special": "NAME=A,B",
+    "suggest": "COLUMN=VALUE, the outcome's column and its wanted value, such as decision=approved",
     "transitions": "NAME=FROM:A,B",
 }
 
 
-def infer_schema(data: pd.DataFrame, options: Restrictions) -> Schema:
+def infer_schema(data: pd.DataFrame, options: Restrictions, wanted: pd.Series | None = None) -> Schema:
+    """Return the schema of the data, with suggestions if it is known which rows had the `wanted` outcome."""
     parser = _Parser(data.columns, lambda name: data[name].dropna().unique().tolist() if name in data else [])
-    return Schema.infer(data, **parser.keywords(options))
+    keywords = parser.keywords(options)
+    return Schema.infer(data, **keywords) if wanted is None else Schema.suggest(data, wanted, **keywords)
+
+
+def split_outcome(text: str, header: Iterable[Hashable]) -> tuple[str, str]:
+    """Return the column and the values that `--suggest` names."""
+    pair = _split(text, "=", Spellings(header))
+    if pair is None:
+        raise _malformed("suggest", text)
+    return str(pair[0]), pair[1]
+
+
+def wanted_rows(outcome: pd.Series, text: str) -> pd.Series:
+    """Return which rows of the outcome's column hold one of the typed values."""
+    if outcome.hasnans:
+        raise CfsolveError(f"The outcome {outcome.name!r} is missing in {outcome.isna().sum():,} rows. Remove those.")
+    seen = outcome.unique().tolist()
+    values = _items(text, Spellings(seen))
+    if not values or not set(values) < set(seen):
+        raise CfsolveError(
+            f"--suggest asks for {text!r}, and {outcome.name!r} holds {listing(seen)}. "
+            "Name the wanted ones among these, but not all of them."
+        )
+    return outcome.isin(values)
 
 
 def restrict_schema(schema: Schema, options: Restrictions) -> Schema:

@@ -20,6 +20,10 @@ def schema(
         list[Path] | None,
         Option("--model", metavar="MODEL", help="Keep this model's columns, and read them as it needs them."),
     ] = None,
+    suggest: Annotated[
+        str | None,
+        Option(metavar="COLUMN=VALUE", help="Choose restrictions from the data, given its wanted outcome: class=good."),
+    ] = None,
     restrictions: Restrictions,
     file_options: FileOptions,
 ) -> None:
@@ -32,6 +36,7 @@ def schema(
     if source is None or (file and data):
         raise CfsolveError("Name one file of training data, as in: cfsolve schema train.csv")
     check_outputs([source, *(model or ())], others=[output])
-    inferred = schema_from_data(source, load_models(model or (), file_options.allow_pickle), restrictions, file_options)
+    models = load_models(model or (), file_options.allow_pickle)
+    inferred = schema_from_data(source, models, restrictions, file_options, suggest=suggest)
     say(inferred)
     write(inferred.save, output)

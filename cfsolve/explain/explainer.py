@@ -56,9 +56,10 @@ class Explainer:
         must meet the target under every model.
     schema : Schema, DataFrame or 2-D array
         What may change, or the training data to infer that from.
-    cost : {"range", "mad", "percentile", "certifai"}, default "range"
+    cost : {"range", "squared", "mad", "percentile", "certifai"}, default "range"
         A number's move is measured against the data's range, against its median absolute deviation, or in
-        percentiles. "certifai" is the distance of the CERTIFAI paper.
+        percentiles. "squared" is the square of the first, which favours several small moves over one large one.
+        "certifai" is the distance of the CERTIFAI paper.
     classes : list, optional
         The labels that a function returns, or that its columns of probabilities stand for.
     plausibility : IsolationForest or pipeline that ends in one, optional

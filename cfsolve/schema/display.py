@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from cfsolve.schema.derived import Derived
+from cfsolve.schema.evidence import Evidence, reasons_by_subject
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.rules import Rule
 from cfsolve.support.templates import notebook_view
@@ -29,17 +30,22 @@ HINTS = {
 }
 
 
-def as_plain_text(features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
+def as_plain_text(
+    features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived], evidence: Sequence[Evidence]
+) -> str:
     """Return the schema as a table for a terminal, with its rules and notes below."""
     lines = [_title(features), *text_table([HEADER, *_rows(features)])]
-    for heading, items in _sections(features, rules, derived):
+    for heading, items in _sections(features, rules, derived, evidence):
         lines += [heading, *(f"  {item}" for item in items)]
     return "\n".join(lines)
 
 
-def as_html(features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
+def as_html(
+    features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived], evidence: Sequence[Evidence]
+) -> str:
     """Return the same table, rules and notes as HTML."""
-    return notebook_view(_title(features), HEADER, _rows(features), sections=list(_sections(features, rules, derived)))
+    sections = list(_sections(features, rules, derived, evidence))
+    return notebook_view(_title(features), HEADER, _rows(features), sections=sections)
 
 
 def locked_notes(features: Iterable[Feature]) -> list[str]:
@@ -60,12 +66,14 @@ def _title(features: Sequence[Feature]) -> str:
 
 
 def _sections(
-    features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]
+    features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived], evidence: Sequence[Evidence]
 ) -> Iterator[tuple[str, list[str]]]:
     if derived:
         yield "Derived", ["; ".join(_following(each)) for each in derived]
     if rules:
         yield "Rules", [printable(rule.text) for rule in rules]
+    if evidence:
+        yield "Evidence", list(_evidence(evidence))
     notes = [
         wording.format(", ".join(names))
         for hint, wording in HINTS.items()
@@ -75,6 +83,11 @@ def _sections(
         notes.append(SPECIAL_NOTE.format(", ".join(coded)))
     if notes:
         yield "Notes", notes
+
+
+def _evidence(evidence: Sequence[Evidence]) -> Iterator[str]:
+    for subject, reasons in reasons_by_subject(evidence).items():
+        yield printable(("" if subject is None else f"{subject}: ") + " ".join(reasons))
 
 
 def _following(derived: Derived) -> Iterator[str]:

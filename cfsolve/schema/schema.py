@@ -14,6 +14,7 @@ from cfsolve.schema.derived.declare import apply_keywords, originals, parse_all,
 from cfsolve.schema.display import as_html, as_plain_text
 from cfsolve.schema.draft import Draft
 from cfsolve.schema.dtypes import Dtype
+from cfsolve.schema.evidence import Evidence
 from cfsolve.schema.features import Feature
 from cfsolve.schema.file import read_schema, write_schema
 from cfsolve.schema.infer import infer_features, read_columns
@@ -40,8 +41,8 @@ only_restrictions = refusing_other_keywords("{} is not a restriction; other sett
 class Schema:
     """The features of a table, and what may be done to them.
 
-    Build one with `infer` or `load`, then print it and read it: the defaults let everything change. A schema is
-    immutable. Iterating over it gives its features, and `schema[name]` gives one of them.
+    Build one with `suggest`, `infer` or `load`, then print it and read it: `infer` lets everything change by default.
+    A schema is immutable. Iterating over it gives its features, and `schema[name]` gives one of them.
 
     Attributes
     ----------
@@ -53,6 +54,8 @@ class Schema:
         The conditions that a changed row must meet.
     derived : tuple of Derived
         The columns that follow the features by a formula. Each has a `name`, a `formula` and its `sources`.
+    evidence : tuple of Evidence
+        Why `suggest` made each of its choices. It plays no part in comparing schemas, and a loaded one has none.
 
     Examples
     --------
@@ -68,6 +71,7 @@ class Schema:
     features: tuple[Feature, ...]
     rules: tuple[Rule, ...] = ()
     derived: tuple[Derived, ...] = ()
+    evidence: tuple[Evidence, ...] = field(default=(), compare=False)
 
     @classmethod
     def infer(
@@ -112,7 +116,7 @@ class Schema:
             The numeric and ordinal features that move only one way.
         fillable : list, optional
             The features whose missing values and special codes may be filled. A fill is one change, and costs the
-            feature's weight.
+            feature's weight, or the larger of its two.
         categorical : list, optional
             The columns whose values are unordered categories, even if they are numbers.
         ordinal : dict, optional
@@ -134,7 +138,8 @@ class Schema:
         steps : dict, optional
             New values are multiples of the step, such as `{"income": 100}`. The default is the data's precision.
         weights : dict, optional
-            A positive factor on a feature's cost, which is 1 by default.
+            A positive factor on a feature's cost, which is 1 by default. A pair such as `{"income": (1, 3)}` weighs
+            a move down and a move up, for a numeric or ordinal feature.
         max_change : dict, optional
             The farthest move from the row's own value, such as `{"age": 2, "debt": "25%"}`. It counts levels for an
             ordinal feature, and `["25%", 500]` sets both sorts of limit.
@@ -185,6 +190,97 @@ class Schema:
         )
 
     @classmethod
+    def suggest(
+        cls,
+        data: Any,
+        wanted: Any,
+        *,
+        immutable: Names = None,
+        mutable: Names = None,
+        increase_only: Names = None,
+        decrease_only: Names = None,
+        fillable: Names = None,
+        categorical: Names = None,
+        ordinal: ByName = None,
+        groups: ByName = None,
+        special: ByName = None,
+        derived: ByName = None,
+        bounds: ByName = None,
+        steps: ByName = None,
+        weights: ByName = None,
+        max_change: ByName = None,
+        choices: ByName = None,
+        transitions: ByName = None,
+        rules: Sequence[str] | None = None,
+        labels: ByName = None,
+        units: ByName = None,
+    ) -> Self:
+        """Choose sensible restrictions from the data, and keep the evidence for each.
+
+        Protected attributes, and columns that recode them, are immutable. A number moves in round steps, and only in
+        the direction that goes with the wanted outcome where that is clear. Sentinels such as 99999 are special.
+        Sums, differences, products and ratios are derived, columns that recode each other are grouped, and orders
+        that hold in every row are rules. Print the result and read it, as the data cannot say what a person can do.
+
+        Parameters
+        ----------
+        data : DataFrame or 2-D array
+            The raw columns, as for `infer`.
+        wanted : array of bool
+            Whether each row had the wanted outcome, in the order of the rows. Labels and predictions both serve.
+        immutable, mutable, increase_only, decrease_only : list, optional
+            As for `infer`. Every keyword wins over a suggestion, so `increase_only=["age"]` lets age change.
+        fillable, categorical, rules : list, optional
+            As for `infer`. Suggested rules are added to these.
+        ordinal, groups, special, derived, bounds, steps, weights : dict, optional
+            As for `infer`.
+        max_change, choices, transitions, labels, units : dict, optional
+            As for `infer`.
+
+        Returns
+        -------
+        Schema
+            The schema, which prints its `evidence` and saves it as comments.
+
+        Examples
+        --------
+        >>> X, y = cfsolve.make_loans()
+        >>> print(cfsolve.Schema.suggest(X[["sex", "loan"]], y == "approved"))  # doctest: +ELLIPSIS
+        Schema of 2 features, of which 1 may change
+          feature  kind         may change
+          sex      categorical  no, immutable
+          loan     numeric      2000 to 40000 in steps of 500; decrease only
+        Evidence
+          sex: Immutable, as the word 'sex' marks a protected attribute.
+          loan: Decrease only, as 77% of rows at 5600 or less ...
+        """
+        from cfsolve.schema.suggest.run import suggest_keywords  # Nothing else needs it, so it stays out of the import.
+
+        given = {
+            "immutable": immutable,
+            "mutable": mutable,
+            "increase_only": increase_only,
+            "decrease_only": decrease_only,
+            "fillable": fillable,
+            "categorical": categorical,
+            "ordinal": ordinal,
+            "groups": groups,
+            "special": special,
+            "derived": derived,
+            "bounds": bounds,
+            "steps": steps,
+            "weights": weights,
+            "max_change": max_change,
+            "choices": choices,
+            "transitions": transitions,
+            "rules": rules,
+            "labels": labels,
+            "units": units,
+        }
+        keywords, evidence = suggest_keywords(data, wanted, given, cls.infer)
+        return replace(cls.infer(data, **keywords), evidence=evidence)
+
+    @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a schema file, with the same checks as `infer`.
 
@@ -228,7 +324,7 @@ class Schema:
         ...     path.read_text().count("[[feature]]")
         9
         """
-        write_schema(path, self.dtypes, self.features, self.rules, self.derived)
+        write_schema(path, self.dtypes, self.features, self.rules, self.derived, self.evidence)
 
     @only_restrictions
     def restrict(
@@ -327,8 +423,11 @@ class Schema:
         kept = {positions[name] for name in known_names(columns, positions, "select")}
         while linked := [tie for tie in [*(t for t in ties if t & kept), *(needs[p] for p in kept)] if not tie <= kept]:
             kept.update(*linked)
+        dropped = {name for name, position in positions.items() if position not in kept}
+        dropped.update(rule.text for rule, read in zip(self.rules, reads, strict=True) if not read <= kept)
         return replace(
             self,
+            evidence=tuple(each for each in self.evidence if each.subject not in dropped),
             dtypes={name: dtype for name, dtype in self.dtypes.items() if positions[name] in kept},
             features=tuple(self.features[position] for position in sorted(kept) if position < count),
             derived=tuple(each for each in self.derived if positions[each.name] in kept),
@@ -348,10 +447,10 @@ class Schema:
         return iter(self.features)
 
     def __repr__(self) -> str:
-        return as_plain_text(self.features, self.rules, self.derived)
+        return as_plain_text(self.features, self.rules, self.derived, self.evidence)
 
     def _repr_html_(self) -> str:
-        return as_html(self.features, self.rules, self.derived)
+        return as_html(self.features, self.rules, self.derived, self.evidence)
 
     @cached_property
     def _axes(self) -> tuple[Feature, ...]:

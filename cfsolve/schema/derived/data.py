@@ -70,7 +70,7 @@ def _checked_digits(derived: Derived, values: Columns, columns: Mapping[Hashable
         if (exact.astype(precision) == stored)[judged].all():
             return 0 if is_whole(column.dtype) else None
     noise = _NOISE * np.abs(stored) + sum(_blur(derived, values, name, columns) for name, _ in derived.formula.operands)
-    digits = _decimals(stored[judged], precision)
+    digits = decimals_of(stored[judged], precision)
 
     def contradicts(digits: int | None) -> Flags:
         return judged & (np.abs(exact - stored) > noise + (0.0 if digits is None else 0.5 * 10.0**-digits))
@@ -93,13 +93,13 @@ def _blur(derived: Derived, values: Columns, name: Hashable, columns: Mapping[Ha
     """Return how far the formula moves if one operand was rounded after it was used. Whole numbers count as exact."""
     operand = values[name]
     precision = precision_of(columns[name].dtype) if name in columns else np.float64
-    digits = _decimals(operand[~np.isnan(operand)], precision)
+    digits = decimals_of(operand[~np.isnan(operand)], precision)
     error = np.abs(operand) * _NOISE if digits is None else 0.5 * 10.0**-digits if digits > 0 else 0.0
     exact, shifted = derived.formula.evaluate(values, values), [{**values, name: operand + e} for e in (-error, error)]
     return np.nan_to_num(np.fmax(*(np.abs(derived.formula.evaluate(each, each) - exact) for each in shifted)))
 
 
-def _decimals(values: Floats, precision: type[np.floating]) -> int | None:
+def decimals_of(values: Floats, precision: type[np.floating]) -> int | None:
     """Return the fewest decimals that hold all the values, or None if they need all of their precision."""
     spacing = float(np.finfo(precision).eps * np.median(np.abs(values))) if len(values) else np.inf
     for digits in _DIGITS:

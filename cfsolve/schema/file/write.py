@@ -1,8 +1,9 @@
 """Writes a schema file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 from os import PathLike
+from textwrap import wrap
 from typing import Any
 
 import pandas as pd
@@ -12,12 +13,14 @@ from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import Dtype, Dtypes, is_category, plain
+from cfsolve.schema.evidence import Evidence, reasons_by_subject
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.file.derived import derived_entries
 from cfsolve.schema.file.vocabulary import VERSION, dtype_name, encode
 from cfsolve.schema.grid import LARGEST_INDEX
 from cfsolve.schema.rules import Rule
 from cfsolve.support.atomic import replacing
+from cfsolve.support.text import printable
 
 WIDTH = 100
 PREAMBLE = """\
@@ -39,16 +42,23 @@ def write_schema(
     features: Sequence[Feature],
     rules: Sequence[Rule],
     derived: Sequence[Derived],
+    evidence: Sequence[Evidence],
 ) -> None:
     """Write the file in the newest version of the format. A failed save leaves the old file."""
-    content = schema_text(dtypes, features, rules, derived).encode()
+    content = schema_text(dtypes, features, rules, derived, evidence).encode()
     with replacing(path) as draft:
         draft.write_bytes(content)
 
 
-def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]) -> str:
+def schema_text(
+    dtypes: Dtypes,
+    features: Sequence[Feature],
+    rules: Sequence[Rule],
+    derived: Sequence[Derived],
+    evidence: Sequence[Evidence] = (),
+) -> str:
     """Return the content of the file, or refuse a schema that could not be read back."""
-    text = "\n".join(_lines(dtypes, features, rules, derived)) + "\n"
+    text = "\n".join(_lines(dtypes, features, rules, derived, evidence)) + "\n"
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
@@ -64,22 +74,38 @@ def schema_text(dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rul
 
 
 def _lines(
-    dtypes: Dtypes, features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived]
+    dtypes: Dtypes,
+    features: Sequence[Feature],
+    rules: Sequence[Rule],
+    derived: Sequence[Derived],
+    evidence: Sequence[Evidence],
 ) -> Iterator[str]:
+    reasons = reasons_by_subject(evidence)
+
+    def comments(subject: Hashable, indent: str = "") -> Iterator[str]:
+        """Each reason is written once, and control characters are spelt out so that none can end the comment."""
+        for reason in reasons.pop(subject, ()):
+            yield from (f"{indent}# {line}" for line in wrap(printable(reason), WIDTH))
+
     yield PREAMBLE
+    yield from comments(None)
     yield _entry("version", VERSION)
-    yield "\n".join(["rules = [", *(f"    {_literal(rule.text)}," for rule in rules), "]"]) if rules else "rules = []"
+    rule_lines = [line for rule in rules for line in (*comments(rule.text, "    "), f"    {_literal(rule.text)},")]
+    yield "\n".join(["rules = [", *rule_lines, "]"]) if rules else "rules = []"
     listed = [*features, *(each for each in derived if each.in_data)]
     if list(dtypes) != [column for feature in listed for column in feature.columns]:
         yield _entry("column_order", encode(list(dtypes)))
     for feature in features:
         yield "\n[[feature]]"
+        yield from comments(feature.name)
         yield from (_entry(*entry) for entry in _entries(feature, dtypes, member=False))
         for member in feature.members if isinstance(feature, Group) else ():
             yield "\n[[feature.column]]"
+            yield from comments(member.name)
             yield from (_entry(*entry) for entry in _entries(member, dtypes, member=True))
     for each in derived:
         yield "\n[[derived]]"
+        yield from comments(each.name)
         yield from (_entry(*entry) for entry in derived_entries(each, dtypes))
 
 

@@ -125,6 +125,13 @@ class Source:
         return CfsolveError(f"Bad {self._noun}, at character {at + 1}. {advice}\n{shown}")
 
 
+def quoted(name: object) -> str:
+    """Return a column's name as a rule or formula writes it."""
+    text = str(name)
+    is_plain = text.isascii() and text.isidentifier() and text.lower() not in KEYWORDS
+    return text if is_plain else "`" + text.replace("`", "``") + "`"
+
+
 def _stand_in(token: Token, names: Container[str]) -> str:
     if token.kind == "symbol":
         return token.text

@@ -1,0 +1,1 @@
+"""Chooses restrictions from the data, each with its evidence."""
