@@ -82,6 +82,17 @@ def test_answers_are_those_of_python(options, target, keywords):
     assert_answers(f"{EXPLAIN} {options}", Explainer(MODEL, X).explain_many(X[:8], target, **keywords))
 
 
+def test_a_repeated_target_names_several_classes():
+    model = encoded(
+        DecisionTreeClassifier(max_depth=4, random_state=0), pd.qcut(SCORE, 3, labels=list("CBA")).astype(str)
+    )
+    skops.io.dump(model, "model.skops")
+    explainer, command = Explainer(model, X), f"{EXPLAIN} --target A --target C"
+    assert_answers(command, explainer.explain_many(X[:8], ["A", "C"]))
+    assert_answers(f"{command} --at-least 0.9", explainer.explain_many(X[:8], Probability(["A", "C"], 0.9)))
+    assert "'E', which is not a class" in run(f"{command} --target E", code=2)
+
+
 def test_a_regressor_takes_ends():
     model = encoded(DecisionTreeRegressor(max_depth=4), SCORE)
     skops.io.dump(model, "model.skops")

@@ -4,7 +4,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
@@ -69,8 +70,16 @@ def _onnx(seed):
     return Situation(Case(Network(graph(dense_steps(data, seed), 4), [0, 1]), data), 1)
 
 
+def _calibrated_beside_a_vote(seed):
+    data, booster = mixed_data(seed), XGBClassifier(n_estimators=6, max_depth=3, n_jobs=1)
+    models = [fit(each, data, seed, 2, "onehot") for each in (CalibratedClassifierCV(booster, cv=2), _VOTE)]
+    detector = isolation_forest(data, seed, contamination=0.3)
+    return Situation(Case(models, data, groups=GROUPS, plausibility=detector, cost="percentile"), 1)
+
+
 _FOREST = RandomForestClassifier(7, max_depth=5)
 _LOGISTIC = LogisticRegression(max_iter=500)
+_VOTE = VotingClassifier([("forest", _FOREST), ("logistic", _LOGISTIC)], voting="soft")
 _MAKERS = {
     "forest": lambda seed: _plain(_FOREST, seed),
     "ties_lose": lambda seed: _plain(RandomForestClassifier(4), seed),
@@ -95,6 +104,8 @@ _MAKERS = {
     "network_rules": lambda seed: _network(seed, Probability(1, 0.6, 0.99), rules=some_rules(seed)),
     "network_plausible": lambda seed: _network(seed, plausible=True),
     "onnx": _onnx,
+    "vote_rules": lambda seed: _plain(_VOTE, seed, rules=some_rules(seed), cost="mad"),
+    "calibrated_plausible": _calibrated_beside_a_vote,
 }
 NAMES = list(_MAKERS)
 

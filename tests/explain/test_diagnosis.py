@@ -68,7 +68,7 @@ def closeness(given, rows, own):
             scores, (_, low, high) = model.predict_proba(rows)[:, target.label], target
         else:
             label, sign = (model.predict(own)[0], -1) if target is None else (target, 1)
-            if hasattr(model, "decision_function") and (len(model.classes_) > 2 or not hasattr(model, "predict_proba")):
+            if hasattr(model, "decision_function") and not hasattr(model, "predict_proba"):
                 values = model.decision_function(rows)
                 lead = values if values.ndim == 1 else values[:, label] - np.delete(values, label, axis=1).max(axis=1)
                 each.append(sign * lead)
@@ -103,7 +103,7 @@ def test_diagnosis_equals_brute_force(name):
         assert closest.proved
         assert ("(proved best)" in repr(diagnosis)) != closest.by_lead
         assert scores[truth.line_of(closest.counterfactual)] == pytest.approx(scores.max(), abs=1e-5)
-        if name in ("forest", "linear", "mixed_models", "no_probabilities", "black_box"):
+        if name in ("forest", "linear", "softmax", "mixed_models", "no_probabilities", "black_box"):
             assert closest == closest.score == pytest.approx(scores.max(), abs=1e-5)
         if name == "no_probabilities":
             assert closest.by_lead

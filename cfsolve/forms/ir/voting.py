@@ -43,19 +43,26 @@ class HardVote(Layered):
         gap = 0.0 if (weights % _WEIGHT_UNIT).any() else _WEIGHT_UNIT / 2
         super().__init__(tallies, _Tally(classes, float(weights.sum()), gap=gap))
 
+    def outputs(self, scores: Floats) -> Floats:
+        """A hard vote has no score to show."""
+        return np.full((len(scores), self._classes), np.nan)
+
+    def classify(self, scores: Floats) -> Indices:
+        return self._winner([head.classify(scores[:, own]) for head, own in self._members])
+
     def wins(self, labels: Labels, rivals: Labels) -> Ways:
         if self._classes ** len(self._members) <= _MOST_BALLOTS:
+            winners = self._winner(list(np.indices((self._classes,) * len(self._members))))
             by_coalition = [
                 [self._member_ways(member, allowed) for member, allowed in enumerate(coalition)]
-                for coalition in _coalitions(np.isin(self._winners(), labels))
+                for coalition in _coalitions(np.isin(winners, labels))
             ]
             if sum(math.prod(map(len, by_member)) for by_member in by_coalition) <= MAX_GOALS:
                 return [list(chain(*choice)) for by_member in by_coalition for choice in product(*by_member)]
         return super().wins(labels, rivals)
 
-    def _winners(self) -> Indices:
-        """Return the winning class of every ballot, with an axis for each member. Weights add up in their order."""
-        ballots = np.indices((self._classes,) * len(self._members))
+    def _winner(self, ballots: Sequence[Indices]) -> Indices:
+        """Return the winning classes, given an array of votes for each member. Weights add up in their order."""
         tallies = sum(
             weight * np.eye(self._classes)[votes] for weight, votes in zip(self._weights, ballots, strict=True)
         )

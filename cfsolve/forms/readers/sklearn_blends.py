@@ -101,9 +101,10 @@ def _class_count(model: Any, members: Sequence[Any]) -> int:
 def _vote(model: Any, read: Read) -> ParsedModel:
     members, given = model.estimators_, model._weights_not_none
     classes, weights = _class_count(model, members), None if given is None else np.array(given, dtype=np.float64)
-
     parts = list(map(read, members))
     if getattr(model, "voting", None) == "hard":
+        if weights is not None and (weights < 0).any():
+            raise UnsupportedModelError("a hard vote with a negative weight cannot be read exactly")
         return _blend(members, parts, partial(_hard_vote, weights, classes))
     return _blend(members, parts, partial(_soft_vote, given, classes))
 
@@ -141,8 +142,12 @@ def _bag_mean(classes: int, parts: list[_Part]) -> Head:
 def _one_versus_rest(model: Any, read: Read) -> ParsedModel:
     if model.multilabel_:
         raise UnsupportedModelError("a OneVsRestClassifier with several labels for a row cannot be read exactly")
-    members = model.estimators_
-    return read(members[0]) if len(members) == 1 else _blend(members, list(map(read, members)), _ranked)
+    parts = list(map(read, model.estimators_))
+    if len(parts) > 1:
+        return _blend(model.estimators_, parts, _ranked)
+    if parts[0].wrappers:  # The model decides by its member's scores, and would ignore a threshold of the member's.
+        raise UnsupportedModelError("a OneVsRestClassifier of two classes around a wrapper cannot be read exactly")
+    return parts[0]
 
 
 def _ranked(parts: list[_Part]) -> Head:

@@ -164,6 +164,14 @@ def test_a_linear_target_stays_linear(estimator, classes, target):
     assert job.backend.models.check_target(job.judge).is_linear
 
 
+def test_a_hard_vote_shows_no_score_and_its_record_is_verified(tmp_path):
+    model = cases.fit(CLASSIFIERS["hard_ties"][0], DATA, 0, 3)
+    results = cfsolve.Explainer(model, DATA).explain_many(DATA.head(6), k=2, backend="exact", n_jobs=1)
+    assert np.isnan([result.before.score for result in results]).all()
+    results.save(tmp_path / "results.jsonl")
+    assert cfsolve.verify(tmp_path / "results.jsonl", model, n_jobs=1).ok
+
+
 def test_members_that_take_different_gaps_leave_each_other_alone():
     data = cases.with_missing(DATA, ["debt"], 0)
     fills_debt = make_column_transformer((SimpleImputer(), ["debt"]), remainder="passthrough")
@@ -178,6 +186,8 @@ def test_members_that_take_different_gaps_leave_each_other_alone():
         (soft(LOGISTIC, cases.xgboost(objective="binary:hinge")), 2, "XGBClassifier's predict_proba"),
         (stack(LOGISTIC, MARGIN, final_estimator=FOREST), 2, "under a RandomForestClassifier"),
         (stack(FOREST, final_estimator=make_pipeline(preprocessing.PowerTransformer(), svm.LinearSVC())), 2, "Power"),
+        (vote(LOGISTIC, FOREST, weights=[2, -1]), 2, "negative weight"),
+        (OneVsRestClassifier(FixedThresholdClassifier(FOREST, threshold=0.51)), 2, "around a wrapper"),
         (transformed(RIDGE, func=np.sqrt, inverse_func=np.square), None, "square .* not known to be monotone"),
         pytest.param(calibrated(MARGIN, "temperature"), 3, "temperature scaling of several", marks=NEEDS_LOGITS),
     ],
