@@ -123,7 +123,7 @@ def test_a_stratum_that_a_group_lacks_is_left_out_and_counted():
 
 def test_a_profile_describes_who_is_locked_out():
     locked = (people()["defaults"] >= 2).sum()
-    assert run().profiles.to_numpy().tolist() == [["defaults >= 2", locked, locked, False]]
+    assert run().profiles.to_numpy().tolist() == [["defaults >= 2", locked, locked, True]]
     assert run(free=None).profiles.empty
 
 
