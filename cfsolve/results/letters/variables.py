@@ -164,7 +164,7 @@ def _naming(feature: Feature) -> tuple[Hashable, str, str]:
 
 
 def _label(feature: Feature) -> str:
-    return printable(feature.label or feature.name)
+    return printable(feature.label or (f"column {feature.name}" if isinstance(feature.name, int) else feature.name))
 
 
 def value_of(feature: Feature, value: Any) -> Any:
