@@ -194,7 +194,7 @@ class Explainer:
         ----------
         row : Series, dict, one-row DataFrame or 1-D array
             The row to explain. Values that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         k : int, optional
@@ -250,7 +250,7 @@ class Explainer:
         ----------
         rows : DataFrame, 2-D array or list of rows
             The rows to explain. Columns that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         k : int, optional
@@ -313,7 +313,7 @@ class Explainer:
         ----------
         row : Series, dict, one-row DataFrame or 1-D array
             The row to explain. Values that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         max_k : int, default 5
@@ -365,7 +365,7 @@ class Explainer:
         ----------
         row : Series, dict, one-row DataFrame or 1-D array
             The row to explain. Values that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         k : int, optional
@@ -418,7 +418,7 @@ class Explainer:
         ----------
         row : Series, dict, one-row DataFrame or 1-D array
             The row to explain. Values that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         k : int, optional
@@ -497,12 +497,12 @@ class Explainer:
         >>> explainer.safe_ranges(explainer.explain(row, "approved"))
         {'income': (3436, 8000)}
         """
-        from cfsolve.explain.exact_tools import form_scanner
+        from cfsolve.explain.exact_tools import form_scanner, suited_to
 
         check_plan(result, self._layout)
         effort = _effort(time_limit, seed, max_evaluations)
         job = self._job(result._question.target, result._question.k, backend, "cost", effort)
-        return safe_ranges(job, result, form_scanner(job))
+        return safe_ranges(job, result, form_scanner(suited_to(job, result._rows)))
 
     def reasons(self, row: Any, target: Target = None, n: int = PRINCIPAL) -> pd.DataFrame:
         """Find the principal reasons why a row misses its target, whether or not it has a plan.
@@ -514,7 +514,7 @@ class Explainer:
         ----------
         row : Series, dict, one-row DataFrame or 1-D array
             The row to explain. Values that have names are matched by name.
-        target : label, Probability or Between, optional
+        target : label, list of labels, Probability or Between, optional
             The wanted class, range of probabilities or range of predicted numbers. The default is any class other
             than the row's own.
         n : int, default 4

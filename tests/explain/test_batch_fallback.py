@@ -23,6 +23,7 @@ def test_rows_whose_own_dtypes_fail_parity_fall_back(monkeypatch, tmp_path):
     assert "because it rounds in another way" in repr(results[0])
     results.save(tmp_path / "results.cfs")
     assert cfsolve.verify(tmp_path / "results.cfs", model).ok
+    assert explainer.safe_ranges(results[0]) == explainer.safe_ranges(results[0], backend="genetic")
     assert len(explainer.reasons(rows.head(1), 1))
     assert not explainer.diagnose(rows.head(1), 1, k=0).closest.changes
     with pytest.raises(cfsolve.UnsupportedModelError, match="rounds in another way"):
