@@ -62,6 +62,11 @@ class Encoding:
             sums = SumBounds(self.program, choices, self._segments.segments, self._trees, problem.k, roomy_cutoff)
             self._expression = ExpressionEncoding(self.program, sums.largest)
             self._expression.require(slacks, list(zip(sides[::2], sides[1::2], strict=True)), clock)
+            if self._expression.rectifiers and not self._trees:
+                # Left to itself, CP-SAT branches on the units' wide integers, and meets far more conflicts.
+                runs = [run for choice in choices for run in choice.runs]
+                literals = [*self._expression.rectifiers, *(run.taken for run in runs)]
+                self.program.branch_on(literals, [run.offset for run in runs if run.offset is not None])
         self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)

@@ -58,6 +58,16 @@ class Program:
         self._proto.objective.vars.extend(list(objective))
         self._proto.objective.coeffs.extend(list(objective.values()))
 
+    def branch_on(self, literals: Sequence[int], integers: Sequence[int]) -> None:
+        """Make the search decide these literals in order, and then halve the widest of these integers."""
+        for variables, choice, value in (
+            (literals, cp_model.CHOOSE_FIRST, cp_model.SELECT_MAX_VALUE),
+            (integers, cp_model.CHOOSE_MAX_DOMAIN_SIZE, cp_model.SELECT_LOWER_HALF),
+        ):
+            self._model.add_decision_strategy(
+                list(map(self._model.get_int_var_from_proto_index, variables)), choice, value
+            )
+
     def solve(self, clock: Clock, gap: float, with_cuts: bool = True) -> SolverResponse:
         solver = cp_model.CpSolver()
         parameters = solver.parameters
@@ -70,6 +80,8 @@ class Program:
         parameters.linearization_level = 2
         if not with_cuts:
             parameters.cut_level, parameters.add_lp_constraints_lazily = 0, False
+        if len(self._proto.search_strategy):
+            parameters.search_branching, parameters.cut_level = cp_model.FIXED_SEARCH, 0
         parameters.absolute_gap_limit = gap
         parameters.max_time_in_seconds = max(clock.left, 0.0)
         # CP-SAT's own handler would swallow one Ctrl-C and let the next kill the process.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cfsolve.forms.ir.activations import EXPONENTIAL, LOGARITHM, Activation
+from cfsolve.forms.ir.activations import EXPONENTIAL, LOGARITHM, RECTIFIER, Activation
 from cfsolve.forms.ir.expressions import Expression, Source
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.exact.cpsat.enclosures import Enclosure, RealSum, combined, require_not_negative, upper_sums
@@ -62,6 +62,10 @@ class _BentUnit:
         self._cuts, self._beyond = [low, high], [program.true, ~program.true]
         self._add_band(chord_band(activation, low, high), [])
         self._split(self._first_cuts())
+
+    @property
+    def literals(self) -> list[int]:
+        return self._beyond[1:-1]
 
     def _first_cuts(self) -> list[float]:
         """Curves start with pieces where they bend the most."""
@@ -124,6 +128,7 @@ class ExpressionEncoding:
     def __init__(self, program: Program, largest: Callable[[RealSum], float]) -> None:
         self._program, self._largest = program, largest
         self._curves: list[_BentUnit] = []
+        self.rectifiers: list[int] = []  # Each rectifier that bends has a literal here, layer by layer.
 
     def require(self, expression: Expression, scores: Sequence[tuple[RealSum, RealSum]], clock: Clock) -> None:
         """Each score comes as a sum that is at least the score, and one that is at least its negative."""
@@ -165,6 +170,8 @@ class ExpressionEncoding:
         unit = _BentUnit(self._program, activation, argument)
         if is_smooth(activation):
             self._curves.append(unit)
+        elif activation.kind == RECTIFIER:
+            self.rectifiers += unit.literals
         return unit.output.enclosure
 
 
