@@ -95,7 +95,7 @@ class TorchRunner(Runner):
         state = []
         for module in source.modules():
             state += [_summary(value) for name, value in vars(module).items() if name not in _BOOKKEEPING]
-            forward = getattr(type(module), "__dict__", {}).get("forward")
+            forward: Any = type(module).forward
             if not type(module).__module__.startswith("torch.") and hasattr(forward, "__code__"):
                 state += [id(forward), *(_summary(forward.__globals__.get(name)) for name in forward.__code__.co_names)]
         return state
