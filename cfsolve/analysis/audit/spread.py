@@ -45,8 +45,8 @@ def _sum_over_pairs(
     unplaced = np.isnan(positions)
     placed = np.sort(positions[~unplaced])
     if is_squared and len(placed):
-        gaps = len(placed) ** 2 * placed.var()
+        gaps = len(placed) ** 2 * float(placed.var())
     else:
-        gaps = placed @ (2 * np.arange(len(placed)) - len(placed) + 1)
+        gaps = float(placed @ (2 * np.arange(len(placed)) - len(placed) + 1))
     alike = np.append(np.bincount(codes[unplaced]), len(placed)).astype(np.float64)
     return float(gaps + mismatch * (len(positions) ** 2 - alike @ alike) / 2)

@@ -146,7 +146,7 @@ def test_direct_dependence_of_a_black_box_is_exact_too():
     assert audit.by_group["n_direct_high"].to_dict() == {"f": 2, "m": 0}
 
 
-@pytest.mark.parametrize("cost", ["range", "mad", "certifai"])
+@pytest.mark.parametrize("cost", ["range", "squared", "mad", "certifai"])
 def test_certifai_scores_follow_their_definitions(cost):
     model, data, rows = population(0, 40)
     explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, groups=cases.GROUPS), cost)
@@ -159,6 +159,8 @@ def test_certifai_scores_follow_their_definitions(cost):
         mismatches = int(a["job"] != b["job"]) + int(a["degree"] != b["degree"])
         if cost == "certifai":
             return (moves.sum() + mismatches + (steps > 0)) / 2
+        if cost == "squared":
+            return ((moves / scales["range"]) ** 2).sum() + mismatches + steps / 2
         return (moves / scales[cost]).sum() + mismatches + steps / 2
 
     classes = rows.assign(level=rows["savings"].cat.codes).groupby(model.predict(rows))
