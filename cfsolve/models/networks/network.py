@@ -44,7 +44,7 @@ class Network(BaseEstimator):
     >>> X = cfsolve.make_loans()[0][["income", "debt_payments"]]
     >>> result = cfsolve.Explainer(network, X).explain({"income": 2500, "debt_payments": 555}, "approved", k=1)
     >>> print(result.status, list(result.changes))
-    optimal ['income']
+    optimal ['debt_payments']
     """
 
     def __init__(self, source: Any, classes: Sequence[Hashable] | None = None) -> None:
