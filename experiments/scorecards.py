@@ -13,7 +13,9 @@ from sklearn.preprocessing import StandardScaler
 def _bins(table: pd.DataFrame) -> Any:
     from optbinning import BinningProcess
 
-    return BinningProcess(list(table), categorical_variables=list(table.select_dtypes(exclude="number")))
+    # A variable with a single bin would make the covariance in optbinning's counterfactual MIP singular.
+    categories, useful = list(table.select_dtypes(exclude="number")), {"iv": {"min": 0.001}}
+    return BinningProcess(list(table), categorical_variables=categories, selection_criteria=useful)
 
 
 def scorecard(table: pd.DataFrame) -> Any:

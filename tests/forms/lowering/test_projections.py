@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, SplineTransformer, StandardScaler
 
+from cfsolve.support.compat import release
 from tests.cases import Case, outcome
 from tests.forms.steps.test_opaque import DATA, GAPS, STRAYS, check_rows, fitted, refusal
 from tests.forms.steps.test_steps import NUMBERS, columns
@@ -49,6 +51,9 @@ def test_a_projection_is_refused_before_trees_or_a_curve():
 @pytest.mark.parametrize("kind", ["forest", "logistic", "xgboost"])
 @pytest.mark.parametrize("last", [StandardScaler(), SplineTransformer(3)], ids=["read", "run"])
 def test_steps_that_hand_on_polars_frames(last, kind):
-    model = fitted(kind, GAPS, columns(make_pipeline(SimpleImputer(), last)), SelectKBest(k=6))
-    model.set_output(transform="polars").fit(GAPS, outcome(GAPS, 0))
-    check_rows(Case(model, GAPS), STRAYS[:2].assign(debt=[np.nan, 2.5]))
+    # The ColumnTransformer of scikit-learn 1.6 cannot join the frames of Polars 2.
+    has_branches = release(sklearn.__version__) >= (1, 7)
+    data, numbers = GAPS if has_branches else GAPS[NUMBERS], make_pipeline(SimpleImputer(), last)
+    model = fitted(kind, data, columns(numbers) if has_branches else numbers, SelectKBest(k=6 if has_branches else 3))
+    model.set_output(transform="polars").fit(data, outcome(data, 0))
+    check_rows(Case(model, data), STRAYS[:2].assign(debt=[np.nan, 2.5])[list(data)])
