@@ -137,7 +137,7 @@ def _reasons_text(found: RowReasons) -> str:
 def _reasons_table(found: RowReasons) -> pd.DataFrame:
     """Return a line for each reason, or one that says only whether the row is accepted."""
     reasons = [] if found.is_accepted else found.reasons
-    lines = [(found.is_accepted, rank, *reason) for rank, reason in enumerate(reasons, 1)]
+    lines: list[tuple[Any, ...]] = [(found.is_accepted, rank, *reason) for rank, reason in enumerate(reasons, 1)]
     empty = (found.is_accepted, *[None] * (1 + len(Reason._fields)))
     return pd.DataFrame(lines or [empty], columns=["accepted", "rank", *Reason._fields], dtype=object)
 

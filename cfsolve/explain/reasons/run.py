@@ -5,7 +5,7 @@ the models judge them in one call.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -124,7 +124,7 @@ class _Finder:
         def worst(some: Indices) -> Floats:
             pairs = zip(yardsticks, self.judge.deciding, strict=True)
             scores = [(each, each.ask(model, self._layout, points[some])) for each, model in pairs]
-            return np.min([each.merits(score, score) for each, score in scores], axis=0)
+            return reduce(np.minimum, [each.merits(score, score) for each, score in scores])
 
         merits = np.full(len(points), np.nan)
         for some, outcome in by_halves(worst, np.arange(len(points)), ModelCallError):

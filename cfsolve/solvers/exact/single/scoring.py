@@ -21,7 +21,8 @@ def score_range(head: Head, yardstick: Yardstick, segments: AffineBounds) -> tup
     The library's rounding is left out. With it, no bound on a level stretch could ever come down to its score.
     """
     while isinstance(head, Layered):
-        head, segments = head.last, bound_outputs(head.expression, segments, is_rounded=False)
+        segments = bound_outputs(head.expression, segments, is_rounded=False)
+        head = head.last
     head, middle, reach = head.without_layers(segments.middle, segments.spread)
     if middle.shape[1] > 1:
         assert yardstick.classes is not None

@@ -5,6 +5,7 @@ ends of each run are scored, which settles trees and most linear models. A run i
 best merit of its feature.
 """
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from weakref import WeakKeyDictionary
@@ -59,7 +60,7 @@ class Runs:
         rank = np.empty_like(order)
         rank[order] = np.arange(len(order)) - np.searchsorted(features[order], features[order])
         entries, terms = np.empty(len(order)), np.zeros((len(order), len(form.base) if form.has_terms else 1))
-        count, most = rank.max(initial=-1) + 1, max(_MOST_SCORES // (len(self._filler) * terms.shape[1]), 1)
+        count, most = int(rank.max(initial=-1)) + 1, max(_MOST_SCORES // (len(self._filler) * terms.shape[1]), 1)
         for start in range(0, count, most):
             (some,) = ((start <= rank) & (rank < start + most)).nonzero()
             packed, places = np.tile(self._filler, (min(most, count - start), 1)), (rank[some] - start, features[some])
@@ -107,7 +108,7 @@ class SingleMoveSearch:
     def is_monotone(self, yardsticks: Sequence[Yardstick]) -> bool:
         """Return whether the merit only rises or only falls on each run, whichever output the yardstick reads."""
         is_straight = len(self._form.base) == 1 and not self.runs.bulge.any()
-        return is_straight and not isinstance(self._form.heads[0][0], Layered) and np.isinf(yardsticks[0].ends).all()
+        return is_straight and not isinstance(self._form.heads[0][0], Layered) and math.isinf(yardsticks[0].ends[0])
 
     def classify(self, points: Points) -> Indices:
         """Return the class that the form expects the first model to give each point."""
