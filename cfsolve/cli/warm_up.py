@@ -44,9 +44,11 @@ def warm_up(
 
 
 def _one_of_each_kind() -> Iterator["Explainer"]:
-    """Yield explainers of trees, of terms, of a network and of a mix, which between them call every kernel."""
+    """Yield explainers of trees, of terms, of a network, of a mix and of an own step. They call every kernel."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
     from sklearn.tree import DecisionTreeClassifier
 
     from cfsolve.datasets import make_loans
@@ -62,3 +64,5 @@ def _one_of_each_kind() -> Iterator["Explainer"]:
             model.fit(numbers, decisions)
     for models in tree, linear, network, [tree, linear]:
         yield Explainer(models, numbers)
+    own_step = make_pipeline(FunctionTransformer(lambda rows: rows // 1), LogisticRegression()).fit(numbers, decisions)
+    yield Explainer(own_step, numbers, columnwise=True)

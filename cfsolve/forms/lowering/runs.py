@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.forms.lowering.piecewise import FLATTEST, SHARE_OF_SPAN
-from cfsolve.support.arrays import Flags, Floats
+from cfsolve.support.arrays import Flags, Floats, for_kernel
 from cfsolve.support.jit import Array, entry_point, kernel
 
 _LOOSENINGS = (1, 16, 256)  # A noisy column gets looser lines, which leave more near-ties.
@@ -45,7 +45,7 @@ def straight_runs(values: Floats, columns: Floats, weights: Floats, grid_length:
     if not np.isfinite(columns).all():
         forced[:-1] = np.diff(_finiteness(columns)).any(axis=0)
         columns = np.where(np.isfinite(columns), columns, 0.0)
-    weighted = columns * weights[:, None]
+    values, weighted = for_kernel(values), for_kernel(columns * weights[:, None])
     least, greatest = weighted.min(axis=1), weighted.max(axis=1)
     height, noise = (greatest - least).sum(), _NOISE * max(greatest.max(), -least.min())
     for loosening in _LOOSENINGS:
