@@ -38,10 +38,10 @@ def effect(
     from cfsolve.cli.output import check_outputs, say, write_frame
 
     check_outputs(inputs.paths, tables=[output])
-    explainer, wanted, _ = load_explainer(inputs, TargetOptions(target=target), restrictions)
+    explainer, wanted, _ = load_explainer(inputs, TargetOptions(target=[target] if target else None), restrictions)
     name = Spellings([each.name for each in explainer.schema]).get(feature, feature)
-    values = [None if text is None else _value(explainer.schema, name, text) for text in (before, after)]
-    found = find_effect(explainer, name, *values, target=wanted, time_limit=time_limit)
+    first, second = [None if text is None else _value(explainer.schema, name, text) for text in (before, after)]
+    found = find_effect(explainer, name, first, second, target=wanted, time_limit=time_limit)
     say(found)
     pairs = {"lowest": found.lowest, "highest": found.highest}
     write_frame(lambda: pd.concat(pairs, names=["pair", "side"]), output)

@@ -15,7 +15,9 @@ DATA = pd.DataFrame([(sex, income) for sex in (1, 2) for income in range(10)], c
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    skops.io.dump(DecisionTreeClassifier().fit(DATA, DATA.eval("income + sex > 6").astype(int)), "model.skops")
+    skops.io.dump(
+        DecisionTreeClassifier().fit(DATA, DATA.eval("income + sex > 6").map({False: "no", True: "yes"})), "model.skops"
+    )
     DATA.to_csv("train.csv", index=False)
 
     def run(*options, code=0):
@@ -28,8 +30,8 @@ def run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("declared", [[], ["--categorical", "sex"]])
 def test_two_values(run, declared):
-    said = run("--feature", "sex", "--from", "2", "--to", "1", "--target", "1", "-o", "pairs.csv", *declared)
-    assert "proved: changing sex from 2 to 1 moves the probability of 1 by -1 to +0" in said
+    said = run("--feature", "sex", "--from", "2", "--to", "1", "--target", "yes", "-o", "pairs.csv", *declared)
+    assert "proved: changing sex from 2 to 1 moves the probability of yes by -1 to +0" in said
     assert pd.read_csv("pairs.csv").head(2).to_numpy().tolist() == [
         ["lowest", "before", 2, 5],
         ["lowest", "after", 1, 5],

@@ -204,7 +204,7 @@ def _change(asked: _Asked, rows: PossibleRows) -> Change:
     for value, entry in zip(asked.values, entries, strict=True):
         if not rows.takes(asked.judge.predictors[0], f, entry):
             raise CfsolveError(f"The model does not predict where {feature.name!r} is {value!r}. Give another value.")
-    return Change(f, *map(Slots.single, entries))
+    return Change(f, Slots.single(entries[0]), Slots.single(entries[1]))
 
 
 def _entry(layout: Layout, f: int, value: Any) -> float:
