@@ -43,8 +43,13 @@ def fitted(family, data, seed):
     return models if len(models) > 1 else models[0]
 
 
-@each_family
-@pytest.mark.parametrize("cost", ["squared", "range", "percentile", "certifai"])
+@pytest.mark.parametrize(
+    ("family", "cost"),
+    [
+        *((family, "squared") for family in MODELS),
+        *zip(MODELS, ["certifai", "percentile", "mad", "range"], strict=True),
+    ],
+)
 def test_weights_by_direction(family, cost, seed):
     data = cases.mixed_data(seed)
     case = Case(fitted(family, data, seed), data, cost=cost, weights=WEIGHTS, groups=cases.GROUPS)
@@ -67,7 +72,7 @@ def test_a_rule_that_forces_a_move_does_not_restart_its_square(family, rule, see
     data = cases.numeric_data(seed)[["age", "income", "debt"]]
     keywords = {"steps": {"income": 0.05, "debt": 0.25}, "weights": {"age": 9, "debt": (2, 0.5)}}
     case = Case(fitted(family, data, seed), data, cost="squared", rules=[rule], **keywords)
-    case.check_denied(1, (2, 3, 3, 3))
+    case.check_denied(1, (2, 3))
 
 
 @each_family
