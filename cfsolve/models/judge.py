@@ -116,7 +116,9 @@ class Aim(NamedTuple):
 class Judge:
     """The target, for every model. With no target, each row's `avoided` class is the first model's prediction."""
 
-    def __init__(self, predictors: Sequence[Predictor], target: Target, plausibility: Predictor | None = None) -> None:
+    def __init__(
+        self, predictors: Sequence[Predictor], target: Target | MarginTarget, plausibility: Predictor | None = None
+    ) -> None:
         target = as_target(target)
         predictors = aim_functions(predictors, target.label if isinstance(target, MarginTarget) else target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)

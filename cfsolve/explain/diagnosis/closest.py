@@ -49,7 +49,7 @@ class Closest(float):
     counterfactual: pd.DataFrame
 
     @classmethod
-    def of(cls, score: float, result: Result, proved: bool, by_lead: bool) -> Self:
+    def _of(cls, score: float, result: Result, proved: bool, by_lead: bool) -> Self:
         """Return the score with the plan of this result."""
         closest = cls(score)
         closest.by_lead = by_lead
@@ -121,4 +121,4 @@ def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
         assert best._point is not None
         own = job.judge.read(row.layout, row.points)
         score = job.judge.read_with_scores(row.layout, best._point[None], own)["score"][0, 0]
-    return Closest.of(score, best, proved or shortfall == 0, by_lead=not scale.is_shown)
+    return Closest._of(score, best, proved or shortfall == 0, by_lead=not scale.is_shown)

@@ -336,6 +336,9 @@ class Layered(Head):
     rounding fits into that share, is given as a linear one.
     """
 
+    expression: Expression
+    last: Head
+
     def __init__(self, expression: Expression, last: Head, spare: float = 0.0) -> None:
         if type(last) is Layered:
             expression, last = last.expression.of(expression), last.last

@@ -1,7 +1,7 @@
 """A link takes a score to a probability or a prediction. A blend needs its members' links as expressions."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -22,7 +22,8 @@ def single_expit(scores: Floats) -> Floats:
     return expit(np.clip(scores, -LARGEST, LARGEST).astype(np.float32)).astype(np.float64)
 
 
-class _Scaled(NamedTuple):
+@dataclass(frozen=True)
+class _Scaled:
     link: Link
     factor: float
 

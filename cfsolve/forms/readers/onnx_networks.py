@@ -61,7 +61,8 @@ def _path(graph: OnnxGraph, name: str, source: str) -> list[OnnxNode]:
 def _apply(node: OnnxNode, constants: list[Any], chain: LayerChain) -> None:
     """Add one node to the chain. Among its `constants`, the computed input and any that is left out are None."""
     operator, attributes = node.operator, node.attributes
-    first, second, third = [*constants, None, None][:3]
+    padded: list[Any] = [*constants, None, None]
+    first, second, third = padded[:3]
     if operator in ("Add", "Mul"):
         (chain.shift if operator == "Add" else chain.scale)(second if first is None else first)
     elif operator == "Sub" and first is not None:

@@ -212,7 +212,10 @@ def _stack(model: Any, read: Read) -> ParsedModel:
             raise UnsupportedModelError(
                 "a stack with passthrough and steps in its final estimator cannot be read exactly"
             )
-        columns = {"coefficients": weights.weights[:, count:], "coefficient_errors": weights.errors[:, count:]}
+        columns: dict[str, Any] = {
+            "coefficients": weights.weights[:, count:],
+            "coefficient_errors": weights.errors[:, count:],
+        }
         parts.append(ParsedModel([], replace(line, base=np.zeros(len(line.base)), head_for=None, **columns)))
         members.append(None)
     elif final.steps:

@@ -119,7 +119,7 @@ def _by_verdict(
     values = aim.values_from(predictor, layout, points)
     met = aim.is_met_by(values, avoided)
     if not aim.limits_a_number:
-        return met, 1.0 - met
+        return met, np.where(met, 0.0, 1.0)
     _refuse_nan(values)
     nearest = np.clip(values, *aim.ends)
     if aim.is_probability:

@@ -68,8 +68,9 @@ def search_neighbourhoods(row: OpenRow, clock: Clock, most_released: int = 6, pa
         better = _cheaper(
             replace(row, problems=_around(problem, start, released | others, k)), costs[released].sum(), clock
         )
-        is_better = better is not None and problem.obey_rules(better)[0]
-        best, failures = (better, 0) if is_better else (best, failures + 1)
+        failures += 1
+        if better is not None and problem.obey_rules(better)[0]:
+            best, failures = better, 0
     row.offer_point(best)
     return 0.0
 

@@ -38,7 +38,8 @@ def combined(parts: Iterable[tuple[float, RealSum]]) -> dict[int, float]:
 
 def upper_sums(program: Program, weights: Floats, errors: Floats, inputs: Sequence[Enclosure]) -> list[RealSum]:
     """Return, for each row of the weights, a sum that is at least `weights @ inputs + errors @ |inputs|`."""
-    lower, upper = (_as_matrix([each[side] for each in inputs], len(program.upper)) for side in (0, 1))
+    lower = _as_matrix([each.lower for each in inputs], len(program.upper))
+    upper = _as_matrix([each.upper for each in inputs], len(program.upper))
     low, high = np.array([(each.low, each.high) for each in inputs]).T
     # The size of an input with a known sign is linear in it. Any other is taken at its largest.
     signs = np.where(low >= 0, 1.0, np.where(high <= 0, -1.0, 0.0))

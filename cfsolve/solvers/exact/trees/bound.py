@@ -274,9 +274,12 @@ def best_multiplier(sides: Array, bound: Bound, budget: float, changes_left: int
 
 @kernel
 def bound_at(
-    sides: Array, bound: Bound, multiplier: float, budget: float, changes_left: int
+    sides: Array, bound: Record, multiplier: float, budget: float, changes_left: int
 ) -> tuple[float, float, float]:
-    """Return the bound at one multiplier, what its maximisers spend, and the multiplier of the changes left."""
+    """Return the bound at one multiplier, what its maximisers spend, and the multiplier of the changes left.
+
+    `bound` is either search's scratch space, with its `options` and `terms`.
+    """
     candidates = 0
     for f in range(len(sides)):
         side = sides[f]
