@@ -119,7 +119,7 @@ class Judge:
     def __init__(
         self, predictors: Sequence[Predictor], target: Target | MarginTarget, plausibility: Predictor | None = None
     ) -> None:
-        target = as_target(target)
+        target = target if isinstance(target, MarginTarget) else as_target(target)
         predictors = aim_functions(predictors, target.label if isinstance(target, MarginTarget) else target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
         self.deciding = predictors

@@ -93,7 +93,7 @@ class Network(BaseEstimator):
         labels = self._runners[0].classes if self.classes is None else self.classes
         if labels is None:
             raise AttributeError("A regressor has no classes_.")
-        is_uniform = len(set(map(type, labels))) == 1 and np.ndim(next(iter(labels))) == 0
+        is_uniform = len(set(map(type, labels))) == 1 and np.isscalar(next(iter(labels)))
         return np.array(list(labels)) if is_uniform else np.fromiter(labels, dtype=object)
 
     @property
@@ -199,7 +199,7 @@ class Network(BaseEstimator):
         return {"source": self.source if runner.library == "torch" else runner.content(), "classes": self.classes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _runners=[_runner_for(state["source"])])
+        self.__dict__.update(state, _runners=[_runner_for(state["source"])])
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -226,7 +226,7 @@ def runner_of(network: Network) -> Runner:
 def with_classes(network: Network, classes: Sequence[Hashable]) -> Network:
     """Return a classifier on the same source, without opening that again."""
     other = object.__new__(Network)
-    vars(other).update(vars(network), classes=classes)
+    other.__dict__.update(vars(network), classes=classes)
     other._check_classes()
     return other
 
