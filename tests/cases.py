@@ -168,6 +168,8 @@ class Case:
         }
         if "rules" in keywords:
             keywords["rules"] = [rule.text for rule in keywords["rules"]]
+        if "derived" in keywords:
+            keywords["derived"] = {name: each.text for name, each in keywords["derived"].items()}
         self.keywords = keywords
 
     @cached_property

@@ -41,6 +41,16 @@ class Rule(NamedTuple):
     reads_old: tuple = ()
 
 
+class Derived(NamedTuple):
+    """`compute(new, old)` takes a frame of floats and the row as a dict of floats, and returns the column."""
+
+    text: str  # the same formula in the package's language; never read here
+    reads: list  # the columns whose new values it takes, which may be earlier derived ones
+    compute: Callable
+    digits: int | None = None
+    reads_old: tuple = ()
+
+
 class Feature(NamedTuple):
     name: object
     kind: str
@@ -108,6 +118,7 @@ class Oracle:
         self.cost, self.plausibility, self.classes, self.mutable = cost, plausibility, classes, mutable
         for keyword in self.LISTS + self.TABLES:
             setattr(self, keyword, given.pop(keyword, [] if keyword in self.LISTS else {}))
+        self.derived = given.pop("derived", {})
         assert set(given) <= {"labels", "units", "columnwise"}, f"unknown keywords {list(given)}"
         self.features = self._features()
 
@@ -117,9 +128,11 @@ class Oracle:
         options, costs = zip(*(self._options(feature, row) for feature in self.features), strict=True)
         picks = choose([len(option) for option in options], k)
         parts = [option.take(picks[:, i]).reset_index(drop=True) for i, option in enumerate(options)]
-        rows = pd.concat(parts, axis=1)[self.data.columns]
-        allowed = self._obeys_rules(rows, picks > 0, row)
-        rows, picks = rows[allowed].reset_index(drop=True), picks[allowed]
+        rows, row_with_derived = pd.concat(parts, axis=1), row.copy()
+        changed = {column: picks[:, i] > 0 for i, feature in enumerate(self.features) for column in feature.columns}
+        allowed = self._follow(rows, changed, row_with_derived)
+        allowed &= self._obeys_rules(rows, changed, row_with_derived)
+        rows, picks = rows.loc[allowed, self.data.columns].reset_index(drop=True), picks[allowed]
         cost = sum(feature_costs[picks[:, i]] for i, feature_costs in enumerate(costs))
         valid = self.meets(rows, target, row)
         if self.plausibility is not None:
@@ -158,10 +171,12 @@ class Oracle:
         return output[:, [each in wanted for each in self._labels(model, output.shape[1])]].sum(axis=1)
 
     def _features(self):
-        declared = {*self.categorical, *self.ordinal}.union(*self.groups.values())
+        declared = {*self.categorical, *self.ordinal}.union(*self.groups.values(), set(self.derived) & set(self.data))
         groups = dummy_groups(self.data.drop(columns=list(declared))) | self.groups
         grouped = set().union(*groups.values())
-        singles = [Feature(name, self._kind(name), [name]) for name in self.data if name not in grouped]
+        singles = [
+            Feature(name, self._kind(name), [name]) for name in self.data if name not in {*grouped, *self.derived}
+        ]
         return singles + [Feature(name, "group", list(columns)) for name, columns in groups.items()]
 
     def _kind(self, column):
@@ -270,14 +285,44 @@ class Oracle:
         mad = np.median(np.abs(data - np.median(data))) or span
         return np.abs(new - old) / {"range": span, "mad": mad, "certifai": 1 / numeric_share}[self.cost]
 
+    def _follow(self, rows, changed, row):
+        """Add each derived column to `rows`, `changed` and `row`, and return which rows have allowed values."""
+        allowed, touched = np.ones(len(rows), dtype=bool), dict(changed)
+        for name, (_, reads, compute, digits, reads_old) in self.derived.items():
+            old = {column: self._floats(row, [column]).iloc[0, 0] for column in reads_old}
+            if name not in row:
+                own = np.asarray(compute(self._floats(row, reads), old), dtype=float)
+                row[name] = np.where(np.isfinite(own), own, np.nan)
+            rows[name] = row[name].iloc[[0] * len(rows)].array
+            features = [column for column in (*reads, *reads_old) if column in touched]
+            touched[name] = np.any([touched[column] for column in features], axis=0)
+            follows = touched[name] & self._has_values(rows[list(reads)]) & self._has_values(row[list(reads_old)])[0]
+            if name in self.data:
+                follows &= self._has_values(row[[name]])[0]
+            with np.errstate(all="ignore"):
+                values = np.asarray(compute(self._floats(rows, reads), old), dtype=float)
+            values = values if digits is None else values.round(digits)
+            allowed &= ~follows | np.isfinite(values)
+            follows &= np.isfinite(values)
+            rows.loc[follows, name] = pd.array(values[follows]).astype(rows[name].dtype)
+            changed[name] = ~same_values(rows[[name]], row[[name]])
+            low, high = self.bounds.get(name, (None, None))
+            within = rows[name].between(-np.inf if low is None else low, np.inf if high is None else high)
+            allowed &= ~changed[name] | (within.fillna(False).to_numpy(dtype=bool) & self._has_values(rows[[name]]))
+        return allowed
+
+    def _floats(self, rows, columns):
+        return pd.DataFrame({c: rows[c].where(self._has_values(rows[[c]])).astype(float) for c in columns})
+
     def _obeys_rules(self, rows, changed, row):
         old = {column: row[column].iloc[0] for column in row}
         allowed = np.ones(len(rows), dtype=bool)
         for rule in self.rules:
             if not self._has_values(row[list(rule.reads_old)])[0]:
                 continue
-            read = [bool({*rule.reads, *rule.reads_old} & {*feature.columns}) for feature in self.features]
-            binds = changed[:, read].any(axis=1) & self._has_values(rows[list(rule.reads)])
+            binds = np.any([changed[column] for column in (*rule.reads, *rule.reads_old)], axis=0) & self._has_values(
+                rows[list(rule.reads)]
+            )
             allowed[binds] &= np.asarray(rule.holds(rows[binds], old), dtype=bool)
         return allowed
 
@@ -371,6 +416,9 @@ def assert_sound_answer(result, truth):
     assert truth.valid[line], f"not valid: {result.changes}"
     assert result.cost == pytest.approx(truth.cost[line], rel=1e-6, abs=1e-6)
     assert len(result.changes) == truth.n_changes[line]
+    for name in set(oracle.derived) & set(row):
+        assert same_values(answer[[name]], truth.rows.loc[[line], [name]])[0], f"{name} does not follow its sources"
+        assert (name in result.effects) != same_values(answer[[name]], row[[name]])[0]
     for i, feature in enumerate(oracle.features):
         old, new = (tuple(frame[column].iloc[0] for column in feature.columns) for frame in (row, answer))
         if not truth.picks[line, i]:

@@ -1,7 +1,7 @@
 """States the question that a backend answers for a batch: the allowed moves, their costs and the cap on changes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -142,6 +142,8 @@ class Problems:
     moves: Moves
     k: int  # Where there is no cap, this is the number of features.
     fewest_changes: bool = False
+    # A search within rules narrows some derived columns: whether each may keep its value, and the ends of its others.
+    derived_domains: Mapping[int, tuple[bool, float, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.moves.own)

@@ -26,15 +26,18 @@ class ExactModels:
     """The models, read once. Raises `UnsupportedModelError` for what it cannot read exactly."""
 
     def __init__(self, predictors: Sequence[Predictor], layout: Layout, costs: Costs, columnwise: bool = False) -> None:
-        self._forms = Forms(predictors, layout, columnwise)
+        self._forms = Forms(predictors, layout.free, columnwise)
         self.vouched = self._forms.vouched
         self._costs = costs
         self._tables: Memo[FormTables] = Memo(8)
         self._layout = layout
+        self.has_derived_columns = layout.following is not None
+        if self.has_derived_columns:
+            self.tables(layout).derived_columns(layout)
 
     def tables(self, layout: Layout, own: Points | None = None) -> FormTables:
         """Return the tables for a batch. Its `own` points may have values that are off the grids."""
-        form = self._forms.get(layout, own)
+        form = self._forms.get(layout.free, own)
         return self._tables.get(form, lambda: FormTables(form, self._costs))
 
     def check_target(self, judge: Judge) -> Conditions:
@@ -61,7 +64,7 @@ class ExactBackend:
             incumbents = portfolio.solve(problems, clocks)
 
         def near_ties(targets: RowTargets, points: Points) -> Flags:
-            return assess(tables, targets, *tables.form.scores_and_errors(points)).near_tie
+            return assess(tables, targets, *tables.form.scores_and_errors(problems.layout.followed(points))).near_tie
 
         finish(problems, incumbents, judge, near_ties if tables.rounds_by_batch else None)
         return incumbents

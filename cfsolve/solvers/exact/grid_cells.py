@@ -6,6 +6,7 @@ import numpy as np
 
 from cfsolve.forms.ir.cells import Cells
 from cfsolve.problem.costs import Costs
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.features import Numeric
 from cfsolve.support.jit import Array, record
 
@@ -53,6 +54,9 @@ def cell_spans(cells: Cells, costs: Costs) -> Array:
         here["first"], here["last"] = feature.past_holes(here["first"], 1), feature.past_holes(here["last"], -1)
         here["first_position"] = costs.position(f, feature.grid.values(here["first"]))
         here["last_position"] = costs.position(f, feature.grid.values(here["last"]))
+        if isinstance(feature, Derived):  # It has no grid, and costs nothing.
+            here["first"] = here["last"] = numbers
+            here["first_position"] = here["last_position"] = 0.0
         filled = cells.usable[block] & (here["first"] <= here["last"])
         here["next_filled"] = np.minimum.accumulate(np.where(filled, numbers, block.stop)[::-1])[::-1]
         here["previous_filled"] = np.maximum.accumulate(np.where(filled, numbers, block.start))

@@ -119,7 +119,7 @@ class Portfolio:
         targets = RowTargets(judge, problems.layout, judge.avoided(readings[:count]))
         moved_targets = targets.take(moved)
         # The form's scores stand in for a second call of the model.
-        scores, errors = tables.form.scores_and_errors(points)
+        scores, errors = tables.form.scores_and_errors(problems.layout.followed(points))
         judge.add_scores(readings, tables.outputs(scores), np.concatenate([targets.avoided, moved_targets.avoided]))
 
         accepted = moved_targets.meets(readings[count:])
@@ -139,7 +139,8 @@ class Portfolio:
         centred = found.copy()
 
         def works(points: Points, rows: Indices) -> Flags:
-            sure, near_tie = assess(self._tables, targets.take(rows), *self._tables.form.scores_and_errors(points))
+            scores = self._tables.form.scores_and_errors(problems.layout.followed(points))
+            sure, near_tie = assess(self._tables, targets.take(rows), *scores)
             centred[rows[near_tie & ~sure]] = False
             return sure
 

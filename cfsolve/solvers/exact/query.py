@@ -26,12 +26,16 @@ class Query:
     @property
     def is_stepwise(self) -> bool:
         """The target is linear in the leaves of trees, and there are no terms."""
-        return self.tables.is_stepwise and self.conditions.is_linear
+        return self.tables.is_stepwise and self._is_additive
 
     @property
     def is_linear(self) -> bool:
         """The target is linear in terms, and there are no trees."""
-        return self.tables.form.has_terms and not self.tables.form.has_trees and self.conditions.is_linear
+        return self.tables.form.has_terms and not self.tables.form.has_trees and self._is_additive
+
+    @property
+    def _is_additive(self) -> bool:
+        return self.conditions.is_linear and self.problems.layout.following is None
 
     @property
     def is_mixed(self) -> bool:
@@ -60,6 +64,8 @@ class OpenRow(Query):
             return True
         if not (problem.obey_rules(point)[0] and self.targets.meets(reading := judge.read(problem.layout, point))[0]):
             return False
-        judge.add_scores(reading, self.tables.outputs(self.tables.form.scores(point)), self.targets.avoided)
+        judge.add_scores(
+            reading, self.tables.outputs(self.tables.form.scores(problem.layout.followed(point))), self.targets.avoided
+        )
         incumbent.points[:], incumbent.after[:], incumbent.cost[:], incumbent.centred[:] = point, reading, cost, False
         return True

@@ -16,6 +16,9 @@ from cfsolve.solvers.exact.linear import segments
 from cfsolve.solvers.exact.linear.search import search_rows
 from cfsolve.solvers.exact.mixed import state as mixed_state
 from cfsolve.solvers.exact.mixed.branch import SQUARED_GAP
+from cfsolve.solvers.exact.mixed.derived import state as derived_state
+from cfsolve.solvers.exact.mixed.derived.state import Derivation, Program
+from cfsolve.solvers.exact.mixed.derived.tables import row_values, with_sources
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.run import advance_mixed
 from cfsolve.solvers.exact.query import Query
@@ -57,15 +60,21 @@ class _TreeSpace:
 class _MixedSpace:
     """The scratch space of one mixed search, with that of its trees if it has any."""
 
-    def __init__(self, lines: segments.PiecewiseLinear, form: Form, tallies: int) -> None:
-        self._lines, self._tree_cells = lines, len(form.cells.upper)
+    def __init__(self, lines: segments.PiecewiseLinear, form: Form, tallies: int, derived: int) -> None:
+        self._lines, self._tree_cells, self._derived = lines, len(form.cells.upper), derived
         self.trees = _TreeSpace(form, tallies) if tallies else None
-        self.search = mixed_state.allocate(lines, self._tree_cells, _FIRST_DEPTH)
+        self._allocate(_FIRST_DEPTH)
+
+    def _allocate(self, depth: int) -> None:
+        self.search = search = mixed_state.allocate(self._lines, self._tree_cells, depth)
+        cells = max(self._tree_cells, len(self._lines.terms.cells.upper))
+        sizes = self._derived, cells, len(search.units), len(search.knapsack.options), depth
+        self.derived = derived_state.allocate(*sizes) if self._derived else None
 
     def grow(self) -> None:
         if self.trees is not None:
             self.trees.grow()
-        self.search = mixed_state.allocate(self._lines, self._tree_cells, 2 * len(self.search.boxes))
+        self._allocate(2 * len(self.search.boxes))
 
     def go_to(self, row: int) -> None:
         self.search.progress["row"], self.search.progress["started"] = row, False
@@ -79,7 +88,9 @@ class _MixedSpace:
         costs = problem.change_costs(points, np.zeros(len(plans), np.intp)).sum(axis=1)
         targets, form = query.targets.take([row]), query.tables.form
         # The search knows a curve only by its secants, so the form may still rule a plan out.
-        is_valid = np.any(assess(query.tables, targets, *form.scores_and_errors(points)), axis=0)
+        is_valid = np.any(
+            assess(query.tables, targets, *form.scores_and_errors(problem.layout.followed(points))), axis=0
+        )
         if is_valid.any():
             is_valid[is_valid] = targets.accepts(points[is_valid])
         costs[~is_valid] = np.inf
@@ -129,15 +140,22 @@ def search_mixed(query: Query, seconds: Floats, limits: SearchLimits, margin: fl
     tables, (circuit, terms, trees) = query.tables, query.tables.compiled(query.conditions)
     lines, tallies = tables.piecewise_linear._replace(terms=terms), 0 if trees is None else len(trees.tallies)
     own = segments.own_terms(lines, query.problems)
+    program = None
+    if query.problems.layout.following is not None:
+        columns = tables.derived_columns(query.problems.layout)
+        program, rows = Program(*(array.copy() for array in columns.program)), row_values(columns, query.problems)
+        circuit, is_source = with_sources(circuit, terms.cells, program), program.sources["is_source"].copy()
     problem = mixed_state.MixedProblem(circuit, lines, own, query.problems.moves, float(margin), _NO_GOALS)
     with tables.mixed_spaces.lend(
-        (len(circuit.bias), tallies), lambda: _MixedSpace(lines, tables.form, tallies)
+        (len(circuit.bias), tallies),
+        lambda: _MixedSpace(lines, tables.form, tallies, len(query.problems.action_set.schema.derived)),
     ) as space:
 
         def arguments() -> tuple[Any, ...]:
             scratch = space.trees
             forest = trees and Forest(tables.ensemble, trees, scratch.reach, scratch.walk, scratch.search)
-            return problem, limits, space.search, forest
+            derivation = program and Derivation(program, rows, space.derived, is_source)
+            return problem, limits, space.search, forest, derivation
 
         candidates = _drive(advance_mixed, arguments, space, query, seconds)
     if tables.costs.is_squared and margin == 0:

@@ -88,7 +88,7 @@ def _search_mixed_carefully(row: OpenRow, clock: Clock) -> float:
     """Judge the candidate alone. If it fails, search again, and trust no plan that is as near a tie as it was."""
     if row.offer(row.candidate) and row.incumbent.settled[0]:
         return row.incumbent.lower_bound[0]
-    points = row.problems.points(row.candidate[None])
+    points = row.problems.layout.followed(row.problems.points(row.candidate[None]))
     _, radius = row.conditions.slacks.enclosed(*row.tables.form.scores_and_errors(points))
     epsilon = max(head.epsilon for head, _ in row.tables.form.heads)
     candidates = search_mixed(row, np.array([clock.left]), limits_for(row), margin=4 * radius.max() + 32 * epsilon)
@@ -118,7 +118,7 @@ CASCADE = (
     Strategy(lambda row: row.is_linear, enumerate_near_ties),
     Strategy(lambda row: row.is_mixed and row.was_misled, _search_mixed_carefully),
     Strategy(lambda row: not row.is_linear and bool(row.problems.ruled), search_with_rules, share=0.7),
-    Strategy(lambda row: True, _prove_with_cpsat, solved_by="cpsat"),
+    Strategy(lambda row: row.problems.layout.following is None, _prove_with_cpsat, solved_by="cpsat"),
 )
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from cfsolve.forms.ir.form import Form
 from cfsolve.models.judge import Aim
 from cfsolve.problem.costs import Costs
-from cfsolve.problem.layout import Points
+from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.moves import Moves
 from cfsolve.solvers.exact.goals import Conditions, Goals
 from cfsolve.solvers.exact.grid_cells import cell_spans, linear_pieces
 from cfsolve.solvers.exact.linear.segments import PiecewiseLinear
 from cfsolve.solvers.exact.mixed.circuit import CompiledTarget, compile_target
+from cfsolve.solvers.exact.mixed.derived.tables import CompiledColumns, compile_columns
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, allocate, gather_one
 from cfsolve.support.arrays import Floats, Indices
 from cfsolve.support.memo import Memo
@@ -58,6 +59,7 @@ class FormTables:
         self.tree_spaces: Pool[Any] = Pool()
         self.linear_spaces: Pool[Any] = Pool()
         self.mixed_spaces: Pool[Any] = Pool()
+        self._derived_columns: Memo[CompiledColumns] = Memo(8)
         self._conditions: Memo[Conditions] = Memo(32)
         self._compiled: Memo[CompiledTarget] = Memo(8)
 
@@ -95,6 +97,10 @@ class FormTables:
 
     def compiled(self, conditions: Conditions) -> CompiledTarget:
         return self._compiled.get(conditions, lambda: compile_target(self.form, conditions))
+
+    def derived_columns(self, layout: Layout) -> CompiledColumns:
+        """Return the formulas of a layout, or raise `UnsupportedModelError` if the search cannot follow them."""
+        return self._derived_columns.get(repr(layout.extras), lambda: compile_columns(layout, self.form))
 
     def presolve(self, goals: Goals, goal: int, moves: Moves, k: int, cutoff: float) -> Reach:
         """Return the reach of the first row of `moves`, in arrays that grow until it fits."""

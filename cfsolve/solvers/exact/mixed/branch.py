@@ -6,6 +6,7 @@ from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.deepening import ROUNDING, SearchLimits, cost_limit
 from cfsolve.solvers.exact.mixed.backward import evaluate_optimum, find_gains, move_tangents
 from cfsolve.solvers.exact.mixed.circuit import Circuit
+from cfsolve.solvers.exact.mixed.derived.state import Program
 from cfsolve.solvers.exact.mixed.dive import dive
 from cfsolve.solvers.exact.mixed.evaluation import bound_anchor_errors, evaluate, meets_goal
 from cfsolve.solvers.exact.mixed.forward import relax_units
@@ -23,7 +24,7 @@ SQUARED_GAP = 5e-7  # A square is flat around its optimum, so countless plans li
 _ROUNDS = 3  # The bound is taken this often, with the tangents and the emphasis moved in between.
 _STEP = 0.5
 _SLACK_MERIT = 4.0  # Branching removes the slack of a relaxation, so that counts this much more than exact gain.
-_HOPELESS, _NEAR_TIE = -1, -2
+HOPELESS, NEAR_TIE = -1, -2
 
 
 @kernel
@@ -34,8 +35,7 @@ def visit_box(
     progress.open_boxes = top = progress.open_boxes - 1
     row, goal, box = progress.row, progress.goal - 1, search.boxes[top]
     cost, changes = find_anchor(problem, row, limits.paid, box, search)
-    gap = CAREFUL_GAP if problem.margin > 0 else SQUARED_GAP * problem.moves.prices[0].is_squared
-    limit = min(cost_limit(progress, candidates), candidates.cost[row] - gap)
+    limit = plan_limit(problem, progress, candidates)
     if cost > limit or changes > limits.k:
         return
     budget, changes_left = limit * (1 + ROUNDING) - cost, limits.k - changes
@@ -43,34 +43,61 @@ def visit_box(
     open_trees = add_anchor_leaves(forest, top, budget, changes_left, search)
     evaluate(circuit, search.anchor)
     if meets_goal(problem, goal, search.anchor):
-        _write_anchor(search, candidates.indices[row])
-        candidates.cost[row] = cost
+        adopt_anchor(search, cost, candidates)
         return
 
-    count, budget = list_options(problem, row, box, budget, changes_left, search)
+    count, budget = list_options(problem, row, box, budget, changes_left, search, None)
     allowance = Allowance(budget, changes_left, count)
     progress.work += 30 + count * (len(search.units) + len(circuit.weights) // 16) // 16
     shift_by_terms(problem, count, search)
     shift_by_trees(forest, top, open_trees, allowance, search)
     relax_units(circuit, allowance, search)
-    focus = _hardest_inequality(circuit, goal, count, search)
-    if focus == _HOPELESS:
+    focus = hardest_inequality(circuit, goal, count, search)
+    if focus == HOPELESS:
         return
-    if focus == _NEAR_TIE and problem.margin == 0:
-        _write_anchor(search, candidates.indices[row])
-        candidates.cost[row] = cost
-        return
-    if focus == _NEAR_TIE:
-        _list_near_tie(search, top)
-        f, rank = part_from_a_leaf(forest, box, search) if open_trees else _part_from_the_anchor(circuit, search)
+    if focus == NEAR_TIE:
+        f, rank = part_from_near_tie(problem, search, forest, open_trees, cost, candidates)
     else:
-        if not _bound(circuit, goal, focus, allowance, box, search):
+        if not bound_box(circuit, goal, focus, allowance, box, search):
             return
         if open_trees == 0:
-            _dive(problem, changes_left, search, candidates)
-        f, rank = _branching_rank(search)
+            try_relaxation(problem, changes_left, search, None, candidates)
+        f, rank = branching_rank(search)
     if f >= 0:
-        _split(search, forest, top, f, rank)
+        split(search, forest, top, f, rank)
+
+
+@kernel
+def plan_limit(problem: MixedProblem, progress: Record, candidates: CandidatePlans) -> float:
+    """Return the most that a plan may cost to be worth finding."""
+    gap = CAREFUL_GAP if problem.margin > 0 else SQUARED_GAP * problem.moves.prices[0].is_squared
+    return min(cost_limit(progress, candidates), candidates.cost[progress.row] - gap)
+
+
+@kernel
+def adopt_anchor(search: MixedSearch, cost: float, candidates: CandidatePlans) -> None:
+    _write_anchor(search, candidates.indices[search.progress[0].row])
+    candidates.cost[search.progress[0].row] = cost
+
+
+@kernel
+def part_from_near_tie(
+    problem: MixedProblem,
+    search: MixedSearch,
+    forest: Forest | None,
+    open_trees: int,
+    cost: float,
+    candidates: CandidatePlans,
+) -> tuple[int, int]:
+    """Adopt an anchor that nearly ties, or else list it for the model and return where to split the rest off."""
+    if problem.margin == 0:
+        adopt_anchor(search, cost, candidates)
+        return -1, -1
+    top = search.progress[0].open_boxes
+    _list_near_tie(search, top)
+    if open_trees:
+        return part_from_a_leaf(forest, search.boxes[top], search)
+    return _part_from_the_anchor(problem.circuit, search)
 
 
 @kernel
@@ -103,19 +130,19 @@ def _scale(described: Record) -> float:
 
 
 @kernel
-def _hardest_inequality(circuit: Circuit, goal: int, count: int, search: MixedSearch) -> int:
+def hardest_inequality(circuit: Circuit, goal: int, count: int, search: MixedSearch) -> int:
     """Return the unit that the anchor surely fails and that has the farthest to go within its range."""
-    focus, hardest, units = _NEAR_TIE, 0.0, search.units
+    focus, hardest, units = NEAR_TIE, 0.0, search.units
     for unit in range(circuit.goal_start[goal], circuit.goal_start[goal + 1]):
         deficit = -search.anchor.values[unit]
         if deficit > units[unit].high:
-            return _HOPELESS
+            return HOPELESS
         if deficit / _scale(units[unit]) > hardest:
             _emphasise(circuit, unit, 1.0, units)
             # With option 0 alone, this is what the anchor lacks even if all rounding favours it.
             if find_gains(circuit, count, 1, search) > 0:
                 focus, hardest = unit, deficit / _scale(units[unit])
-    return _failure_at_anchor(circuit, goal, search) if focus == _NEAR_TIE else focus
+    return _failure_at_anchor(circuit, goal, search) if focus == NEAR_TIE else focus
 
 
 @kernel
@@ -126,11 +153,11 @@ def _failure_at_anchor(circuit: Circuit, goal: int, search: MixedSearch) -> int:
     for unit in range(circuit.goal_start[goal], circuit.goal_start[goal + 1]):
         if search.anchor.values[unit] + errors[unit] < 0:
             return unit
-    return _NEAR_TIE
+    return NEAR_TIE
 
 
 @kernel
-def _bound(circuit: Circuit, goal: int, focus: int, allowance: Allowance, box: Array, search: MixedSearch) -> bool:
+def bound_box(circuit: Circuit, goal: int, focus: int, allowance: Allowance, box: Array, search: MixedSearch) -> bool:
     """Narrow the box to where the bounds allow a plan, and say whether anything is left."""
     knapsack, units = search.knapsack, search.units
     _emphasise(circuit, focus, 1.0, units)
@@ -159,11 +186,13 @@ def _bound(circuit: Circuit, goal: int, focus: int, allowance: Allowance, box: A
 
 
 @kernel
-def _dive(problem: MixedProblem, changes_left: int, search: MixedSearch, candidates: CandidatePlans) -> None:
+def try_relaxation(
+    problem: MixedProblem, changes_left: int, search: MixedSearch, program: Program | None, candidates: CandidatePlans
+) -> None:
     """Try the relaxation's cheap plan, and then its dear one."""
     progress = search.progress[0]
     for is_dear in (False, True):
-        cost = dive(problem, progress.row, progress.goal - 1, is_dear, changes_left, search)
+        cost = dive(problem, progress.row, progress.goal - 1, is_dear, changes_left, search, program)
         if cost < candidates.cost[progress.row] * (1 - ROUNDING):
             write_plan(search, candidates.indices[progress.row])
             candidates.cost[progress.row] = cost
@@ -172,7 +201,7 @@ def _dive(problem: MixedProblem, changes_left: int, search: MixedSearch, candida
 
 
 @kernel
-def _branching_rank(search: MixedSearch) -> tuple[int, int]:
+def branching_rank(search: MixedSearch) -> tuple[int, int]:
     """Return the feature of the option with the most merit, and the nearest rank with half of its gain, if any."""
     options, chosen, best = search.knapsack.options, -1, 0
     for f in range(len(search.sides)):
@@ -206,7 +235,7 @@ def _part_from_the_anchor(circuit: Circuit, search: MixedSearch) -> tuple[int, i
 
 
 @kernel
-def _split(search: MixedSearch, forest: Forest | None, top: int, f: int, rank: int) -> None:
+def split(search: MixedSearch, forest: Forest | None, top: int, f: int, rank: int) -> None:
     """Put the part of the box from `rank` outwards on top of the rest.
 
     If narrowing has taken either part away already, the box is smaller than it was, and is visited again.

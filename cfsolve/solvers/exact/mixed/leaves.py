@@ -27,15 +27,30 @@ class Forest(NamedTuple):
 @kernel
 def add_anchor_leaves(forest: Forest | None, top: int, budget: float, changes_left: int, search: MixedSearch) -> int:
     """Keep the leaves that meet the box, and add the anchor's to its sums. Returns the number of open trees."""
+    read_cells(forest, top, search)
+    return keep_leaves(forest, top, budget, changes_left, search)
+
+
+@kernel
+def read_cells(forest: Forest | None, top: int, search: MixedSearch) -> None:
+    """Give the trees the box and its anchor, in their own cells."""
     if forest is None:
-        return 0
-    state, tallies = forest.state, forest.target.tallies
-    cells, sides = state.stack.boxes[top], state.visit.sides
+        return
+    cells, sides = forest.state.stack.boxes[top], forest.state.visit.sides
     _write_cells(search, search.boxes[top], sides, cells)
     find_anchor(forest.reach, cells, sides)
     for f in range(len(sides)):
         # A move may have been paid for without leaving the row's own cell of the trees.
         sides[f].unchanged, sides[f].anchor_cost = search.sides[f].unchanged, search.sides[f].anchor_cost
+
+
+@kernel
+def keep_leaves(forest: Forest | None, top: int, budget: float, changes_left: int, search: MixedSearch) -> int:
+    """Do as `add_anchor_leaves` does, once the cells have been read."""
+    if forest is None:
+        return 0
+    state, tallies = forest.state, forest.target.tallies
+    cells, sides = state.stack.boxes[top], state.visit.sides
     propagate_bounds(forest.reach, cells, sides, budget, changes_left)
     open_trees = filter_leaves(forest.reach, state.stack, top, state.visit, len(tallies), budget, changes_left)
     for t in range(len(tallies)):
@@ -65,22 +80,29 @@ def shift_by_trees(forest: Forest | None, top: int, open_trees: int, allowance: 
     """Add each tally's gains to the shifts of its unit. In a direction without a tally, the trees may do anything."""
     if forest is None:
         return
+    for t in range(len(forest.target.tallies)):
+        shift_by_tally(forest, top, open_trees, t, allowance, search)
+
+
+@kernel
+def shift_by_tally(
+    forest: Forest, top: int, open_trees: int, t: int, allowance: Allowance, search: MixedSearch
+) -> None:
     tallies, shifts, count = forest.target.tallies, search.shifts, allowance.options
-    for t in range(len(tallies)):
-        unit, sign = tallies[t].unit, tallies[t].sign
-        search.units[unit].has_trees = True
-        has_trees = _tally(forest, top, open_trees, t, allowance)
-        has_twin = (t > 0 and tallies[t - 1].unit == unit) or (t + 1 < len(tallies) and tallies[t + 1].unit == unit)
-        if has_trees and not has_twin:
-            (shifts.added_lower if sign > 0 else shifts.added_upper)[unit * count] -= sign * forest.target.spans[unit]
-        added = (shifts.added_upper if sign > 0 else shifts.added_lower)[row_of(unit, count)]
-        for f in range(len(search.sides)):
-            side = forest.state.visit.sides[f]
-            for o in range(search.sides[f].option_start, search.sides[f].option_stop):
-                cell = search.runs.runs[search.knapsack.options[o].run].tree_cell
-                # Only casting can make a cell of an option too dear, and then its gain does not matter.
-                if side.low <= cell <= side.high and holds(side, forest.state.stack.boxes[top], cell):
-                    added[o] += sign * forest.state.bound.tallies[cell].gain
+    unit, sign = tallies[t].unit, tallies[t].sign
+    search.units[unit].has_trees = True
+    has_trees = _tally(forest, top, open_trees, t, allowance)
+    has_twin = (t > 0 and tallies[t - 1].unit == unit) or (t + 1 < len(tallies) and tallies[t + 1].unit == unit)
+    if has_trees and not has_twin:
+        (shifts.added_lower if sign > 0 else shifts.added_upper)[unit * count] -= sign * forest.target.spans[unit]
+    added = (shifts.added_upper if sign > 0 else shifts.added_lower)[row_of(unit, count)]
+    for f in range(len(search.sides)):
+        side = forest.state.visit.sides[f]
+        for o in range(search.sides[f].option_start, search.sides[f].option_stop):
+            cell = search.runs.runs[search.knapsack.options[o].run].tree_cell
+            # Only casting can make a cell of an option too dear, and then its gain does not matter.
+            if side.low <= cell <= side.high and holds(side, forest.state.stack.boxes[top], cell):
+                added[o] += sign * forest.state.bound.tallies[cell].gain
 
 
 @kernel

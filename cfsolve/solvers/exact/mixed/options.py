@@ -6,7 +6,7 @@ from cfsolve.forms.ir.cells import cell_of
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.exact.mixed.evaluation import add_scaled, add_term, copy_into, fill
 from cfsolve.solvers.exact.mixed.runs import cost_at, index_at, least_cost_at, run_at, value_at
-from cfsolve.solvers.exact.mixed.state import MOST_CORNERS, MixedProblem, MixedSearch, Runs, Shifts
+from cfsolve.solvers.exact.mixed.state import MOST_CORNERS, SOURCE_PIECES, MixedProblem, MixedSearch, Runs, Shifts
 from cfsolve.support.jit import Array, Record, kernel, subroutine
 
 
@@ -49,7 +49,13 @@ def write_plan(search: MixedSearch, indices: Array) -> None:
 
 @kernel
 def list_options(
-    problem: MixedProblem, row: int, box: Array, budget: float, changes_left: int, search: MixedSearch
+    problem: MixedProblem,
+    row: int,
+    box: Array,
+    budget: float,
+    changes_left: int,
+    search: MixedSearch,
+    is_source: Array | None,
 ) -> tuple[int, float]:
     """List both ends of each affordable run. Returns the number of options, and a budget that allows for casting."""
     count, allowance, corners = 1, 0.0, _corners_for(search.sides, changes_left)
@@ -60,6 +66,10 @@ def list_options(
             for direction in range(-1, 2, 2):
                 end = box[f].high if direction > 0 else box[f].low
                 most = side.anchor_cost + budget
+                if is_source is not None:  # noqa: SIM102
+                    if is_source[f]:
+                        count = _list_pieces(f, direction, end, most, count, search)
+                        continue
                 count = _list_outwards(problem, row, f, direction, end, most, corners, count, search)
         side.option_stop = count
         # A run's line may lie a little under the anchor's real cost. The budget makes up for raising it.
@@ -118,6 +128,43 @@ def _list_outwards(
             _set_option(options[count], search.runs, position, far, side, inner, origin)
             count += 1
     return count
+
+
+@kernel
+def _list_pieces(f: int, direction: int, end: int, most: float, count: int, search: MixedSearch) -> int:
+    """List one side of a source of derived columns in short pieces, each with an option at both ends."""
+    side, runs, options = search.sides[f], search.runs, search.knapsack.options
+    stride = abs(_last_affordable(runs, f, side.rank, end, most) - side.rank) // SOURCE_PIECES + 1
+    for position in range(side.run, run_at(runs, f, end) + direction, direction):
+        run = runs.runs[position]
+        near = side.rank + direction if position == side.run else run.rank + (direction < 0) * (run.count - 1)
+        last = min(end, run.rank + run.count - 1) if direction > 0 else max(end, run.rank)
+        if (last - near) * direction < 0 or least_cost_at(run, near) > most:
+            continue
+        last = last if least_cost_at(run, last) <= most else _last_affordable(runs, f, near, last, most)
+        length = max(stride, abs(last - near) // SOURCE_PIECES + 1)
+        for start in range(near, last + direction, direction * length):
+            far = start + direction * min(length - 1, abs(last - start))
+            _set_option(options[count], runs, position, start, side, 0, np.nan)
+            if far != start:
+                _set_option(options[count + 1], runs, position, far, side, count, float(start))
+                # A parabola lies above its tangent at the near end.
+                options[count + 1].extra -= run.curvature * (far - start) ** 2
+            count += 1 + (far != start)
+    return count
+
+
+@subroutine
+def _last_affordable(runs: Runs, f: int, inside: int, end: int, most: float) -> int:
+    """Bisect for the last rank from `inside` towards `end` that costs at most `most`, where costs rise that way."""
+    outside = end + (1 if end >= inside else -1)
+    while abs(outside - inside) > 1:
+        middle = (inside + outside) // 2
+        if least_cost_at(runs.runs[run_at(runs, f, middle)], middle) <= most:
+            inside = middle
+        else:
+            outside = middle
+    return inside
 
 
 @subroutine

@@ -80,6 +80,8 @@ UNIT = record(
 )
 TIES = record(count=np.int64, enough=np.int64)  # The model is asked once there are enough.
 MOST_TIES = 1024
+# Each side of a source of derived columns is cut into about this many pieces. They take fewer options than corners do.
+SOURCE_PIECES = 6
 MOST_CORNERS = 30  # A run with a squared cost has up to this many options beyond its nearest.
 
 

@@ -10,16 +10,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import Problems
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.features import Categorical, Numeric
 from cfsolve.schema.rules import Changed, Comparison, Member, Rule, Term, walk
 
 
 class Domain(NamedTuple):
-    """One feature may keep its value, or change to one of a range of grid indices or a set of categories."""
+    """One feature may keep its value, or change to one of a range of grid indices or a set of categories.
+
+    A derived column has no grid, so its `first` and `last` are values.
+    """
 
     keep: bool
-    first: int = 0
-    last: int = -1
+    first: Any = 0
+    last: Any = -1
     codes: frozenset[int] = frozenset()
 
     @property
@@ -40,8 +44,13 @@ class RuleCuts:
         self._problem, moves = problem, problem.moves
         self.own = problem.layout.values_by_column(moves.own[0])
         self.whole = {}
+        schema = problem.action_set.schema
+        self.derived = {len(schema.features) + d: each for d, each in enumerate(schema.derived)}
         for f in problem.ruled:
-            if f in problem.action_set.grids:
+            if f in self.derived:
+                largest = float(np.finfo(self.derived[f].grid.precision).max)
+                self.whole[f] = Domain(True, *np.clip(self.derived[f].allowed_range, -largest, largest).tolist())
+            elif f in problem.action_set.grids:
                 self.whole[f] = Domain(True, int(moves.first[0, f]), int(moves.last[0, f]))
             else:
                 costs = moves.category_costs(0, f)
@@ -63,7 +72,7 @@ class RuleCuts:
     def _without_end_holes(self, f: int, domain: Domain) -> Domain:
         """The search may move to either end of a range, so neither may be a special code."""
         feature = self._problem.layout.features[f]
-        if not (feature.special and isinstance(feature, Numeric)) or domain.first > domain.last:
+        if not (feature.special and isinstance(feature, Numeric)) or domain.first > domain.last or f in self.derived:
             return domain
         first, last = int(feature.past_holes(domain.first, 1)), int(feature.past_holes(domain.last, -1))
         return Domain(domain.keep, first, last)
@@ -105,8 +114,15 @@ class _Branching:
         forced = self._domains[f]._replace(keep=False)
         if f not in self._grids:
             return [{**self._domains, f: forced}]
-        below = int(self._grids[f].ceil(self._own_point[f])) - 1
-        above = int(self._grids[f].floor(self._own_point[f])) + 1
+        below: float
+        above: float
+        if not isinstance(self._layout.features[f], Derived):
+            below = int(self._grids[f].ceil(self._own_point[f])) - 1
+            above = int(self._grids[f].floor(self._own_point[f])) + 1
+        elif np.isnan(self._own_point[f]):
+            return [{**self._domains, f: forced}]
+        else:
+            below, above = (math.nextafter(self._own_point[f], end) for end in (-math.inf, math.inf))
         sides = forced._replace(last=min(forced.last, below)), forced._replace(first=max(forced.first, above))
         return [{**self._domains, f: side} for side in sides]
 
@@ -139,7 +155,9 @@ class _Branching:
         domain, own = self._domains[f], self._own[term.column]
         values = [term.exact(own)] if domain.keep and not pd.isna(own) else []
         values += [term.exact(self._value(term.column, code)) for code in domain.codes]
-        if domain.first <= domain.last:
+        if domain.first <= domain.last and isinstance(self._layout.features[f], Derived):
+            values += [term.exact(domain.first), term.exact(domain.last)]
+        elif domain.first <= domain.last:
             values += [index * Fraction(self._grids[f].step) for index in (domain.first, domain.last)]
         return min(term.coefficient * value for value in values)
 
@@ -154,7 +172,9 @@ class _Branching:
         if f not in self._grids:
             return self._levels_where(term.column, within, domains)
         steps = limit.constant / abs(term.coefficient) / Fraction(self._grids[f].step)
-        end = math.ceil(steps) - 1 if limit.strict else math.floor(steps)
+        end: float = math.ceil(steps) - 1 if limit.strict else math.floor(steps)
+        if isinstance(self._layout.features[f], Derived):
+            end = _last_within(limit)
         keep, first, last, _ = domains[f]
         first, last = (first, min(last, end)) if term.coefficient > 0 else (max(first, -end), last)
         keep = keep and (pd.isna(own) or within(own))
@@ -169,3 +189,16 @@ class _Branching:
         feature = self._layout.features[self._layout.feature_of[column]]
         assert isinstance(feature, Categorical)
         return feature.value_in(column, code)
+
+
+def _last_within(limit: Comparison) -> float:
+    """Return the largest float `x` for which a comparison of one term holds at `x` times its coefficient's sign."""
+    [term] = limit.terms
+    size, largest = abs(term.coefficient), Fraction(float(np.finfo(term.precision).max)) / 2
+    end = term.precision(float(min(max(limit.constant / size, -largest), largest)))
+    # The nearest float is at most a step or two from the last, so the walk starts just beyond that.
+    end = np.nextafter(end, term.precision(np.inf))
+    for _ in range(3):
+        if not limit.admits(size * term.exact(float(end))):
+            end = np.nextafter(end, term.precision(-np.inf))
+    return float(end)

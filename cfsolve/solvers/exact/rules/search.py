@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.problem.moves import KEEP, Problems
+from cfsolve.schema.derived import Derived
 from cfsolve.solvers.backend import Clock, is_settled
 from cfsolve.solvers.exact.query import OpenRow
 from cfsolve.solvers.exact.rules.branching import Domains, RuleCuts
@@ -32,7 +33,11 @@ def search_with_rules(row: OpenRow, clock: Clock) -> float:
     tables, problem, bound = row.tables, row.problems, row.incumbent.lower_bound[0]
     cells = tables.form.cells
     cuts = RuleCuts(problem, {f: cells.usable[cells.of(f)] for f in problem.layout.levels})
-    if not all(cells.usable[cells.of(f)][1:].all() for f in cuts.whole if f in problem.action_set.grids):
+    if not all(
+        cells.usable[cells.of(f)][1:].all()
+        for f in cuts.whole.keys() - cuts.derived.keys()
+        if f in problem.action_set.grids
+    ):
         return bound  # a narrowed range might begin at a value that the model cannot take
     branches = [_RuleBranch(bound, True, cuts.whole)]
     for _ in range(_MOST_STEPS):
@@ -80,7 +85,10 @@ def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np
     ends = np.array([moves.first, moves.last])
     start = np.full(moves.own.shape, KEEP)
     level_start, level_costs = moves.level_start.copy(), moves.level_costs
+    derived = {f: domains[f][:3] for f in domains if isinstance(problem.layout.features[f], Derived)}
     for f, domain in domains.items():
+        if f in derived:
+            continue
         if f in action_set.grids:
             ends[:, 0, f] = domain.first, domain.last
             if not domain.keep:
@@ -107,4 +115,4 @@ def _narrowed(problem: Problems, domains: Domains) -> tuple[Problems, NDArray[np
         level_costs=level_costs,
         prices=prices,
     )
-    return replace(problem, moves=narrowed), start[0], float(prices["sunk"].sum())
+    return replace(problem, moves=narrowed, derived_domains=derived), start[0], float(prices["sunk"].sum())
