@@ -26,7 +26,7 @@ def part_from_missing(program: Program, search: MixedSearch) -> tuple[int, int]:
     for column in program.columns:
         if not (column.may_follow and column.may_stay):
             continue
-        for f in sources_of(program, column):
+        for f in program.source_lists[sources_of(column)]:
             source = program.sources[f]
             is_open = source.reach_low < source.reach_high and search.sides[f].rank == source.keep
             if is_open and (column.is_missing or np.isnan(source.own) or _reads_missing(program, column)):
@@ -78,7 +78,7 @@ def halve_a_source(derivation: Derivation, d: int, search: MixedSearch) -> tuple
     """Return the middle of the move that shifts a column most, or without slopes of the move of most ranks."""
     program, options = derivation.program, search.knapsack.options
     column, (chosen, end), longest = program.columns[d], NO_SPLIT, -1.0
-    for f in sources_of(program, column):
+    for f in program.source_lists[sources_of(column)]:
         for o in range(search.sides[f].option_start, search.sides[f].option_stop):
             shift, ranks = derivation.scratch.shifts[d, o], abs(options[o].rank - search.sides[f].rank)
             length = ranks if column.is_coarse else max(shift.upper, -shift.lower)

@@ -110,7 +110,7 @@ def _charge_line(derivation: Derivation, d: int, slope: float, row: slice, searc
     added_upper, added_lower = search.shifts.added_upper[row], search.shifts.added_lower[row]
     noise = column.noise + blur(column, max(abs(column.low), abs(column.high)))
     rise, fall = column.centre - column.value + noise, column.centre - column.value - noise
-    for f in sources_of(derivation.program, column):
+    for f in derivation.program.source_lists[sources_of(column)]:
         for o in range(search.sides[f].option_start, search.sides[f].option_stop):
             shift = derivation.scratch.shifts[d, o]
             if shift.is_alone and (column.is_coarse or shift.image_low == shift.image_high):
@@ -206,7 +206,7 @@ def _charge_steps(
     program, scratch, options = derivation.program, derivation.scratch, search.knapsack.options
     column, steps, shifts = program.columns[d], scratch.steps[:size], scratch.shifts[d]
     most, is_shared = max(_sum_up(steps, home, 1), _sum_up(steps, home, -1)), False
-    for f in sources_of(program, column):
+    for f in program.source_lists[sources_of(column)]:
         for o in range(search.sides[f].option_start, search.sides[f].option_stop):
             is_shared |= most > 0 and not shifts[o].is_alone
     if is_shared:
@@ -214,7 +214,7 @@ def _charge_steps(
         added[0] += sign * most
     else:
         added = (search.shifts.added_upper if sign > 0 else search.shifts.added_lower)[row]
-    for f in sources_of(program, column):
+    for f in program.source_lists[sources_of(column)]:
         near = search.sides[f].option_start
         while near < search.sides[f].option_stop:
             far = far_end(options, near, search.sides[f])

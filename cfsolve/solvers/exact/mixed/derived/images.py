@@ -20,8 +20,9 @@ from cfsolve.support.jit import Array, Record, kernel, subroutine
 
 
 @kernel
-def sources_of(program: Program, column: Record) -> Array:
-    return program.source_lists[column.source_start : column.source_stop]
+def sources_of(column: Record) -> slice:
+    """Say where a column's sources are in `source_lists`."""
+    return slice(column.source_start, column.source_stop)
 
 
 @subroutine
@@ -94,7 +95,7 @@ def evaluate_columns(program: Program, runs: Runs, moving: int, only_its_readers
 @kernel
 def _evaluate(program: Program, runs: Runs, column: Record, moving: int) -> None:
     nodes, may_stay, may_move = program.nodes, True, False
-    for f in sources_of(program, column):
+    for f in program.source_lists[sources_of(column)]:
         source = program.sources[f]
         may_stay &= not source.has_moved and source.first <= source.keep <= source.last
         may_move |= source.first < source.last

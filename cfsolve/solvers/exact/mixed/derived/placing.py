@@ -170,7 +170,7 @@ def _set_shift(program: Program, d: int, f: int, moved: float, shift: Record) ->
     column = program.columns[d]
     root = program.nodes[column.node_stop - 1]
     shift.is_alone = column.is_regular and column.may_follow
-    for g in sources_of(program, column):
+    for g in program.source_lists[sources_of(column)]:
         shift.is_alone &= g == f or program.sources[g].first == program.sources[g].last
     shift.image_low, shift.image_high = column.image_low, column.image_high
     shift.lower = min(root.least_slope * moved, root.most_slope * moved)
@@ -207,7 +207,7 @@ def _farthest(
 ) -> float:
     """Bound the sum of a point's shifts in one direction, by the sources' longest and by the best for their cost."""
     longest = free = steepest = 0.0
-    for f in sources_of(program, column):
+    for f in program.source_lists[sources_of(column)]:
         most = most_free = 0.0
         for o in range(search.sides[f].option_start, search.sides[f].option_stop):
             shift, extra = shifts[o].upper if sign > 0 else -shifts[o].lower, search.knapsack.options[o].extra
