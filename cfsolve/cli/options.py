@@ -143,6 +143,9 @@ class Restrictions:
     special: Annotated[
         Texts, Option(metavar="NAME=A,B", help="Codes that stand for no value, such as inquiries=-7,-9.")
     ] = None
+    derived: Annotated[
+        Texts, Option(metavar="NAME=FORMULA", help="A column that follows from others, such as 'dti=debt/income'.")
+    ] = None
     categorical: Annotated[Texts, _names(help="Columns whose numbers are codes.")] = None
     ordinal: Annotated[Texts, Option(metavar="NAME=A,B,C", help="A feature's levels, lowest first.")] = None
     groups: Annotated[

@@ -38,8 +38,6 @@ class ModelSet:
         self._given = cast(Container, library) if library in get_args(Container) else None
         estimators = self._adapt()
         self.schema = _matched_schema(estimators, to_pandas(schema))
-        if self.schema.derived:
-            raise UnsupportedModelError("An Explainer cannot take derived columns yet. Leave out derived.")
         self.layout = Layout(self.schema._axes, self.schema.dtypes)
         self._match(estimators)
 

@@ -136,7 +136,7 @@ class Record:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.header.schema.features, self.header.schema.dtypes)
+        return Layout(self.header.schema._axes, self.header.schema.dtypes)
 
     def batches(self, positions: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Rows]]:
         """Yield these rows as points, some at a time. A row with a value that cannot be read comes back blank."""

@@ -128,7 +128,7 @@ def _read_source(program: Program, runs: Runs, node: Record, is_moving: bool) ->
     may_keep = source.first <= source.keep <= source.last
     if source.is_numeric:
         node.low, node.high = source.low, source.high
-        node.least_slope = node.most_slope = float(is_moving)
+        node.least_slope = node.most_slope = 1.0 if is_moving else 0.0
         node.noise = 0.0 if is_constant(node) else (SINGLE_ROUNDING if source.is_single else ROUNDING) * size_of(node)
         return may_keep and np.isnan(source.own)
     node.low = node.high = np.nan

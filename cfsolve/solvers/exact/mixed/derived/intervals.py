@@ -50,7 +50,7 @@ def _apply(kind: int, left: float, right: float, digits: float) -> float:
 def enclose(node: Record, left: Record, right: Record) -> bool:
     """Set a node's ends from its arguments'. Returns whether it is finite throughout, or else one constant."""
     low = high = _apply(node.kind, left.low, right.low, node.number)
-    undefined = int(np.isnan(low))
+    undefined = 1 if np.isnan(low) else 0
     if left.low == left.high and right.low == right.high:
         node.low, node.high = low, high
         return True
@@ -118,7 +118,7 @@ def _binary_factors(node: Record, left: Record, right: Record) -> tuple[float, f
     is_above = left.low >= right.high and left.centre >= right.centre
     if not (is_below or is_above):
         return 0.0, 1.0, 0.0, 1.0
-    takes_left = float(is_below == (node.kind == MINIMUM))
+    takes_left = 1.0 if is_below == (node.kind == MINIMUM) else 0.0
     return takes_left, takes_left, 1 - takes_left, 1 - takes_left
 
 
