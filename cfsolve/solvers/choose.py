@@ -1,6 +1,7 @@
 """Chooses the backend for a question. Importing this loads numba and every reader of models."""
 
 from cfsolve.errors import UnsupportedModelError
+from cfsolve.forms.lowering.derived_outputs import DerivedOutputs
 from cfsolve.models.judge import Judge
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.costs import Costs
@@ -16,9 +17,11 @@ class Solvers:
         self._refusal = ""
         self._model_set, self._costs, self._columnwise = model_set, costs, columnwise
         self._for_numbers: Solvers | None = None
+        predictors, schema, layout = model_set.predictors, model_set.schema, model_set.layout
+        outputs = DerivedOutputs(predictors, schema, layout) if schema.derived else None
         try:
             model_set.require_readable()
-            self.exact = ExactModels(model_set.predictors, model_set.layout, costs, columnwise)
+            self.exact = ExactModels(predictors, layout, costs, columnwise, outputs)
         except UnsupportedModelError as error:
             self._refusal = str(error)
 

@@ -22,6 +22,7 @@ from cfsolve.forms.steps.trials import Trials, Witnesses
 from cfsolve.models.predictor import Predictor
 from cfsolve.models.turns import quietly
 from cfsolve.problem.layout import Layout, Points
+from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import is_whole, numpy_dtype
 from cfsolve.schema.features import Feature, Numeric
 from cfsolve.support.arrays import Flags, Floats, Indices
@@ -118,6 +119,13 @@ class TracedMember:
         self._guarded = list(dict.fromkeys(guard.lineage for guard in guards))
         self.is_curved = any(transform.curved for lineage in self._guarded for transform in lineage.transforms)
         self._breaks: Memo[Floats] = Memo(65536)
+        silent = [f for each in self.silent for f in each.grids.numbers]
+        for f in [*silent, *(layout.feature_of[lineage.source] for lineage in lineages if lineage.tap)]:
+            if isinstance(layout.features[f], Derived):
+                raise UnsupportedModelError(
+                    f"the derived column {layout.features[f].name!r} has no grid, and passes through a step that can "
+                    "only be read on one (write what the step does to it into its formula)"
+                )
         self.tabulation: Tabulation | None = None
         if any(lineage.tap for lineage in lineages):
             self.tabulation = Tabulation(self.predictor, parsed, lineages, layout, tracing.trials.base)

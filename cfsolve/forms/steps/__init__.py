@@ -31,7 +31,7 @@ def trace(step: Any, lineages: Lineages, tracing: Tracing, tap: Tap) -> Lineages
         return lineages
     if type(step) in _CONTAINERS:
         return _CONTAINERS[type(step)](step, lineages, tracing, tap)
-    if type(step) not in _TRACERS or (type(step) is FunctionTransformer and not smooth.is_listed_function(step)):
+    if is_opaque(step):
         return trace_opaque(step, lineages, tracing, tap)
     tracing.guards += discrete.guards(step, lineages)
     outputs = _TRACERS[type(step)](step, lineages)
@@ -39,6 +39,13 @@ def trace(step: Any, lineages: Lineages, tracing: Tracing, tap: Tap) -> Lineages
         # It raises where its formula gives no number, while a logarithm passes that on.
         tracing.guards += [Guard(lineage, (id(step), "output")) for lineage in outputs]
     return [lineage.tapped_at((tap.after(step), j)) for j, lineage in enumerate(outputs)]
+
+
+def is_opaque(step: Any) -> bool:
+    """Say whether a step has no reader."""
+    if step is None or isinstance(step, str) or type(step) in _CONTAINERS:
+        return False
+    return type(step) not in _TRACERS or (type(step) is FunctionTransformer and not smooth.is_listed_function(step))
 
 
 def trace_all(steps: Iterable[Any], lineages: Lineages, tracing: Tracing, tap: Tap) -> Lineages:

@@ -16,6 +16,7 @@ from cfsolve.errors import CfsolveError, UnsupportedModelError
 from cfsolve.forms.ir.transforms import Guard, Lineage, Transform
 from cfsolve.forms.steps import catalogue
 from cfsolve.forms.steps.grids import Grids
+from cfsolve.forms.steps.injection import DerivedOutput, Injecting
 from cfsolve.forms.steps.taps import Tap, comparable
 from cfsolve.forms.steps.trials import SILENT, MixedOutputError, Trials
 from cfsolve.models.libraries import type_name
@@ -41,8 +42,6 @@ class Tracing:
     layout: Layout
     trials: Trials
     columnwise: bool = False  # The user vouches for their own steps.
-    # An opaque step's output of one of these names has the given lineage, and may depend on several features.
-    named_outputs: Mapping[Hashable, Lineage] = field(default_factory=dict)
     guards: list[Guard] = field(default_factory=list)
     unlisted: list[str] = field(default_factory=list)  # These opaque steps are not in the catalogue.
     vouched: list[str] = field(default_factory=list)  # These are read only on the user's word.
@@ -52,11 +51,12 @@ class Tracing:
 def trace_opaque(step: Any, lineages: list[Lineage], tracing: Tracing, tap: Tap) -> list[Lineage]:
     """Return the lineages of the outputs of an opaque step, which is fed from `tap`."""
     entry, layout, behind = catalogue.entry_for(step), tracing.layout, tap.after(step)
+    derived = _derived_outputs(step)
     if entry is None:
         _require_readable(step, _features(lineages, layout), tracing, behind)
     table = tracing.trials.table(behind, tracing.trials.base[None])
     names = _column_names(table, None if entry is None else step)
-    outputs: list[Lineage | None] = [tracing.named_outputs.get(name) for name in names]
+    outputs: list[Lineage | None] = [derived[j].lineage if j in derived else None for j in range(len(names))]
     touched = lineages
     if entry is not None:
         given = to_pandas(tracing.trials.table(tap, tracing.trials.base[None]))
@@ -75,6 +75,18 @@ def trace_opaque(step: Any, lineages: list[Lineage], tracing: Tracing, tap: Tap)
         for j in np.flatnonzero(wanted).tolist():
             outputs[j] = output_of(behind_feature[int(sources[j])], layout, (behind, j))
     return [lineage for lineage in outputs if lineage is not None]
+
+
+def _derived_outputs(step: Any) -> Mapping[int, DerivedOutput]:
+    return step.outputs if isinstance(step, Injecting) else {}
+
+
+def _is_just_formulas(step: Any, features: list[int], tracing: Tracing, behind: Tap) -> bool:
+    """Say whether every output of a step is a derived column, and the step is given nothing but their sources."""
+    derived = _derived_outputs(step)
+    if not derived or len(derived) < tracing.trials.outputs(behind, tracing.trials.base[None]).shape[1]:
+        return False
+    return set(features) <= {tracing.layout.feature_of[name] for each in derived.values() for name in each.sources}
 
 
 def _features(lineages: Sequence[Lineage], layout: Layout) -> list[int]:
@@ -132,8 +144,8 @@ def _sources(
         if not is_vouched:
             _refuse(step, f": {mixing}")
         raise CfsolveError(
-            f"columnwise=True does not hold for the pipeline step {_name(step)}: {mixing}. "
-            "Leave it out, to search the model as a black box."
+            f"columnwise=True does not hold for the pipeline step {step_name(step)}: {mixing}. "
+            "Declare that output under derived, or leave columnwise out, to search the model as a black box."
         ) from None
     if (silent := wanted & (sources == SILENT)).any():
         tracing.silent.append(SilentOutputs(behind, silent, Grids(tracing.layout, features)))
@@ -143,13 +155,19 @@ def _sources(
 
 def _require_readable(step: Any, features: list[int], tracing: Tracing, behind: Tap) -> None:
     """Refuse a step outside the catalogue, unless it is given one feature or vouched for, and works row by row."""
-    is_own = type(step) is FunctionTransformer or type_name(step)[0] not in catalogue.PACKAGES
+    if _is_just_formulas(step, features, tracing, behind):
+        return
+    is_own = (
+        isinstance(step, Injecting) or type(step) is FunctionTransformer or type_name(step)[0] not in catalogue.PACKAGES
+    )
     if len(features) > 1 and not is_own:
         _refuse(step)
     try:
         is_row_wise = tracing.trials.is_row_wise(behind)
         advice = (
-            _advice(features, tracing, behind) if is_row_wise and len(features) > 1 and not tracing.columnwise else ""
+            _advice(step, features, tracing, behind)
+            if is_row_wise and len(features) > 1 and not tracing.columnwise
+            else ""
         )
     except UnsupportedModelError as error:
         _refuse(step, f": {error}")
@@ -157,15 +175,15 @@ def _require_readable(step: Any, features: list[int], tracing: Tracing, behind: 
         _refuse(step, ": its output for a row is random, or depends on the other rows")
     if advice:
         _refuse(step, advice)
-    tracing.unlisted.append(_name(step))
+    tracing.unlisted.append(step_name(step))
     if len(features) > 1:
-        tracing.vouched.append(_name(step))
+        tracing.vouched.append(step_name(step))
 
 
-def _advice(features: list[int], tracing: Tracing, behind: Tap) -> str:
+def _advice(step: Any, features: list[int], tracing: Tracing, behind: Tap) -> str:
     """Say what the trials suggest about a step that the user has not vouched for."""
     names = _column_names(tracing.trials.table(behind, tracing.trials.base[None]), None)
-    wanted = np.array([name not in tracing.named_outputs for name in names], dtype=np.bool_)
+    wanted = np.array([j not in _derived_outputs(step) for j in range(len(names))], dtype=np.bool_)
     try:
         tracing.trials.sources(behind, features, wanted, thorough=False)
     except MixedOutputError as error:
@@ -178,11 +196,13 @@ def _mixing(error: MixedOutputError, names: list[Hashable], layout: Layout) -> s
     return f"its output {names[error.output]!r} depends on both {first!r} and {second!r}"
 
 
-def _name(step: Any) -> str:
+def step_name(step: Any) -> str:
+    if isinstance(step, Injecting):
+        return step_name(step.step)
     if type(step) is FunctionTransformer:
         return f"FunctionTransformer({getattr(step.func, '__name__', type(step.func).__name__)})"
     return type(step).__name__
 
 
 def _refuse(step: Any, reason: str = "") -> NoReturn:
-    raise UnsupportedModelError(f"the pipeline step {_name(step)} cannot be read exactly{reason}")
+    raise UnsupportedModelError(f"the pipeline step {step_name(step)} cannot be read exactly{reason}")

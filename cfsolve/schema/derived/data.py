@@ -89,6 +89,13 @@ def _checked_digits(derived: Derived, values: Columns, columns: Mapping[Hashable
     return digits
 
 
+def rounding_error(stored: Floats, exact: Floats) -> Floats:
+    """Return how far each exact value may be from one of a column that is rounded as the `stored` values are."""
+    digits = decimals_of(stored, np.float64)
+    digits = decimals_of(stored, np.float32) if digits is None else digits
+    return _NOISE * np.abs(exact) + (0.0 if digits is None else 0.5 * 10.0 ** -max(digits, 0))
+
+
 def _blur(derived: Derived, values: Columns, name: Hashable, columns: Mapping[Hashable, pd.Series]) -> Floats:
     """Return how far the formula moves if one operand was rounded after it was used. Whole numbers count as exact."""
     operand = values[name]

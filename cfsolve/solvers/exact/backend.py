@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cfsolve.forms.lowering.build import Forms
+from cfsolve.forms.lowering.derived_outputs import DerivedOutputs
 from cfsolve.models.judge import Judge
 from cfsolve.models.predictor import Predictor
 from cfsolve.problem.costs import Costs
@@ -25,8 +26,16 @@ from cfsolve.support.memo import Memo
 class ExactModels:
     """The models, read once. Raises `UnsupportedModelError` for what it cannot read exactly."""
 
-    def __init__(self, predictors: Sequence[Predictor], layout: Layout, costs: Costs, columnwise: bool = False) -> None:
-        self._forms = Forms(predictors, layout.free, columnwise)
+    def __init__(
+        self,
+        predictors: Sequence[Predictor],
+        layout: Layout,
+        costs: Costs,
+        columnwise: bool = False,
+        outputs: DerivedOutputs | None = None,
+    ) -> None:
+        self._outputs = outputs
+        self._forms = Forms(predictors if outputs is None else outputs.readable_predictors(), layout.free, columnwise)
         self.vouched = self._forms.vouched
         self._costs = costs
         self._tables: Memo[FormTables] = Memo(8)
@@ -37,6 +46,8 @@ class ExactModels:
 
     def tables(self, layout: Layout, own: Points | None = None) -> FormTables:
         """Return the tables for a batch. Its `own` points may have values that are off the grids."""
+        if own is not None and self._outputs is not None:
+            self._outputs.require_held(layout, own)
         form = self._forms.get(layout.free, own)
         return self._tables.get(form, lambda: FormTables(form, self._costs))
 

@@ -133,7 +133,7 @@ def _cells_at(
             summary = 1.7 * summary + is_allowed
             if is_allowed and column.low <= value <= column.high:
                 if column.has_terms:
-                    summary += cell_of(problem.lines.terms.cells, column.axis, value) + (value if column.unit > 0 else 0.0)
+                    summary += cell_of(problem.lines.terms.cells, column.axis, value) + value * (column.unit > 0)
                 if forest is not None:
                     summary += np.pi * tree_cell(forest, column, value)
     return summary

@@ -105,7 +105,7 @@ def _allow_for_errors(problem: MixedProblem, column: Record, unit: int, count: i
 
 @kernel
 def _charge_line(derivation: Derivation, d: int, slope: float, row: slice, search: MixedSearch) -> None:
-    """Charge a line's gain. Each option allows for rounding and for the jump from the anchor's value to the formula's."""
+    """Charge a line's gain. Each option allows for rounding, and for the jump from a stored value."""
     column = derivation.program.columns[d]
     added_upper, added_lower = search.shifts.added_upper[row], search.shifts.added_lower[row]
     noise = column.noise + blur(column, max(abs(column.low), abs(column.high)))
