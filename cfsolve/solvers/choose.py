@@ -44,8 +44,6 @@ class Solvers:
         if self.exact is not None and name != "genetic":
             try:
                 self.exact.check_target(judge)
-                if name == "cpsat" and self.exact.has_derived_columns:
-                    raise UnsupportedModelError("CP-SAT does not follow derived columns (backend='exact' does)")
                 prover = "cpsat" if name == "cpsat" else "search"
                 return ExactBackend(self.exact, prover, black_box_backend, may_fall_back=name == "auto"), None
             except UnsupportedModelError as error:

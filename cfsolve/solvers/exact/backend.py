@@ -40,8 +40,7 @@ class ExactModels:
         self._costs = costs
         self._tables: Memo[FormTables] = Memo(8)
         self._layout = layout
-        self.has_derived_columns = layout.following is not None
-        if self.has_derived_columns:
+        if layout.following is not None:
             self.tables(layout).derived_columns(layout)
 
     def tables(self, layout: Layout, own: Points | None = None) -> FormTables:

@@ -118,7 +118,7 @@ CASCADE = (
     Strategy(lambda row: row.is_linear, enumerate_near_ties),
     Strategy(lambda row: row.is_mixed and row.was_misled, _search_mixed_carefully),
     Strategy(lambda row: not row.is_linear and bool(row.problems.ruled), search_with_rules, share=0.7),
-    Strategy(lambda row: row.problems.layout.following is None, _prove_with_cpsat, solved_by="cpsat"),
+    Strategy(lambda row: True, _prove_with_cpsat, solved_by="cpsat"),
 )
 
 

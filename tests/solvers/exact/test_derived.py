@@ -13,7 +13,6 @@ from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 from tests import cases, oracle
 from tests.derived import FORMULAS, ratio_data, with_columns
 
-ROUTES = ["exact"]
 MODELS = {
     "boosted": GradientBoostingClassifier(n_estimators=12, max_depth=3),
     "forest": RandomForestClassifier(n_estimators=4, max_depth=4),
@@ -36,7 +35,7 @@ def case_of(model, derived, seed, data=None, **keywords):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("formulas", FORMULAS)
 def test_each_model_and_formula(model, formulas, request):
-    case_of(MODELS[model], FORMULAS[formulas], cases.seed_of(request)).check_denied(routes=ROUTES, caps=(1, 2, 3))
+    case_of(MODELS[model], FORMULAS[formulas], cases.seed_of(request)).check_denied(caps=(1, 2, 3))
 
 
 @pytest.mark.parametrize("model", ["boosted", "logistic"])
@@ -55,7 +54,7 @@ def test_each_model_and_formula(model, formulas, request):
 )
 def test_bounds_costs_and_rules(model, keywords, request):
     case = case_of(MODELS[model], FORMULAS["ratios"], cases.seed_of(request), **keywords)
-    case.check_denied(routes=ROUTES, caps=(1, 2, 3))
+    case.check_denied(caps=(1, 2, 3))
 
 
 @pytest.mark.parametrize("model", ["boosted", "logistic"])
@@ -68,7 +67,7 @@ def test_missing_special_and_stale_values(model, request):
     case = cases.Case(cases.fit(model, data, seed), data, **keywords)
     rows = [data[data[name].isna()].iloc[[0]] for name in ("income", "dti")] + [data.iloc[[0]], data.iloc[[5]]]
     for row in [*rows, data.dropna().iloc[[1]].assign(dti=1.234, ltv=0.1)]:
-        case.check(row, k=2, routes=ROUTES)
+        case.check(row, k=2)
 
 
 @pytest.mark.parametrize("model", ["boosted", "logistic"])
@@ -78,7 +77,7 @@ def test_narrow_and_whole_columns(model, request):
     }
     data = with_columns(ratio_data(cases.seed_of(request)), derived)
     data = data.astype({"dti": "float32", "value": "float32", "owed": "int16"})
-    case_of(MODELS[model], derived, cases.seed_of(request), data).check_denied(routes=ROUTES, caps=(1, 2, 3))
+    case_of(MODELS[model], derived, cases.seed_of(request), data).check_denied(caps=(1, 2, 3))
 
 
 @pytest.mark.parametrize("formulas", FORMULAS)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from cfsolve.forms.ir.form import Form
 from cfsolve.problem.moves import KEEP
 from cfsolve.solvers.backend import Clock
+from cfsolve.solvers.exact.cpsat.derived import ColumnTable
 from cfsolve.solvers.exact.cpsat.enclosures import RealSum, require_not_negative
 from cfsolve.solvers.exact.cpsat.features import Choice, OrderEncoding
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
@@ -49,8 +50,20 @@ class Encoding:
         self._segments = segmenting.allocate(model, goals.width)
         own = segmenting.own_terms(model, problem)
         segmenting.list_segments(model, own, goals, goal, problem.moves, 0, roomy_cutoff, self._segments)
-        reach = tables.presolve(goals, goal, problem.moves, problem.k, roomy_cutoff)
+        following, moves = problem.layout.following, problem.moves
+        self._derived = {
+            axis: ColumnTable(problem, tables.form, axis, self._segments, roomy_cutoff)
+            for axis in (following.derived if following else ())
+        }
+        for table in self._derived.values():
+            moves = table.opened(moves, model.fill_costs)
+        # The presolve counts a derived column that moves as a change.
+        reach = tables.presolve(goals, goal, moves, problem.k + len(self._derived), roomy_cutoff)
         self._add_features(reach, tables.is_stepwise)
+        for axis, table in self._derived.items():
+            table.add(self.program, self._choices, self._chains.get(axis))
+            self._trees += [table.literals]
+        self._weights = goals.weights[goals.start[goal] :]
         self._add_trees(reach)
         sides = [self._slack(reach, i) for i in range(goals.start[goal + 1] - goals.start[goal])]
         self._expression: ExpressionEncoding | None = None
@@ -67,7 +80,9 @@ class Encoding:
                 runs = [run for choice in choices for run in choice.runs]
                 literals = [*self._expression.rectifiers, *(run.taken for run in runs)]
                 self.program.branch_on(literals, [run.offset for run in runs if run.offset is not None])
-        self._features: dict[int, Choice | OrderEncoding] = self._chains | self._choices
+        self._features: dict[int, Choice | OrderEncoding] = {
+            f: feature for f, feature in (self._chains | self._choices).items() if f not in self._derived
+        }
         self.program.linear({feature.changed: 1 for feature in self._features.values()}, high=problem.k)
         add_rules(self.program, problem, self._choices)
         self._bends = Bends(self.program, self._choices.values(), self._segments.segments)
@@ -93,7 +108,7 @@ class Encoding:
             self._expression.refine(values)
 
     def _add_features(self, reach: Reach, is_stepwise: bool) -> None:
-        in_rules = set(self._problem.ruled)
+        in_rules = set(self._problem.constrained)
         for f, axis in enumerate(reach.axes):
             if not is_stepwise or f in in_rules or (axis["tested"] and not axis["ordered"]):
                 self._choices[f] = Choice(self.program, self._changes(f))
@@ -103,7 +118,7 @@ class Encoding:
                 chain = self._chains[f] = OrderEncoding(
                     self.program, cells["cost"].tolist(), cells["index"].tolist(), home
                 )
-                if f in self._choices:
+                if f in self._choices and f not in self._derived:
                     for cell, beyond in chain.beyond.items():
                         self._choices[f].tie(beyond, chain.indices[cell], 1 if cell > home else -1)
 
@@ -161,6 +176,8 @@ class Encoding:
         lines = self._segments.gains[:count, i].tolist(), self._segments.gain_slopes[:count, i].tolist()
         for choice in self._choices.values():
             gains.update(choice.line(*lines))
+        for table in self._derived.values():
+            gains.update(table.gains(self._weights[i]))
         return {variable: gain for variable, gain in gains.items() if gain} | {self.program.true: -required_gain}
 
     def _add_objective(self, cutoff: float) -> float:

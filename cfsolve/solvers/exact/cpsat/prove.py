@@ -4,6 +4,7 @@ import numpy as np
 
 from cfsolve.problem.costs import tolerance
 from cfsolve.solvers.backend import Clock, is_settled
+from cfsolve.solvers.exact.cpsat.derived import TooManyCombinationsError
 from cfsolve.solvers.exact.cpsat.encoding import Encoding
 from cfsolve.solvers.exact.linear.segments import list_segments
 from cfsolve.solvers.exact.presolve import gather_one
@@ -21,11 +22,14 @@ def prove(row: OpenRow, clock: Clock) -> float:
         with clock.paused():
             Encoding(row, 0, 0.0, clock)
     bound, cutoff, dearest = incumbent.lower_bound[0], np.inf, row.problems.dearest_plan(0)
-    if not row.is_linear and not incumbent.found[0]:
+    if (not row.is_linear and not incumbent.found[0]) or row.problems.layout.following is not None:
         cutoff = max(10 * tables.first_cutoff, bound * _GROWTH)
     while not is_settled(incumbent.cost[0], bound) and clock.left > 0:
         cutoff = np.inf if cutoff >= dearest else cutoff
-        by_goal = [_prove_goal(row, goal, cutoff, bound, clock) for goal in range(len(row.goals.start) - 1)]
+        try:
+            by_goal = [_prove_goal(row, goal, cutoff, bound, clock) for goal in range(len(row.goals.start) - 1)]
+        except TooManyCombinationsError:
+            break
         bound = max(bound, min(by_goal))
         if cutoff == np.inf:
             break

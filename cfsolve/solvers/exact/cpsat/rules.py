@@ -10,13 +10,14 @@ import pandas as pd
 from cfsolve.problem.moves import Problems
 from cfsolve.schema.features import Categorical
 from cfsolve.schema.rules import Changed, Comparison, Member, Rule, walk
+from cfsolve.solvers.exact.cpsat.derived import reads_derived
 from cfsolve.solvers.exact.cpsat.features import Choice
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
 
 
 def add_rules(program: Program, problem: Problems, choices: Mapping[int, Choice]) -> None:
-    """Add the schema's rules to one row's program."""
-    rules = problem.action_set.schema.rules
+    """Add the schema's rules to one row's program. Those on derived columns are left to their tables, and to cuts."""
+    rules = [rule for rule in problem.action_set.schema.rules if not reads_derived(problem, rule)]
     if rules:
         encoder = _RuleEncoder(program, problem, choices)
         for rule in rules:

@@ -42,7 +42,7 @@ def _reads_missing(program: Program, column: Record) -> bool:
     return is_missing
 
 
-@kernel
+@subroutine
 def part_from_poles(program: Program, search: MixedSearch) -> tuple[int, int]:
     """Split where one source alone first takes a formula to a pole or out of its domain, if any does."""
     is_regular = True
@@ -92,7 +92,7 @@ def _halfway(start: int, end: int) -> int:
     return start + np.sign(end - start) * ((abs(end - start) + 1) // 2)
 
 
-@kernel
+@subroutine
 def steer(
     problem: MixedProblem, program: Program, forest: Forest | None, f: int, rank: int, search: MixedSearch
 ) -> int:

@@ -42,7 +42,7 @@ def move_anchor_terms(problem: MixedProblem, row: int, program: Program, search:
             add_scaled(search.anchor.sums, 1.0, terms)
 
 
-@kernel
+@subroutine
 def add_trial_terms(problem: MixedProblem, row: int, program: Program, search: MixedSearch) -> bool:
     """Move the columns' terms from the anchor to the plan being tried, and say whether its values are allowed."""
     evaluate_point(program, search.runs, search.sides, True)
@@ -56,7 +56,7 @@ def add_trial_terms(problem: MixedProblem, row: int, program: Program, search: M
     return True
 
 
-@kernel
+@subroutine
 def charge_terms(problem: MixedProblem, derivation: Derivation, count: int, search: MixedSearch) -> bool:
     """Charge each column's terms as the anchor's line and steps above it. Says whether any steps are shared."""
     terms, steps, is_shared = problem.lines.terms, derivation.scratch.steps, False
@@ -131,7 +131,7 @@ def _within(column: Record, value: float) -> float:
     return column.value if np.isnan(value) else min(max(value, column.low), column.high)
 
 
-@kernel
+@subroutine
 def charge_trees(
     derivation: Derivation, forest: Forest, unit: int, sign: float, count: int, search: MixedSearch
 ) -> bool:

@@ -47,10 +47,11 @@ def confine(source: Record, runs: Runs, f: int, first: int, last: int) -> None:
     """Confine a source to some ranks. A missing value counts among its numbers only where it is alone."""
     source.first, source.last = first, last
     if source.is_numeric:
-        first += first < last and first == source.keep and np.isnan(source.own)
         source.low = source.high = number_at(source, runs.runs[run_at(runs, f, first)], first)
         if first < last:
-            source.high = number_at(source, runs.runs[run_at(runs, f, last)], last)
+            source.high = np.fmax(source.high, number_at(source, runs.runs[run_at(runs, f, last)], last))
+            if first == source.keep:  # Where the other ranks are fills, it is out of their order.
+                source.low = np.fmin(source.low, number_at(source, runs.runs[run_at(runs, f, first + 1)], first + 1))
 
 
 @subroutine
@@ -148,8 +149,6 @@ def _read_column(node: Record, earlier: Record, root: Record) -> None:
     node.low = node.high = stored
     node.least_slope = node.most_slope = node.noise = 0.0
     if not earlier.may_follow:
-        if node.low != node.centre and earlier.may_stay:
-            node.noise = abs(node.low - node.centre)
         return
     node.low, node.high = earlier.image_low, earlier.image_high
     if earlier.may_stay:

@@ -26,7 +26,7 @@ from cfsolve.solvers.exact.mixed.state import MixedSearch, Runs
 from cfsolve.support.jit import Array, Record, kernel, subroutine
 
 
-@kernel
+@subroutine
 def open_columns(derivation: Derivation, row: int, runs: Runs, forest: Forest | None) -> None:
     """Load a row, and give the first box and the presolve the columns' ranges over all the runs."""
     program = derivation.program
@@ -128,7 +128,7 @@ def varies(column: Record) -> bool:
     return column.low < column.high
 
 
-@kernel
+@subroutine
 def bound_shifts(derivation: Derivation, allowance: Allowance, search: MixedSearch) -> None:
     """Bound how far each option of each source shifts each column. Options come in pairs, at the ends of a piece."""
     program, runs, options = derivation.program, search.runs, search.knapsack.options

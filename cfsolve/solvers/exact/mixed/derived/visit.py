@@ -43,7 +43,7 @@ _WORK_PER_SHIFT = 3
 _WIDEST = 1e100  # A line over a wider range than this gives no bound.
 
 
-@kernel
+@subroutine
 def visit_derived_box(
     problem: MixedProblem,
     limits: SearchLimits,
@@ -74,7 +74,7 @@ def visit_derived_box(
         split(search, forest, top, f, rank)
 
 
-@kernel
+@subroutine
 def _place_columns(
     derivation: Derivation, top: int, allowance: Allowance, search: MixedSearch
 ) -> tuple[bool, tuple[int, int]]:
@@ -146,7 +146,7 @@ def _bound_and_branch(
     return NO_SPLIT if f < 0 else (f, steer(problem, program, forest, f, rank, search))
 
 
-@kernel
+@subroutine
 def _charge(
     problem: MixedProblem,
     derivation: Derivation,
