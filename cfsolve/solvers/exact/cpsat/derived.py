@@ -101,7 +101,9 @@ def _combinations(problem: Problems, sources: list[int], segments: Segments, cut
         singles[:, f] = moves
         prices = problem.change_costs(problem.points(singles), np.zeros(len(moves), np.intp))[:, f]
         order = np.argsort(prices, kind="stable")
-        counts = np.searchsorted(prices[order], cutoff - costs, side="right") * ((plans != KEEP).sum(axis=1) < problem.k)
+        counts = np.searchsorted(prices[order], cutoff - costs, side="right") * (
+            (plans != KEEP).sum(axis=1) < problem.k
+        )
         if len(plans) + counts.sum() > MOST_COMBINATIONS:
             raise TooManyCombinationsError
         parents = np.repeat(np.arange(len(plans)), counts)
