@@ -2,12 +2,15 @@
 
 from collections import namedtuple
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+
+from tests import oracle
 
 ROWS = 120
 
@@ -39,14 +42,15 @@ CATEGORIES = [["clerk", "cook", "nurse", "sales"], ["b", "a", "c"], ["é", "Z", 
 class Table(NamedTuple):
     data: pd.DataFrame
     steps: dict
+    derived: dict | None = None
 
     @property
     def numbers(self):
-        return list(self.steps)
+        return [*self.steps, *(self.derived or ())]
 
     @property
     def others(self):
-        return [name for name in self.data if name not in self.steps]
+        return [name for name in self.data if name not in self.numbers]
 
 
 def table(chance, with_categories, with_missing):
@@ -69,6 +73,32 @@ def table(chance, with_categories, with_missing):
     return Table(pd.DataFrame(columns)[order], steps)
 
 
+def with_derived(chance, table):
+    """The table with a derived column or two, their formulas for the oracle, and perhaps bounds on them."""
+    first, second = chance.numpy.permutation(table.numbers).tolist()[:2]
+    formulas = {
+        f"{first} / {second}": lambda a, b: a / b,
+        f"{first} * {second} - {first}": lambda a, b: a * b - a,
+        f"min({first} / ({second} - {first}), 2)": lambda a, b: np.minimum(a / (b - a), 2),
+        f"sqrt({first}) + abs({second} - 1)": lambda a, b: np.sqrt(a) + abs(b - 1),
+        f"round(log1p(max({first}, {second})), 3)": lambda a, b: np.log1p(np.maximum(a, b)).round(3),
+    }
+    data, derived = table.data.copy(), {}
+    for name in "rs"[: chance.whole(1, 2)]:
+        text, digits = chance.pick(*formulas), chance.pick(None, None, 1, 3)
+        compute = partial(lambda formula, new, _: formula(new[first], new[second]), formulas[text])
+        with np.errstate(all="ignore"):
+            exact = compute(data[[first, second]].astype(float), None).replace([np.inf, -np.inf], np.nan)
+        stored = exact if digits is None else exact.round(digits)
+        if digits is not None and (stored.dropna() == exact.dropna()).all():
+            digits = None  # Nothing in the data shows the rounding.
+        elif digits is not None and (stored.dropna().round(digits - 1) == stored.dropna()).all():
+            stored, digits = exact, None
+        data[name] = stored if table.data.isna().any(axis=None) else stored.fillna(0.0)
+        derived[name] = oracle.Derived(text, [first, second], compute, digits)
+    return Table(data, table.steps, derived)
+
+
 def scores(chance, data):
     """A noisy score that rises with some columns and waves with others."""
     values = pd.get_dummies(data).astype(float)
@@ -80,6 +110,11 @@ def scores(chance, data):
 
 def restrictions(chance, table):
     """Keywords for `Schema.infer`, which the oracle takes too."""
+    if table.derived:
+        keywords = restrictions(chance, Table(table.data.drop(columns=list(table.derived)), table.steps))
+        if chance.happens(0.3) and table.data["r"].notna().any():
+            keywords["bounds"] = keywords.get("bounds", {}) | {"r": (None, float(table.data["r"].median()))}
+        return keywords | {"derived": table.derived, "special": {name: [] for name in table.derived}}
     first, second = chance.numpy.permutation(table.numbers).tolist()[:2]
     low, high = table.data[first].min(), table.data[first].max()
     wider = tuple(

@@ -15,6 +15,7 @@ from tests import oracle
 from tests.cases import Case, package_target
 
 QUESTIONS = 5
+DERIVED_SHARE = 0.15
 LABELS = [[0, 1, 2], [0, 1, 2], ["no", "maybe", "yes"], [7, -1, 3]]
 
 
@@ -35,6 +36,8 @@ def draw_case(chance):
     classes = chance.pick(2, 2, 2, 3, 3, None, None)
     estimator = chance.pick(*estimators.FAMILIES)(chance, classes)
     table = tables.table(chance, with_categories=chance.happens(0.6), with_missing=chance.happens(0.4))
+    if chance.happens(DERIVED_SHARE):
+        table = tables.with_derived(chance, table)
     score = tables.scores(chance, table.data)
     if classes is None:
         outcome = 1 / (1 + np.exp(-2 * score))

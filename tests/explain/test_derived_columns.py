@@ -34,7 +34,7 @@ def row(case):
 
 
 def test_a_result_lists_the_ratio_as_an_effect(case, row):
-    result = case.explainer.explain(row, True, k=1)
+    result = case.explainer.restrict(immutable=["loan"]).explain(row, True, k=1)
     assert (result.changes, result.effects, result.n_changes) == ({"debt": (6, 4)}, {"dti": (0.75, 0.5)}, 1)
     assert result.counterfactual["dti"].tolist() == [0.5]
     assert "So dti: 0.75 -> 0.5" in repr(result)
@@ -135,6 +135,6 @@ def test_a_name_that_nothing_uses_is_refused(case):
 
 
 def test_a_derived_column_is_never_read_on_a_grid(case, row):
-    spike = ColumnTransformer([("spike", FunctionTransformer(lambda dti: (dti - 4 / 7).abs() < 1e-9), ["dti"])])
-    model = make_pipeline(spike, DecisionTreeClassifier()).fit(case.data, case.data["dti"] == 4 / 7)
+    spike = ColumnTransformer([("spike", FunctionTransformer(lambda dti: (dti - 2 / 3).abs() < 1e-9), ["dti"])])
+    model = make_pipeline(spike, DecisionTreeClassifier()).fit(case.data, case.data["dti"] == 2 / 3)
     cases.Case(model, case.data, derived=DTI).check(row, True, 2, routes=["auto"])

@@ -130,7 +130,7 @@ def audit(
     # With no rows, this only refuses absent or repeated columns and a bad n_jobs.
     many_rows(given.iloc[:0], model_set.layout)
     explainer.explain_many(given.iloc[:0], target, n_jobs=n_jobs, progress=False)
-    table = given[list(model_set.layout.dtypes)].copy()
+    table = given[list(model_set.layout.position)].copy()
     grouping, groups = group_rows(given, schema, sensitive_features, reference)
     controls, strata = _stratified(given, schema, control_features)
     held = sensitive_in(table, schema, grouping, groups)
