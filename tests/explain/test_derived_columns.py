@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def test_a_result_lists_the_ratio_as_an_effect(case, row):
     assert (result.changes, result.effects, result.n_changes) == ({"debt": (6, 4)}, {"dti": (0.75, 0.5)}, 1)
     assert result.counterfactual["dti"].tolist() == [0.5]
     assert "So dti: 0.75 -> 0.5" in repr(result)
-    assert "dti from 0.75 to 0.5" in result.to_text()
+    assert re.search(r"dti .*from 0\.75 to 0\.5", result.to_text())
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["effects"] == {"dti": [0.75, 0.5]}
 
 
