@@ -121,10 +121,13 @@ class Predictor:
             raise ModelCallError(f"{name} raised {type(error).__name__}: {error}") from error
 
     def _settle_container(self, function: Any, layout: Layout) -> None:
-        """If no call has worked yet, and a typical row fails too, the model may want another kind of table."""
+        """If no call has worked yet, and a typical row fails too, the model may want another kind of table.
+
+        Where there are decimals or objects, it is far likelier to want floats, which the explainer tries.
+        """
         typical = typical_points(layout)[:1]
         with quietly():
-            if self.takes.is_settled:
+            if self.takes.is_settled or layout.boxings:
                 return
             self.takes.is_settled = True
             try:

@@ -54,7 +54,11 @@ def library_of(table: Any) -> str:
 def from_pandas(frame: pd.DataFrame, library: str) -> Any:
     """The frame as a table of "polars" or "pyarrow"."""
     table = import_module("pyarrow").Table.from_pandas(frame, preserve_index=False)
-    return import_module("polars").from_arrow(table) if library == "polars" else table
+    if library != "polars":
+        return table
+    if any(map(import_module("pyarrow").types.is_decimal256, table.schema.types)):
+        raise ValueError("Polars holds no decimal of more than 38 digits")  # It would panic, which is no Exception.
+    return import_module("polars").from_arrow(table)
 
 
 def to_array(frame: pd.DataFrame) -> Any:
