@@ -174,8 +174,8 @@ class Schema:
         free_codes = {name: given for name, given in codes.items() if name in free or name not in columns}
         features = infer_features(free, categorical, ordinal, groups, free_codes)
         settings = {"bounds": bounds, "labels": labels, "units": units}
-        following = learn_from_data(parse_all(formulas, features, dtypes), features, columns, codes) if formulas else []
-        following = apply_keywords(following, settings)
+        learnt = learn_from_data(parse_all(formulas, features, dtypes), features, columns, codes) if formulas else []
+        following = apply_keywords(learnt, settings)
         draft = cls(dtypes, features)._draft()
         draft.configure(steps=steps, weights=weights, fillable=fillable, **settings)
         return cls(dtypes, tuple(draft.features), derived=following).restrict(

@@ -15,7 +15,7 @@ from tests import oracle
 from tests.cases import Case, package_target
 
 QUESTIONS = 5
-DERIVED_SHARE = 0.15
+DERIVED_EVERY = 7  # One seed in so many has derived columns.
 LABELS = [[0, 1, 2], [0, 1, 2], ["no", "maybe", "yes"], [7, -1, 3]]
 
 
@@ -32,11 +32,11 @@ def library_at_work():
         raise UnusableModelError from error
 
 
-def draw_case(chance):
+def draw_case(chance, has_derived):
     classes = chance.pick(2, 2, 2, 3, 3, None, None)
     estimator = chance.pick(*estimators.FAMILIES)(chance, classes)
     table = tables.table(chance, with_categories=chance.happens(0.6), with_missing=chance.happens(0.4))
-    if chance.happens(DERIVED_SHARE):
+    if has_derived:
         table = tables.with_derived(chance, table)
     score = tables.scores(chance, table.data)
     if classes is None:
@@ -148,7 +148,7 @@ def run(seed):
     """Counts of what came back. A result that the oracle contradicts raises, and so does a needless refusal."""
     chance, counts = Chance(seed), Counter()
     try:
-        case, estimator = draw_case(chance)
+        case, estimator = draw_case(chance, seed % DERIVED_EVERY == DERIVED_EVERY - 1)
         for _ in range(QUESTIONS):
             ask(chance, case, estimator, counts)
     except UnusableModelError:

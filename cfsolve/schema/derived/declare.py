@@ -41,6 +41,8 @@ def parse_all(texts: Mapping[Hashable, Any], features: Sequence[Feature], dtypes
         sources = [source for column in read for source in (derived[column].sources if column in derived else [column])]
         if not sources:
             raise CfsolveError(f"The formula of {name!r} reads no feature, so nothing can change it. Leave it out.")
+        grid = Grid(Decimal(1), precision_of(dtypes[name]) if name in dtypes else np.float64)
+        described: dict[str, Any] = _NO_VALUES | {"grid": grid}
         derived[name] = Derived(
             name=name,
             mutable=False,
@@ -48,7 +50,7 @@ def parse_all(texts: Mapping[Hashable, Any], features: Sequence[Feature], dtypes
             sources=tuple(dict.fromkeys(sources)),
             in_data=name in dtypes,
             capacity=_capacity(dtypes[name]) if name in dtypes else (-math.inf, math.inf),
-            **_NO_VALUES | {"grid": Grid(Decimal(1), precision_of(dtypes[name]) if name in dtypes else np.float64)},
+            **described,
         )
     for each in derived.values():
         if unstored := [c for c, old in each.formula.operands if old and c in derived and not derived[c].in_data]:

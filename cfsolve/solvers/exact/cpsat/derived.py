@@ -96,7 +96,7 @@ def _combinations(problem: Problems, sources: list[int], segments: Segments, cut
         listed = segments.segments[segments.start[f] : segments.start[f + 1]][["first", "count"]].tolist()
         if sum(count for _, count in listed) > MOST_COMBINATIONS:
             raise TooManyCombinationsError
-        moves = np.concatenate([np.arange(first, first + count) for first, count in listed if first != KEEP] or [[]])
+        moves = np.array([index for first, count in listed if first != KEEP for index in range(first, first + count)])
         singles = np.full((len(moves), plans.shape[1]), KEEP)
         singles[:, f] = moves
         prices = problem.change_costs(problem.points(singles), np.zeros(len(moves), np.intp))[:, f]
