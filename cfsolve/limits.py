@@ -5,6 +5,7 @@ MAX_TABLE_COLUMNS = 20_000  # of a table file, with those that no model uses
 MAX_CATEGORIES = 50_000  # per feature; for a group, its combinations
 MAX_SPECIAL_CODES = 100  # of one column
 MAX_RELATED_FEATURES = 500  # among which Schema.suggest looks for relations; with more, it makes its other choices
+MAX_DERIVED = 200  # columns of a schema
 MAX_RULES = 1_000
 MAX_RULE_LENGTH = 5_000  # characters
 MAX_RULE_DEPTH = 50  # levels of nesting

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cfsolve.errors import CfsolveError, listing
+from cfsolve.limits import MAX_DERIVED
 from cfsolve.schema import settings
 from cfsolve.schema.arguments import as_items, as_list, as_text, is_among
 from cfsolve.schema.columns import describe_numbers
@@ -22,7 +23,6 @@ from cfsolve.schema.grid import LARGEST_INDEX, Grid
 from cfsolve.schema.rules.operands import Vocabulary
 from cfsolve.support.arrays import Floats
 
-MAX_DERIVED = 200
 _NO_VALUES: dict[str, Any] = {"grid": Grid(Decimal(1)), "bounds": (0.0, 0.0), "percentiles": (0.0,) * 101, "mad": 0.0}
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
-from cfsolve.limits import MAX_RELATED_FEATURES, MAX_RULES
-from cfsolve.schema.derived.declare import MAX_DERIVED
+from cfsolve.limits import MAX_DERIVED, MAX_RELATED_FEATURES, MAX_RULES
 from cfsolve.schema.evidence import Evidence
 from cfsolve.schema.features import Direction, Feature, Group, Hint, Numeric, Ordinal
 from cfsolve.schema.infer import read_columns

@@ -139,8 +139,8 @@ class Derivation(NamedTuple):
 
 
 def allocate(columns: int, cells: int, units: int, options: int, depth: int) -> Scratch:
-    shared = np.empty((2, units * options))
+    upper, lower = np.empty((2, units * options))
     steps = np.empty(cells + MOST_VALUES + 2, STEP)
     return Scratch(
-        np.empty((depth, columns, 2)), np.empty((columns, options), SHIFT), steps, *shared, np.empty((units, 2))
+        np.empty((depth, columns, 2)), np.empty((columns, options), SHIFT), steps, upper, lower, np.empty((units, 2))
     )
