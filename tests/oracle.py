@@ -143,7 +143,9 @@ class Oracle:
         """Which rows meet the target under every model; `row` says what "any other class" excludes."""
         rows = self._model_input(rows)
         if isinstance(target, Probability):
-            low, high = target.at_least or 0, 1 if target.at_most is None else target.at_most
+            # An open end is no limit at all: a sum can round to over 1, and some models put out raw scores.
+            low = -np.inf if target.at_least is None else target.at_least
+            high = np.inf if target.at_most is None else target.at_most
             return _all_within([self._probability(model, rows, target.label) for model in self.models], low, high)
         if isinstance(target, Between):
             return _all_within([self._predict(model, rows) for model in self.models], target.low, target.high)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -123,7 +123,7 @@ class Judge:
         predictors = aim_functions(predictors, target.label if isinstance(target, MarginTarget) else target)
         self.predictors = predictors + aim_functions([] if plausibility is None else [plausibility], INLIER)
         self.deciding = predictors
-        self.target = target
+        self.target: Any = target
         self._aims = [_aim(predictor, target, m) for m, predictor in enumerate(predictors)]
         if plausibility is not None:
             self._aims.append(_aim(self.predictors[-1], INLIER))
@@ -227,7 +227,7 @@ class Judge:
             readings["score"][:, 0] = shown
 
 
-def _aim(predictor: Predictor, target: Target, m: int = 0) -> Aim:
+def _aim(predictor: Predictor, target: Target | MarginTarget, m: int = 0) -> Aim:
     """What the target asks of model number `m`."""
     classes = predictor.classes
     if isinstance(target, Between):

@@ -159,3 +159,21 @@ def test_a_row_that_the_model_cannot_take_is_refused():
     explainer = cfsolve.Explainer(fit(LogisticRegression(), data, 4), data)
     with pytest.raises(cfsolve.CfsolveError, match="Row 0 cannot be explained"):
         explainer.reasons(data.head(1).assign(income=np.nan), 1)
+
+
+@pytest.mark.parametrize("estimator", [RandomForestClassifier(7), LogisticRegression(), KNeighborsClassifier()])
+def test_derived_columns_follow_the_feature_that_moves(estimator):
+    def with_ratio(rows):
+        return rows.assign(ratio=rows["debt"] / rows["income"])
+
+    data = with_ratio(numeric_data(6))
+    model = fit(estimator, data, 6)
+    explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, derived={"ratio": "debt / income"}))
+    plain = data.drop(columns="ratio")
+    oracle = Oracle(lambda rows: model.predict_proba(with_ratio(rows)), plain)
+    for position in np.flatnonzero(model.predict(data) == 0)[:4]:
+        truth = oracle.solve(plain.iloc[[position]], 1, k=1)
+        scores = oracle.models[0](truth.rows)[:, 1]
+        gains = {name: scores[truth.picks[:, f] > 0].max() - scores[0] for f, name in enumerate(plain)}
+        found = explainer.reasons(data.iloc[[position]], 1)["gain"].to_dict()
+        assert found == pytest.approx({name: gain for name, gain in gains.items() if gain > 1e-9})

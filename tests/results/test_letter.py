@@ -195,3 +195,13 @@ def test_a_faulty_template_is_refused(tmp_path, source, message):
 )
 def test_numbers_read_as_people_write_them(text, expected):
     assert text == expected
+
+
+def test_a_letter_says_what_follows_from_the_plan():
+    data = pd.DataFrame([(debt, income) for debt in range(1, 30) for income in (30, 70)], columns=["debt", "income"])
+    data["share"] = data["debt"] / data["income"]
+    model = DecisionTreeClassifier().fit(data[["share"]], data["share"] < 0.35)
+    schema = cfsolve.Schema.infer(data, derived={"share": "debt / income"}, immutable=["income"])
+    text = cfsolve.Explainer(model, schema).explain({"debt": 20, "income": 30, "share": 2 / 3}, True).to_text()
+    assert "- debt (20, too high)\n- income (30)\n" in text
+    assert text.endswith("As a result, share would go from about 0.667 to about 0.333.")

@@ -181,3 +181,17 @@ def test_a_step_that_was_run_on_the_grid_proves_nothing_between_its_values(wide)
 def test_bad_questions_are_refused(arguments, message):
     with pytest.raises(cfsolve.CfsolveError, match=message):
         cfsolve.effect(cfsolve.Explainer(MODELS["logistic"][0](), SCHEMA), *arguments)
+
+
+def test_derived_columns_follow_their_sources_in_the_pairs():
+    data = pd.DataFrame(itertools.product(range(1, 9), range(6)), columns=["income", "debt"]).eval(
+        "dti = debt / income"
+    )
+    model = xgboost().fit(data, data.dti < 0.5)
+    explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, derived={"dti": "debt / income"}))
+    found = cfsolve.effect(explainer, "income", 2, 7)
+    moves = log_odds(model, data[data.income == 7]) - log_odds(model, data[data.income == 2])
+    assert found.low <= 0 <= found.high
+    assert np.diff(log_odds(model, found.highest))[0] == pytest.approx(moves.max(), abs=1e-5)
+    for pair in (found.lowest, found.highest):
+        assert pair.dti.tolist() == (pair.debt / pair.income).tolist()

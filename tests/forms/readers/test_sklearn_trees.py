@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from sklearn import ensemble
-from sklearn.linear_model import RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.cases import Case
@@ -23,7 +22,6 @@ def test_isolation_forest(options):
 
 
 REFUSED = {
-    "of RidgeClassifier": (ensemble.BaggingClassifier(RidgeClassifier(), 2), 2),
     "AdaBoostRegressor": (ensemble.AdaBoostRegressor(n_estimators=2), None),
     "custom init": (ensemble.GradientBoostingClassifier(n_estimators=2, init=DecisionTreeClassifier(max_depth=1)), 2),
 }

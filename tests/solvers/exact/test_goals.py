@@ -13,7 +13,7 @@ TREE = DecisionTreeClassifier().fit(DATA, DATA["a"] // 5)
 
 def test_too_many_goals_are_refused_before_they_are_listed():
     explainer, row = cfsolve.Explainer([TREE] * 12, DATA), {"a": 21, "b": 0}
-    with pytest.raises(cfsolve.UnsupportedModelError, match="name the class"):
+    with pytest.raises(cfsolve.UnsupportedModelError, match="name the one class"):
         explainer.explain(row, backend="exact")
     result = explainer.explain(row)
     assert (result.status, result.changes, result.solved_by) == ("optimal", {"a": (21, 19)}, "enumeration")

@@ -203,6 +203,6 @@ class Encoding:
 
 def _both_signs_of_each_score(form: Form) -> Goals:
     """Return one goal whose slacks are at least each score and at least its negative, in turn."""
-    weights = np.kron(np.eye(len(form.base)), [[1.0], [-1.0]])
+    weights = np.kron(np.eye(len(form.base)), [[1.0], [-1.0]]).astype(np.float64)
     need, zeros = -(weights @ form.base + np.repeat(form.error, 2)), np.zeros(len(weights))
     return Goals(weights, need, zeros, zeros, np.array([0, len(weights)], dtype=np.int64), len(weights))
