@@ -20,7 +20,7 @@ from typing import Any
 from weakref import WeakSet
 
 import numba
-from numba.core import caching, compiler, serialize, types
+from numba.core import caching, compiler, config, serialize, types
 from numba.misc.appdirs import AppDirs
 
 from cfsolve.errors import CfsolveError
@@ -70,7 +70,8 @@ class KernelCache(caching.NullCache):
         ]
 
     def _file_name(self, signature: Any, processor: Sequence[str]) -> str:
-        toolchain = sys.implementation.cache_tag, numba.__version__, (self._triple, *processor), self._options
+        compiler_release = numba.__version__, int(config.OPT)  # type: ignore[attr-defined]
+        toolchain = sys.implementation.cache_tag, compiler_release, (self._triple, *processor), self._options
         parts = [repr(toolchain), *_describe(tuple(signature), set()), *_describe(self.function, set())]
         return f"{self.function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.kernel"
 

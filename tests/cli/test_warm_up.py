@@ -1,5 +1,6 @@
 """`cfsolve warm-up` without a model."""
 
+import pytest
 from typer.testing import CliRunner
 
 from cfsolve.cli import COMMANDS
@@ -7,6 +8,7 @@ from cfsolve.cli.app import build_app
 from cfsolve.support.jit_cache import CACHES
 
 
+@pytest.mark.slow
 def test_every_kernel_is_called_before_it_is_saved(monkeypatch):
     uncalled = []
 

@@ -13,6 +13,7 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.expressions import Expression
 from cfsolve.forms.ir.form import Form
 from cfsolve.forms.ir.heads import NEVER, Head, Inequality, Ways
+from cfsolve.forms.ir.transforms import LARGEST
 from cfsolve.limits import MAX_GOALS
 from cfsolve.models.judge import Aim
 from cfsolve.support.arrays import Floats
@@ -42,7 +43,10 @@ class Conditions:
     """
 
     def __init__(self, form: Form, aims: Sequence[Aim]) -> None:
-        ways = [_ways_to_meet(form, model, aim) for model, aim in enumerate(aims)]
+        ways = [
+            [_reading_scores(way, form.heads[model][1]) for way in _ways_to_meet(form, model, aim)]
+            for model, aim in enumerate(aims)
+        ]
         if math.prod(map(len, ways)) > MAX_GOALS:
             raise UnsupportedModelError(
                 f"these models can meet the target in more than {MAX_GOALS:,} ways together "
@@ -75,6 +79,17 @@ class Conditions:
             for (_, scores), inequalities in zip(self._form.heads, self._by_model, strict=True)
         ]
         return Expression.stack(by_model)[self._members]
+
+
+def _reading_scores(way: list[Inequality], scores: slice) -> list[Inequality]:
+    """Give a way that always holds an inequality that reads the model's scores.
+
+    Widening can swallow a limit that the model still enforces. The solvers take a rejection to hold for every point in
+    the same leaves, and keep only the trees that a goal reads, so without this one rejection would rule out all points.
+    """
+    if any(inequality.weights.any() or inequality.bound > 0 for inequality in way):
+        return way
+    return [Inequality(np.ones(scores.stop - scores.start), -LARGEST)]
 
 
 def _always_true(scores: slice) -> Inequality:

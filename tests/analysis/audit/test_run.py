@@ -108,6 +108,7 @@ def test_threads_agree_with_one_worker():
     assert run(n_jobs=2).results == run().results
 
 
+@pytest.mark.slow
 def test_the_same_call_runs_on_a_cluster_of_processes():
     distributed = pytest.importorskip("distributed")
     expected = run()

@@ -34,6 +34,8 @@ from tests.cases import (
 )
 from tests.oracle import Between, Probability, assert_matches
 
+pytestmark = pytest.mark.slow
+
 
 class Family(NamedTuple):
     estimator: object

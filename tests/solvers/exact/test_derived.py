@@ -24,7 +24,10 @@ MODELS = {
         voting="soft",
     ),
 }
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Bins whose")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Bins whose"),
+]
 
 
 def case_of(model, derived, seed, data=None, **keywords):
