@@ -17,7 +17,7 @@ from cfsolve.support.text import as_identifier
 Container = Literal["pandas", "numpy", "polars", "pyarrow"]
 
 
-class Inputs:
+class ModelInputs:
     """How one model takes its rows.
 
     `given` is the container of the user's data, if they passed data and not a schema.

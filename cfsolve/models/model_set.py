@@ -18,7 +18,7 @@ from cfsolve.models.libraries.base import Adapter
 from cfsolve.models.networks.network import Network
 from cfsolve.models.pipelines import has_made_up_names, input_names
 from cfsolve.models.predictor import Predictor
-from cfsolve.models.watch import Watch
+from cfsolve.models.watch import ChangeWatch
 from cfsolve.problem.layout import Layout
 from cfsolve.problem.target import Between, Target
 from cfsolve.schema import Schema
@@ -60,7 +60,7 @@ class ModelSet:
         return estimators
 
     def _match(self, estimators: list[Any]) -> None:
-        self.watch = Watch((self._model, self.plausibility))
+        self.watch = ChangeWatch((self._model, self.plausibility))
         columns, count, given = list(self.schema.dtypes), len(self.models), self._given
         if given in ("polars", "pyarrow") and not self.watch.has_own_code:
             given = "pandas"  # The libraries read the same values from either, and pandas needs no conversion.

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing
-from cfsolve.models.inputs import Container, Inputs, typical_points
+from cfsolve.models.inputs import Container, ModelInputs, typical_points
 from cfsolve.models.turns import quietly, taking_turns
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.support.arrays import Values
@@ -33,7 +33,7 @@ class Predictor:
         given: Container | None = None,
     ) -> None:
         self.model = model
-        self.takes = Inputs(model, columns, given)
+        self.takes = ModelInputs(model, columns, given)
         self.sources, self.columns = self.takes.sources, self.takes.columns
         self.classes = _as_labels(getattr(model, "classes_", None) if classes is None else classes)
         # If the largest of `outputs` is known to be the prediction, these are their positions, with ties won first.

@@ -30,7 +30,7 @@ _SCALARS = (str, bytes, int, float, type(None), np.generic)
 _REPORTS = {"cv_results_", "evals_result_", "_evals_result", "oob_decision_function_", "oob_prediction_", "loss_curve_"}
 
 
-class Watch:
+class ChangeWatch:
     """The state of some models at the time at which it was made."""
 
     def __init__(self, models: Any, is_outdated: bool = False) -> None:
@@ -56,7 +56,7 @@ class Watch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy watches the copied models, and remembers whether they had changed already."""
-        return Watch, (self._models, self.has_changed())
+        return ChangeWatch, (self._models, self.has_changed())
 
     def has_changed(self, rows: int = sys.maxsize) -> bool:
         """Whether any model has changed. The bulky arrays count only if so many `rows` are worth the time."""

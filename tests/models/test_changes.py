@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cfsolve import Explainer, Schema, UnsupportedModelError
 from cfsolve.explain.internals import model_set_of
-from cfsolve.models.watch import Watch
+from cfsolve.models.watch import ChangeWatch
 
 X = pd.DataFrame({"income": np.tile(np.arange(101), 2), "debt": 5})
 STRICT, LENIENT = (X["income"] > 70).astype(int), (X["income"] > 30).astype(int)
@@ -93,7 +93,7 @@ def test_changes_outside_python_and_warm_starts_are_seen():
         (cat, lambda: cat.set_probability_threshold(0.2)),
         (cat, lambda: cat.set_scale_and_bias(2.0, 1.0)),
     ]:
-        watch = Watch(model)
+        watch = ChangeWatch(model)
         assert not watch.has_changed(1)
         change()
         assert watch.has_changed(1)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cfsolve import CfsolveError, Schema
 from cfsolve.limits import MAX_RULE_DEPTH, MAX_RULE_LENGTH, MAX_RULES
-from cfsolve.schema.rules import Comparison, Term
+from cfsolve.schema.rules import SumComparison, Term
 
 ROW = {
     "age": 30,
@@ -86,7 +86,7 @@ def test_a_rule_waits_for_a_missing_operand_to_be_filled(schema, missing):
 
 def test_terms_are_collected_exactly(schema):
     condition = parse(schema, "0.1 * age + age / 5 + income < income + 1e-1").condition
-    assert condition == Comparison((Term("age", False, Fraction(3, 10)),), "<", Fraction(1, 10))
+    assert condition == SumComparison((Term("age", False, Fraction(3, 10)),), "<", Fraction(1, 10))
 
 
 def test_names_and_categories_match_in_any_letter_case(schema):

@@ -7,7 +7,7 @@ from typing import Any
 
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.schema.features import Categorical
-from cfsolve.schema.rules import Changed, Comparison, Member, Rule, walk
+from cfsolve.schema.rules import Changed, Member, Rule, SumComparison, walk
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied
 
@@ -86,7 +86,7 @@ class _Extent:
     def member(self, atom: Member) -> _Where:
         return _spread([atom.admits(value) for value in self._values(atom.column, atom.old)])
 
-    def comparison(self, atom: Comparison) -> _Where:
+    def comparison(self, atom: SumComparison) -> _Where:
         """The axes vary independently, so the sum attains both the total of their least parts and of their largest."""
         grids = self._scanner.varied.grids
         by_axis: dict[int | None, list[Fraction]] = {}

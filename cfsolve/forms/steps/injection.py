@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from cfsolve.forms.ir.transforms import FLOAT32_CAST, Lineage
-from cfsolve.models.inputs import Container, Inputs
+from cfsolve.models.inputs import Container, ModelInputs
 from cfsolve.models.predictor import Predictor
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.support.tables import from_pandas, library_of, to_pandas
@@ -61,10 +61,10 @@ class Injecting(BaseEstimator):
         return from_pandas(result, library) if library in ("polars", "pyarrow") else result
 
 
-class _Announcing(Inputs):
+class _Announcing(ModelInputs):
     """These are a model's inputs, which also leave the points where the injecting steps find them."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: ModelInputs) -> None:
         vars(self).update(vars(inputs))
 
     def of_points(self, layout: Layout, points: Points, container: Container) -> Any:

@@ -1,6 +1,6 @@
 """Rules between features: their conditions, and the parser that builds them."""
 
-from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Comparison, Condition, Member, Rule, Term, walk
+from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Condition, Member, Rule, SumComparison, Term, walk
 from cfsolve.schema.rules.parser import add_rules
 
-__all__ = ["All", "AnyOf", "Changed", "Comparison", "Condition", "Member", "Rule", "Term", "add_rules", "walk"]
+__all__ = ["All", "AnyOf", "Changed", "Condition", "Member", "Rule", "SumComparison", "Term", "add_rules", "walk"]

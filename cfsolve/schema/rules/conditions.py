@@ -36,7 +36,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SumComparison:
     """The sum of the terms is below the constant, or at most it. No coefficient is 0, so there may be no terms."""
 
     terms: tuple[Term, ...]
@@ -54,14 +54,14 @@ class Comparison:
     def holds(self, old: Row, new: Row) -> bool:
         return self.admits(sum(t.coefficient * t.exact((old if t.old else new)[t.column]) for t in self.terms))
 
-    def negated(self) -> "Comparison":
+    def negated(self) -> "SumComparison":
         terms = tuple(replace(term, coefficient=-term.coefficient) for term in self.terms)
-        return Comparison(terms, "<=" if self.strict else "<", -self.constant)
+        return SumComparison(terms, "<=" if self.strict else "<", -self.constant)
 
 
 def equality(terms: tuple[Term, ...], constant: Fraction) -> "All":
     """Return the condition that the terms add up to the constant: they are at most it, and not below it."""
-    return All((Comparison(terms, "<=", constant), Comparison(terms, "<", constant).negated()))
+    return All((SumComparison(terms, "<=", constant), SumComparison(terms, "<", constant).negated()))
 
 
 @dataclass(frozen=True)
@@ -123,13 +123,13 @@ class AnyOf:
         return All(tuple(part.negated() for part in self.parts))
 
 
-Condition = Comparison | Member | Changed | All | AnyOf
+Condition = SumComparison | Member | Changed | All | AnyOf
 
 
 class Interpreter(Protocol[Meaning]):
     """What each kind of condition means to one reader of rules. Parts are interpreted only as they are asked for."""
 
-    def comparison(self, atom: Comparison) -> Meaning: ...
+    def comparison(self, atom: SumComparison) -> Meaning: ...
     def member(self, atom: Member) -> Meaning: ...
     def changed(self, atom: Changed) -> Meaning: ...
     def all_of(self, parts: Iterator[Meaning]) -> Meaning: ...
@@ -139,7 +139,7 @@ class Interpreter(Protocol[Meaning]):
 def walk(condition: Condition, interpreter: Interpreter[Meaning]) -> Meaning:
     """Return what the condition means to the interpreter, from the atoms up."""
     match condition:
-        case Comparison():
+        case SumComparison():
             return interpreter.comparison(condition)
         case Member():
             return interpreter.member(condition)

@@ -13,7 +13,7 @@ from cfsolve.schema.dtypes import Dtypes, precision_of
 from cfsolve.schema.features import Categorical, Feature, Numeric, Ordinal
 from cfsolve.schema.rules import categories
 from cfsolve.schema.rules.categories import Operator
-from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Comparison, Condition, Rule, Term, equality
+from cfsolve.schema.rules.conditions import All, AnyOf, Changed, Condition, Rule, SumComparison, Term, equality
 from cfsolve.schema.rules.operands import OperandReader, Reference, Vocabulary, add
 from cfsolve.schema.rules.source import FORMS, Source
 
@@ -155,7 +155,7 @@ class Parser:
             if key is not None and coefficient
         )
         constant = -total.get(None, Fraction(0))
-        return equality(terms, constant) if operator == "==" else Comparison(terms, operator, constant)
+        return equality(terms, constant) if operator == "==" else SumComparison(terms, operator, constant)
 
 
 def _compares_as_number(reference: Reference) -> bool:

@@ -36,7 +36,7 @@ from xgboost import XGBClassifier
 import cfsolve
 from tests.cases import JOBS, Case, outcome, seed_of, with_missing
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")]
 
 ESTIMATORS = {
     "forest": RandomForestClassifier(5, max_depth=5, random_state=0),

@@ -12,6 +12,8 @@ from tests.cases import GROUPS, Case, encoder, fit, mixed_data, numeric_data, ou
 from tests.oracle import Rule
 from tests.solvers.rule_cases import RULES, changed, exact, some_rules
 
+pytestmark = pytest.mark.slow
+
 MODELS = {"forest": RandomForestClassifier(5, max_depth=5, random_state=0), "linear": LogisticRegression(max_iter=500)}
 each_model = pytest.mark.parametrize("family", MODELS)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cfsolve.problem.moves import Problems
 from cfsolve.schema.features import Categorical
-from cfsolve.schema.rules import Changed, Comparison, Member, Rule, walk
+from cfsolve.schema.rules import Changed, Member, Rule, SumComparison, walk
 from cfsolve.solvers.exact.cpsat.derived import reads_derived
 from cfsolve.solvers.exact.cpsat.features import Choice
 from cfsolve.solvers.exact.cpsat.program import LARGEST_SUM, Program
@@ -71,7 +71,7 @@ class _RuleEncoder:
         changes = [(run.taken, feature.value_in(column, run.first)) for run in choice.runs]
         return [(choice.keep, self._own[column]), *changes]
 
-    def comparison(self, atom: Comparison) -> int:
+    def comparison(self, atom: SumComparison) -> int:
         """The sum is written in changes from the row's own values, so that keeping a value is always exact."""
         room = atom.constant
         terms: dict[int, Fraction] = {}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cfsolve.problem.moves import Problems
 from cfsolve.schema.derived import Derived
 from cfsolve.schema.features import Categorical, Numeric
-from cfsolve.schema.rules import Changed, Comparison, Member, Rule, Term, walk
+from cfsolve.schema.rules import Changed, Member, Rule, SumComparison, Term, walk
 
 
 class Domain(NamedTuple):
@@ -126,7 +126,7 @@ class _Branching:
         sides = forced._replace(last=min(forced.last, below)), forced._replace(first=max(forced.first, above))
         return [{**self._domains, f: side} for side in sides]
 
-    def comparison(self, atom: Comparison) -> Branches:
+    def comparison(self, atom: SumComparison) -> Branches:
         """The excess over the constant is shared out among the terms, and some term must fall by its share."""
         terms, domains = atom.terms, self._domains
         values = [term.coefficient * term.exact((self._own if term.old else self._new)[term.column]) for term in terms]
@@ -141,7 +141,7 @@ class _Branching:
         for term, value, room in zip(terms, values, rooms, strict=True):
             if room > 0:
                 limit = value - (excess * min(room, excess) / whole if excess else 0)
-                share = Comparison((term,), atom.operator, limit)
+                share = SumComparison((term,), atom.operator, limit)
                 branches.append(self._limited(share, domains))
                 domains = self._limited(share.negated(), domains)
         return branches
@@ -161,7 +161,7 @@ class _Branching:
             values += [index * Fraction(self._grids[f].step) for index in (domain.first, domain.last)]
         return min(term.coefficient * value for value in values)
 
-    def _limited(self, limit: Comparison, domains: Domains) -> Domains:
+    def _limited(self, limit: SumComparison, domains: Domains) -> Domains:
         """Return the part of the domains in which a comparison of one term holds."""
         [term] = limit.terms
 
@@ -191,7 +191,7 @@ class _Branching:
         return feature.value_in(column, code)
 
 
-def _last_within(limit: Comparison) -> float:
+def _last_within(limit: SumComparison) -> float:
     """Return the largest float `x` for which a comparison of one term holds at `x` times its coefficient's sign."""
     [term] = limit.terms
     size, largest = abs(term.coefficient), Fraction(float(np.finfo(term.precision).max)) / 2
