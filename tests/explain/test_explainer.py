@@ -197,6 +197,13 @@ def test_no_time_proves_nothing_hard(hard, backend):
         assert result.lower_bound < result.cost
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell's background job ignores Ctrl-C, and once optbinning has fitted with CP-SAT it ends the process."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("count", [1, 4])
 def test_ctrl_c_stops_every_thread(hard, count, monkeypatch):
     explainer, rows, target = hard
@@ -216,6 +223,7 @@ def test_ctrl_c_stops_every_thread(hard, count, monkeypatch):
     assert explainer.explain(rows.head(1), k=1).is_proved
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_ctrl_c_stops_cpsat(hard, monkeypatch):
     explainer, rows, target = hard
     solve, statuses = cp_model.CpSolver.solve, []
