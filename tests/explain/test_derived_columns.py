@@ -18,6 +18,8 @@ import cfsolve
 from tests import cases
 from tests.derived import RATIOS, ratio_data, with_columns
 
+pytestmark = pytest.mark.slow
+
 DTI = {"dti": RATIOS["dti"]}
 ESTIMATORS = [GradientBoostingClassifier(n_estimators=10), make_pipeline(StandardScaler(), LogisticRegression())]
 

@@ -15,6 +15,8 @@ from tests.cases import Case
 from tests.explain.situations import NAMES, Situation, situation
 from tests.oracle import Between, Oracle, Probability
 
+pytestmark = pytest.mark.slow
+
 TIGHT = {"max_change": {"age": 1, "income": 0.2}}
 
 

@@ -17,6 +17,8 @@ from tests.explain.situations import NAMES, situation
 from tests.networks import graph, mlp
 from tests.solvers.rule_cases import RULES
 
+pytestmark = pytest.mark.slow
+
 _NETWORK = MLPClassifier((12, 6), solver="lbfgs", tol=0.1)
 
 

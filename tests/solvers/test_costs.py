@@ -11,7 +11,7 @@ import cfsolve
 from tests import cases, oracle
 from tests.cases import Case
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")]
 MODELS = {
     "trees": [RandomForestClassifier(6, max_depth=5)],
     "linear": [LogisticRegression()],

@@ -15,6 +15,8 @@ from tests import cases, oracle
 from tests.analysis.audit import audit_cases
 from tests.analysis.audit.audit_cases import RESTRICTIONS, population, run, threshold_model
 
+pytestmark = pytest.mark.slow
+
 SLACK = 1e-5
 
 

@@ -109,7 +109,11 @@ def test_a_pyfunc_is_read_through_its_raw_model(kind, tmp_path):
         model = fitted("forest" if kind == "signature" else "logistic", data, 0, columns())
         signed = {"signature": mlflow.models.infer_signature(data)}
         mlflow.sklearn.save_model(
-            model, path, **options, **(signed if kind == "signature" else {"pyfunc_predict_fn": "predict_proba"})
+            model,
+            path,
+            **options,
+            **(signed if kind == "signature" else {"pyfunc_predict_fn": "predict_proba"}),
+            serialization_format="cloudpickle",
         )
     case = Case(model, data)
     case.explainer = cfsolve.Explainer(mlflow.pyfunc.load_model(path), data)
@@ -121,7 +125,7 @@ def test_a_pyfunc_that_predicts_otherwise_falls_back(tmp_path):
     mlflow = pytest.importorskip("mlflow")
     data = loans(0)
     model = fitted("forest", data, 0, columns())
-    mlflow.sklearn.save_model(model, str(tmp_path / "model"), pip_requirements=[])
+    mlflow.sklearn.save_model(model, str(tmp_path / "model"), pip_requirements=[], serialization_format="cloudpickle")
     pyfunc = mlflow.pyfunc.load_model(str(tmp_path / "model"))
     pyfunc._predict_fn = lambda rows: 1 - model.predict(rows)
     with pytest.raises(cfsolve.UnsupportedModelError, match="does not predict as it was read to"):

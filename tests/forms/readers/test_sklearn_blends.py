@@ -18,7 +18,7 @@ from cfsolve.support.compat import release
 from tests import cases
 from tests.oracle import Between, Probability
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")]
 
 DATA = cases.numeric_data(0)
 FOREST = ensemble.RandomForestClassifier(4, max_depth=4)

@@ -28,7 +28,7 @@ from tests.cases import Case, lightgbm, outcome, with_missing
 from tests.forms.steps.own_steps import Assign, bands, features, wave
 from tests.forms.steps.test_steps import ESTIMATORS, NUMBERS, columns, loans
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 DATA = loans(0)
 GAPS = with_missing(DATA, ["debt", "job"], 0)

@@ -28,6 +28,8 @@ from tests.cases import (
     with_missing,
 )
 
+pytestmark = pytest.mark.slow
+
 GENETIC = ["genetic"]
 TREES = XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1)
 RULES = [

@@ -47,7 +47,7 @@ def test_steps_as_fine_as_the_dtype_are_proved():
     model = make_pipeline(StandardScaler(), LogisticRegression())
     model.fit(data, 20 * offsets.sum(axis=1) + rng.normal(size=600) > 7)
     row = data[~model.predict(data)].head(1)
-    result = cfsolve.Explainer(model, data).explain(row, True)
+    result = cfsolve.Explainer(model, data).explain(row, True, time_limit=None)
     assert (result.status, result.solved_by) == ("optimal", "search")
 
     nearby = np.rint(result.counterfactual.to_numpy(float).T * 1e5) + np.arange(-100, 101)

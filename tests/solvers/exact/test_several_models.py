@@ -10,6 +10,8 @@ from tests.cases import GROUPS, Case, encoder, fit, mixed_data, numeric_data, ou
 from tests.oracle import Probability
 from tests.solvers.rule_cases import some_rules
 
+pytestmark = pytest.mark.slow
+
 ESTIMATORS = {
     "f": RandomForestClassifier(4, max_depth=4),
     "b": GradientBoostingClassifier(n_estimators=5, learning_rate=0.5),
