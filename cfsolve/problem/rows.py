@@ -61,7 +61,10 @@ class Rows:
         before, after = self.frame(self.points), self.frame(points)
         if self.given is not None:
             changed = differs(self.layout.followed(points), self.points)
+            reproduced = _reproduced_numbers(self.given, before)
             for position, column in enumerate(self.layout.position):
+                if position in reproduced:
+                    continue
                 own, new = self.given.iloc[:, position].array, after.iloc[:, position].array
                 if _are_alike(own.dtype, new.dtype):
                     is_changed = changed[:, self.layout.feature_of[column]]
@@ -164,6 +167,18 @@ def _as_objects(rows: Any) -> NDArray[np.object_]:
         return np.asarray(rows, dtype=object)
     except (TypeError, ValueError):
         raise CfsolveError("The rows differ in shape. Give every row in the same form.") from None
+
+
+def _reproduced_numbers(given: pd.DataFrame, rebuilt: pd.DataFrame) -> set[int]:
+    """Find the plain numeric columns that were rebuilt bit for bit. Editing them one by one would dominate a batch."""
+    dtypes = list(zip(given.dtypes.tolist(), rebuilt.dtypes.tolist(), strict=False))
+    plain = [
+        i for i, (own, new) in enumerate(dtypes) if isinstance(own, np.dtype) and own.kind in "biuf" and own == new
+    ]
+    own, new = (frame.iloc[:, plain].to_numpy(dtype=np.float64) for frame in (given, rebuilt))
+    # Past 2**53, different integers can share a float.
+    is_same = (own.view(np.int64) == new.view(np.int64)) & ~(np.abs(own) >= 2.0**53)
+    return {position for position, same in zip(plain, is_same.all(axis=0), strict=True) if same}
 
 
 def _are_alike(first: Any, second: Any) -> bool:
