@@ -70,7 +70,7 @@ class KernelCache(caching.NullCache):
         ]
 
     def _file_name(self, signature: Any, processor: Sequence[str]) -> str:
-        compiler_release = numba.__version__, int(config.OPT)  # type: ignore[attr-defined]
+        compiler_release = numba.__version__, int(config.OPT), config.BOUNDSCHECK  # type: ignore[attr-defined]
         toolchain = sys.implementation.cache_tag, compiler_release, (self._triple, *processor), self._options
         parts = [repr(toolchain), *_describe(tuple(signature), set()), *_describe(self.function, set())]
         return f"{self.function.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:24]}.kernel"

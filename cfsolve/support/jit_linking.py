@@ -8,6 +8,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba.core import codegen, compiler
+from numba.core.typed_passes import NopythonRewrites
+
+from cfsolve.support.jit_indexing import UnsignedIndices
 
 
 class _LinkedLibrary(codegen.JITCodeLibrary):
@@ -30,7 +33,13 @@ class _LinkedLibrary(codegen.JITCodeLibrary):
 
 
 class LinkingCompiler(compiler.Compiler):
-    """This is numba's own pipeline, writing to a library that is never run."""
+    """This is numba's own pipeline, with unsigned indices, writing to a library that is never run."""
 
     def __init__(self, typing: Any, target: Any, _library: Any, *arguments: Any) -> None:
         super().__init__(typing, target, _LinkedLibrary(target.codegen(), "kernel"), *arguments)
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.add_pass_after(UnsignedIndices, NopythonRewrites)
+        pipeline.finalize()
+        return [pipeline]

@@ -25,6 +25,7 @@ _LONG_ROUND = 1_000_000  # From here on, each round is meant to take `_WORK_GROW
 _WORK_GROWTH = 2.5
 _LEAP = 3.0  # The cutoff grows by this after a round of no more than a few boxes for each goal.
 _FEW_BOXES = 3
+_LONGEST_LEAP = 20.0
 _DIVE_WORK = 200_000
 
 PROGRESS = record(
@@ -40,6 +41,7 @@ PROGRESS = record(
     last_round=np.int64,  # The last round that was exhausted took this many steps.
     boxes=np.int64,  # This many were visited under the cutoff.
     dive_until=np.int64,  # A dive gives up at this count. It is 0 outside of one.
+    covered=np.float64,  # This is the largest share of its required gain that a closed box had, or -1 if none said.
     cutoff=np.float64,
     next_cutoff=np.float64,  # The search goes back to this after a dive.
     widest=np.float64,  # This cutoff leaves nothing out.
@@ -123,6 +125,12 @@ def cost_limit(progress: Record, candidates: CandidatePlans) -> float:
 
 
 @kernel
+def note_covered(progress: Record, gain: float, required_gain: float) -> None:
+    """Note how near the bound of a closed box came, which guides the next cutoff."""
+    progress.covered = max(progress.covered, gain / required_gain)
+
+
+@kernel
 def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: float) -> None:
     """Every box under the cutoff is closed: finish the row, or choose the next cutoff."""
     row = progress.row
@@ -145,6 +153,9 @@ def _close_round(progress: Record, candidates: CandidatePlans, last_cutoff: floa
 @kernel
 def _growth(progress: Record, last_cutoff: float) -> float:
     """Return the factor for the next cutoff. A round that is cut short proves nothing, so long ones grow less."""
+    if progress.boxes <= progress.goal and progress.covered >= 0:
+        # No goal needed a split. The further short they fell, the longer the leap, by a power fitted on real models.
+        return min(2 * progress.covered**-0.7, _LONGEST_LEAP)
     if progress.boxes <= _FEW_BOXES * progress.goal:
         return _LEAP
     work = progress.work - progress.round_work
@@ -162,4 +173,4 @@ def _open_round(progress: Record, cutoff: float, dive_until: int) -> None:
     """Begin to search every goal under a new cutoff."""
     progress.cutoff, progress.dive_until = min(cutoff, progress.widest), dive_until
     progress.open_boxes = progress.goal = progress.boxes = 0
-    progress.verdict, progress.round_work = UNASKED, progress.work
+    progress.verdict, progress.round_work, progress.covered = UNASKED, progress.work, -1.0

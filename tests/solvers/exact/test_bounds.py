@@ -13,7 +13,7 @@ from cfsolve.problem.moves import KEEP
 from cfsolve.problem.rows import one_row
 from cfsolve.solvers.exact import presolve
 from cfsolve.solvers.exact.linear import search, segments
-from cfsolve.solvers.exact.trees import bound, boxes, state
+from cfsolve.solvers.exact.trees import bound, boxes, gains, state
 from tests.cases import fit, mixed_data
 
 
@@ -60,12 +60,12 @@ def narrow_at_random(reach, box, sides, rng):
     "estimator", [RandomForestClassifier(4, max_depth=4), GradientBoostingClassifier(n_estimators=6)]
 )
 def test_the_tree_bound_is_at_least_the_best_gain_in_the_box(estimator, seed, monkeypatch):
-    for module in (bound, boxes):
+    for module in (gains, boxes):
         monkeypatch.setattr(module, "lowest_bit", lambda bits: int(bits & -bits).bit_length() - 1)
     tables, goals, problem = pose(estimator, seed)
     reach, walk = presolve.allocate(tables.form.cells, 1, 1024)
     assert presolve.gather_one(tables.ensemble, goals, 0, problem.moves, problem.k, 100.0, reach, walk)
-    reach, rng, gains = as_records(reach), np.random.default_rng(seed), []
+    reach, rng, best_gains, grants, losses = as_records(reach), np.random.default_rng(seed), [], [], []
     allowance = goals.error_bound[0] + 1e-12  # the search credits inexact leaves with their rounding error
     for _ in range(25):
         _, stack, visit, scratch, _ = as_records(state.allocate(tables.form.cells, 1, 1024))
@@ -77,15 +77,24 @@ def test_the_tree_bound_is_at_least_the_best_gain_in_the_box(estimator, seed, mo
         budget, changes_left = rng.uniform(0.1, 2.5), int(rng.integers(1, 4))
         indices, slack, cost, changes = measure(tables, goals, problem, [reach.cells["index"][each] for each in cells])
         within = (cost <= anchor_cost + budget) & (changes <= anchor_changes + changes_left)
-        gains.append(slack[within].max() - slack[(indices == anchor).all(axis=1)][0])
+        true_gains = slack[within] - slack[(indices == anchor).all(axis=1)][0]
+        best_gains.append(true_gains.max())
 
         boxes.propagate_bounds(reach, box, visit.sides, budget, changes_left)
         open_trees = boxes.filter_leaves(reach, stack, 0, visit, 1, budget, changes_left)
-        bound.tally_gains(reach, box, visit, scratch, open_trees, 0, 1, budget, changes_left)
+        scratch.tallies["demand"] = rng.choice([0.0, 0.6, 1.0], len(scratch.tallies)) * (rng.random() < 0.8)
+        granted = gains.tally_gains(reach, box, visit, scratch, open_trees, 0, 1, budget, changes_left)
+        tallied = scratch.tallies["gain"][np.array(list(product(*cells)))[within]]
+        assert (granted + tallied.sum(axis=1) >= true_gains - allowance).all()
+        grants.append(granted > 0)
+        losses.append(tallied.min() < 0)
         bound.list_options(reach, box, visit.sides, scratch, budget)
         for multiplier in (0.0, *rng.exponential(1.0, 3)):
-            assert bound.bound_at(visit.sides, scratch, multiplier, budget, changes_left)[0] >= gains[-1] - allowance
-    assert np.count_nonzero(gains) > 10
+            value = bound.bound_at(visit.sides, scratch, multiplier, budget, changes_left)[0]
+            assert granted + value >= best_gains[-1] - allowance
+    assert np.count_nonzero(best_gains) > 10
+    assert any(grants)
+    assert any(losses)
 
 
 @pytest.mark.parametrize("cost", ["range", "percentile"])

@@ -8,8 +8,8 @@ from cfsolve.solvers.exact.mixed.options import row_of
 from cfsolve.solvers.exact.mixed.runs import run_at
 from cfsolve.solvers.exact.mixed.state import MixedSearch
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk
-from cfsolve.solvers.exact.trees.bound import tally_gains
 from cfsolve.solvers.exact.trees.boxes import filter_leaves, find_anchor, holds, propagate_bounds
+from cfsolve.solvers.exact.trees.gains import tally_gains
 from cfsolve.solvers.exact.trees.state import TreeSearch, Visit
 from cfsolve.support.jit import Array, kernel
 
@@ -114,6 +114,7 @@ def _tally(forest: Forest, top: int, open_trees: int, t: int, allowance: Allowan
         number = forest.reach.leaves[visit.live[tree.start].leaf].tree
         first, stop = first + (number < tally.first_tree), stop + (number < tally.stop_tree)
     own = Visit(visit.sides, visit.live, visit.shifts, visit.trees[first:stop], visit.scores)
+    # This search notes no demand, so nothing is granted beside the cells' gains.
     tally_gains(
         forest.reach, state.stack.boxes[top], own, state.bound, stop - first, t, 0, allowance.budget, allowance.changes
     )

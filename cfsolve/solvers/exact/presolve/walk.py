@@ -71,6 +71,10 @@ def _walk_tree(
             if axis.ordered and not axis.is_fill and (axis.high <= node.test or axis.low > node.test):
                 position = node.left if axis.high <= node.test else node.right
                 continue
+            if axis.frozen and not axis.ordered:
+                mask = mask_of(model.trees, model.cells, node.feature, node.test)
+                position = node.left if has_bit(model.trees.masks, mask, axis.own) else node.right
+                continue
             if sizes.trail + 2 >= len(walk.trail) or sizes.words + 2 * axis.words > len(reach.words):
                 return False
             far = walk.branches[sizes.branches]
@@ -131,9 +135,6 @@ def _fork_set(
 ) -> tuple[int, int, int]:
     """Do as `_fork_range` does, for a set. Both sides' words go just past those in use."""
     mask = mask_of(model.trees, model.cells, node.feature, node.test)
-    if axis.frozen:
-        far.cost = np.inf
-        return node.left if has_bit(model.trees.masks, mask, axis.own) else node.right, 0, 0
     left = reach.sizes[0].words
     right = left + axis.words
     for word in range(axis.words):

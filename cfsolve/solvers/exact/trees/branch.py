@@ -2,18 +2,12 @@
 
 from cfsolve.forms.ir.trees import has_bit
 from cfsolve.solvers.exact.candidates import CandidatePlans
-from cfsolve.solvers.exact.deepening import ACCEPTED, ROUNDING, UNASKED, cost_limit
+from cfsolve.solvers.exact.deepening import ACCEPTED, ROUNDING, UNASKED, cost_limit, note_covered
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Reach
-from cfsolve.solvers.exact.trees.bound import (
-    best_multiplier,
-    best_single_move,
-    bound_at,
-    fix_by_reduced_cost,
-    list_options,
-    tally_gains,
-)
+from cfsolve.solvers.exact.trees.bound import best_multiplier, bound_at, fix_by_reduced_cost, list_options, note_demand
 from cfsolve.solvers.exact.trees.boxes import copy_box, filter_leaves, find_anchor, holds, propagate_bounds, remove
+from cfsolve.solvers.exact.trees.gains import best_single_move, tally_gains
 from cfsolve.solvers.exact.trees.state import Bound, Stack, TreeSearch, Visit
 from cfsolve.support.jit import Array, Record, kernel
 
@@ -37,6 +31,8 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
     open_trees = filter_leaves(reach, stack, top, visit, len(need), budget, changes_left)
     hopeless, near_tie, focus = _assess(visit.scores, need, error_bound)
     if hopeless:
+        score = visit.scores[focus]
+        note_covered(progress, score.best - score.anchor, need[focus] - score.anchor)
         return True
 
     if focus < 0:
@@ -53,14 +49,14 @@ def visit_box(reach: Reach, goals: Goals, k: int, search: TreeSearch, candidates
             progress.open_boxes = _split_off_a_leaf(reach, stack, top, visit)
         return True
 
-    tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), budget, changes_left)
+    granted = tally_gains(reach, box, visit, search.bound, open_trees, focus, len(need), budget, changes_left)
     f, cell, extra = best_single_move(reach, box, visit, search.bound, need, error_bound, progress.careful)
     if cost + extra <= limit:
         _write_anchor(reach, visit.sides, candidates.indices[row])
         candidates.indices[row, f], candidates.cost[row] = reach.cells[cell].index, cost + extra
         budget = cost_limit(progress, candidates) * (1 + ROUNDING) - cost
     if budget >= 0:
-        required_gain = need[focus] - visit.scores[focus].anchor
+        required_gain = need[focus] - visit.scores[focus].anchor - granted
         progress.open_boxes = _bound_and_split(reach, search, top, budget, changes_left, required_gain)
     return True
 
@@ -72,7 +68,7 @@ def _assess(scores: Array, need: Array, error_bound: Array) -> tuple[bool, bool,
     for inequality in range(len(need)):
         score = scores[inequality]
         if score.best < need[inequality]:
-            return True, False, -1
+            return True, False, inequality
         required_gain = need[inequality] - score.anchor
         near_tie |= required_gain > -error_bound[inequality]
         if required_gain > 0 and required_gain / (score.best - score.anchor) >= hardest:
@@ -97,7 +93,10 @@ def _bound_and_split(
     list_options(reach, box, sides, bound, budget)
     multiplier = best_multiplier(sides, bound, max(budget, 1e-300), changes_left, required_gain)
     value, _, entry = bound_at(sides, bound, multiplier, budget, changes_left)
+    for f in range(len(sides)):
+        note_demand(sides[f], bound)
     if value < required_gain:
+        note_covered(search.progress[0], value, required_gain)
         return top
     anchor_stays, chosen, most = True, -1, 0.0
     for f in range(len(sides)):

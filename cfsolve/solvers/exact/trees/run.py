@@ -19,6 +19,7 @@ from cfsolve.solvers.exact.deepening import (
 )
 from cfsolve.solvers.exact.goals import Goals
 from cfsolve.solvers.exact.presolve import Ensemble, Reach, Walk, gather, place_row
+from cfsolve.solvers.exact.trees.bound import forget_demand
 from cfsolve.solvers.exact.trees.boxes import has_room, open_root
 from cfsolve.solvers.exact.trees.branch import visit_box
 from cfsolve.solvers.exact.trees.state import TreeSearch
@@ -55,6 +56,7 @@ def advance(
             if not gather(model, goals, progress.goal - 1, moves, limits.k, cutoff, reach, walk):
                 return CRAMPED
             open_root(reach, search.stack, search.visit.sides)
+            forget_demand(reach, search.bound)
         elif not has_room(search.stack, progress.open_boxes):
             return CRAMPED
         else:

@@ -31,12 +31,17 @@ SIDE = record(
     anchor_cost=np.float64,
     term=np.float64,
 )
-LIVE = record(leaf=np.int32, start=np.int32, stop=np.int32)  # a leaf in the box, with its shifts
+# A leaf in the box, with its shifts, and the gain over the anchor's leaf that the cells' gains must cover.
+LIVE = record(leaf=np.int32, start=np.int32, stop=np.int32, allows_loss=np.bool_, gain=np.float64)
 # What a leaf needs of one feature: the nearest cell that will do, and what that costs beyond the anchor.
-SHIFT = record(feature=np.int32, cell=np.int32, low=np.int32, high=np.int32, extra=np.float64, level=np.float64)
+SHIFT = record(
+    feature=np.int32, cell=np.int32, low=np.int32, high=np.int32, extra=np.float64, level=np.float64, weight=np.float64
+)
 OPEN_TREE = record(start=np.int32, stop=np.int32, anchor=np.int32)  # a tree with several live leaves
 OPTION = record(cell=np.int32, extra=np.float64, gain=np.float64)
-TALLY = record(change=np.float64, gain=np.float64, peak=np.float64, next_stair=np.int32)  # by cell
+# A cell's *demand*, from 0 to 1, is a fading average of how often the knapsack's optimum has moved to it or beyond.
+TALLY = record(change=np.float64, gain=np.float64, peak=np.float64, demand=np.float64, next_stair=np.int32)
+DEMAND_KEPT = 0.7  # from one box to the next
 SCORE = record(anchor=np.float64, best=np.float64)  # by inequality
 
 
