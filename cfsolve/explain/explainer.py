@@ -574,7 +574,8 @@ class Explainer:
     def _reasons_for(self, result: Result) -> list[Reason]:
         """Answer for a result whose models are known not to have changed."""
         question, backend = result._question, self._solvers.reader()
-        job = Job(question, self._model_set.judge(question.target), backend, Effort(math.inf), self._action_set)
+        judge, has_own_code = self._model_set.judge(question.target), self._model_set.watch.has_own_code
+        job = Job(question, judge, backend, Effort(math.inf), self._action_set, has_own_code)
         return reasons_for_letter(job, result)
 
     def _reasons_job(self, target: Target) -> Job:
@@ -613,7 +614,7 @@ class Explainer:
             Origin(self._model_set, self),
             vouched=self._solvers.vouched(solver),
         )
-        return Job(question, judge, solver, effort, self._action_set)
+        return Job(question, judge, solver, effort, self._action_set, self._model_set.watch.has_own_code)
 
     def _keep_up(self, rows: int) -> None:
         """Read the models again if they have changed. A question about more rows pays for a closer look."""

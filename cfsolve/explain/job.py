@@ -37,6 +37,7 @@ class Job:
     backend: Backend
     effort: Effort
     action_set: ActionSet
+    has_own_code: bool  # Some model has a step, a function or a class that no known library supplies.
 
     def asking(self, **changes: Any) -> Self:
         """Return the job with these fields of its question replaced. A schema must have the same features and grids."""
@@ -117,13 +118,13 @@ class Job:
     def _recheck(self, rows: Rows, incumbents: Incumbents) -> None:
         """Put the answers to the models in the user's own frame.
 
-        One row of a model that was read is spared this, since a second call would double its time. Such a model
-        is its library's own code, is not random, and has just accepted the very frame that the result holds.
+        A model that was read is not random, and has just accepted the very values that the result holds. So it is
+        spared this second call, unless it has a batch and code of the user's own, which may mind the other rows.
         """
         if isinstance(self.judge.target, MarginTarget):
             return  # such a plan only shows how close a row can get, and no model is said to accept it
         is_black_box = self.backend.solved_by == "genetic"
-        if is_black_box or len(rows) > 1:
+        if is_black_box or (self.has_own_code and len(rows) > 1):
             copies = self._copies if is_black_box else 1
             moved = np.flatnonzero(incumbents.found & differs(incumbents.points, rows.points).any(axis=1))
             if copies and len(moved):

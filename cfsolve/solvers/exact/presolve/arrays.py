@@ -26,6 +26,7 @@ AXIS = record(
     high=np.int32,
     depth=np.int32,  # how often that path has narrowed it
     words=np.int32,
+    mask_start=np.int32,
     start=np.int32,  # the row's own cells for this feature
     stop=np.int32,
     home=np.int32,  # the one among them that holds the row's value

@@ -32,6 +32,7 @@ def place_row(model: Ensemble, moves: Moves, row: int, paid: Array, axes: Array)
             _place_range(model.spans, block, axis)
             continue
         axis.own -= block.start
+        axis.mask_start = model.trees.mask_start[f]
         axis.words = word_count(block.stop - block.start)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cfsolve.forms.ir.trees import Trees, has_bit, mask_of
+from cfsolve.forms.ir.trees import Trees, has_bit
 from cfsolve.problem.moves import Moves
 from cfsolve.solvers.exact.goals import EXACT_FRACTION, Goals
 from cfsolve.solvers.exact.presolve.arrays import Ensemble, Reach, Walk
@@ -64,17 +64,9 @@ def _walk_tree(
     sizes = reach.sizes[0]
     position, total, changes = model.trees.trees[tree].root, 0.0, 0
     while True:
-        while position >= 0:
-            sizes.work += 1
+        while (position := _skip_decided(model, reach, position)) >= 0:
             node = model.trees.nodes[position]
             axis = reach.axes[node.feature]
-            if axis.ordered and not axis.is_fill and (axis.high <= node.test or axis.low > node.test):
-                position = node.left if axis.high <= node.test else node.right
-                continue
-            if axis.frozen and not axis.ordered:
-                mask = mask_of(model.trees, model.cells, node.feature, node.test)
-                position = node.left if has_bit(model.trees.masks, mask, axis.own) else node.right
-                continue
             if sizes.trail + 2 >= len(walk.trail) or sizes.words + 2 * axis.words > len(reach.words):
                 return False
             far = walk.branches[sizes.branches]
@@ -100,6 +92,28 @@ def _walk_tree(
         _undo(far.trail, reach, walk)
         _narrow(far.feature, far.low, far.high, far.cost, reach, walk)
         position, total, changes = far.node, far.total, far.changes
+
+
+@kernel
+def _skip_decided(model: Ensemble, reach: Reach, position: int) -> int:
+    """Go down to the first node that has affordable cells on both sides, or to a leaf."""
+    steps = 0
+    while position >= 0:
+        steps += 1
+        node = model.trees.nodes[position]
+        axis = reach.axes[node.feature]
+        if axis.ordered:
+            is_left = axis.high <= node.test
+            is_open = axis.is_fill | (is_left == (axis.low > node.test))
+        else:
+            is_left = has_bit(model.trees.masks, axis.mask_start + node.test * axis.words, axis.own)
+            is_open = not axis.frozen
+        if is_open:
+            break
+        # The side is as good as random, so a branch on it would often be mispredicted.
+        position = node.right ^ ((node.left ^ node.right) & -np.int32(is_left))
+    reach.sizes[0].work += steps
+    return position
 
 
 @kernel
@@ -134,7 +148,7 @@ def _fork_set(
     model: Ensemble, level_costs: Array, node: Record, axis: Record, far: Record, reach: Reach
 ) -> tuple[int, int, int]:
     """Do as `_fork_range` does, for a set. Both sides' words go just past those in use."""
-    mask = mask_of(model.trees, model.cells, node.feature, node.test)
+    mask = axis.mask_start + node.test * axis.words
     left = reach.sizes[0].words
     right = left + axis.words
     for word in range(axis.words):
