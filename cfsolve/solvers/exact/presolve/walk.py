@@ -64,7 +64,8 @@ def _walk_tree(
     sizes = reach.sizes[0]
     position, total, changes = model.trees.trees[tree].root, 0.0, 0
     while True:
-        while (position := _skip_decided(model, reach, position)) >= 0:
+        position = _skip_decided(model, reach, position)
+        while position >= 0:
             node = model.trees.nodes[position]
             axis = reach.axes[node.feature]
             if sizes.trail + 2 >= len(walk.trail) or sizes.words + 2 * axis.words > len(reach.words):
@@ -81,6 +82,7 @@ def _walk_tree(
                 sizes.branches += 1
                 sizes.words += 0 if axis.ordered else 2 * axis.words
                 _narrow(node.feature, low, high, axis.cost, reach, walk)
+            position = _skip_decided(model, reach, position)
         if sizes.leaves == len(reach.leaves) or sizes.conditions + len(reach.axes) > len(reach.conditions):
             return False
         _add_leaf(model.trees, goals, goal, tree, ~position, reach, walk)
