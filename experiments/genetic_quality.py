@@ -1,25 +1,62 @@
 """The genetic backend, given only a function, against the proved optimum.
 
-The search was tuned on credit_default, spambase, generated data, and the forests of adult and california_housing.
-The other sets are held out.
+The search was tuned on credit_default, spambase, hmeq, adult and california_housing, with forests and XGBoost. The other
+sets, the networks and the blends are held out. A row is left out unless its optimum is proved within 10 s.
 """
 
+import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.neural_network import MLPClassifier
 from xgboost import XGBRegressor
 
 import cfsolve
-from experiments import data, models, report
+from experiments import data, hmeq, models, report
 
 REGRESSORS = {"forest": RandomForestRegressor, "xgboost": XGBRegressor}
-PERCEPTRON_CAPS = {"car": None, "drug200": 2}
+CASES = ("scores", "no-cap", "rules", "labels")  # All but the second have k=3, and all but the last get probabilities.
+RULES = {
+    "adult": [
+        "if `education-num` > old(`education-num`) then age >= old(age) + 2",
+        "if changed(`capital-gain`) then `hours-per-week` >= old(`hours-per-week`) + 5",
+        "`capital-gain` + `capital-loss` <= 200 * `hours-per-week`",
+    ],
+    "credit_default": [
+        "PAY_0 >= PAY_2 - 1",
+        "if changed(PAY_0) then PAY_AMT1 >= old(PAY_AMT1) + 1000",
+        "BILL_AMT1 + PAY_AMT1 <= 1.2 * LIMIT_BAL",
+    ],
+    "german": [
+        "credit_amount <= 250 * duration",
+        "if changed(checking_status) then credit_amount <= old(credit_amount) - 100",
+    ],
+}
+
+
+class Exam(NamedTuple):
+    """Rows with proved optima, and the model's method that the search may call."""
+
+    title: tuple[str, str, str]
+    method: Callable[[pd.DataFrame], Any]
+    schema: Any
+    rows: pd.DataFrame
+    target: Any
+    k: int | None
+    optima: np.ndarray
+
+
+class Grade(NamedTuple):
+    ratios: np.ndarray  # These are the costs over the optima, and infinite where there was no answer.
+    overhead: float  # This is the search's own time over the model's.
+
+    @property
+    def close(self) -> int:
+        return int(np.sum(self.ratios <= 1.01))
 
 
 class Timed:
@@ -42,7 +79,7 @@ def pose(name: str, family: str, split: data.Split, count: int) -> tuple[Any, An
         model = REGRESSORS[family](n_estimators=100, max_depth=6, n_jobs=1, random_state=0)
     else:
         model = models.estimator(family, "100x6")
-    if len(split.train.select_dtypes(exclude="number").columns):
+    if family not in REGRESSORS or len(split.train.select_dtypes(exclude="number").columns):
         model = models.pipeline(model)
     if regression:
         low = float(split.y_train.median())
@@ -54,56 +91,65 @@ def pose(name: str, family: str, split: data.Split, count: int) -> tuple[Any, An
     return model, 1, models.denied(model, split.test, count)
 
 
-def grade(method: Any, schema: Any, rows: pd.DataFrame, optima: np.ndarray, **question: Any) -> list[str]:
-    function = Timed(method)
-    explainer = cfsolve.Explainer(function, schema)
-    explainer.explain(rows.head(1), question["target"], question["k"], max_evaluations=100)  # compiles
-    function.seconds, start = 0.0, time.process_time()
-    results = explainer.explain_many(rows, n_jobs=1, time_limit=None, **question)
-    own = time.process_time() - start - function.seconds
-    costs, bounds = np.array([(result.cost, result.lower_bound) for result in results]).T
-    if (costs < optima * (1 - 2e-6) - 2e-6).any() or (bounds > optima * (1 + 2e-6) + 2e-6).any():
-        raise SystemExit("A cost or a bound contradicts the proved optimum.")
-    ratios = costs[optima < np.inf] / optima[optima < np.inf]
-    close = f"{np.sum(ratios <= 1.01)}/{len(ratios)}"
-    return [close, f"{ratios.max(initial=1):.2f}", models.count_proved(results), f"{own / function.seconds:.2f}"]
+def schema_for(name: str, case: str, train: pd.DataFrame) -> Any:
+    """The schema of a case, or None if the set has no rules for it."""
+    if case != "rules":
+        return cfsolve.Schema.infer(train)
+    if name == "hmeq":
+        return hmeq.schema(train)
+    return cfsolve.Schema.infer(train, rules=RULES[name]) if name in RULES else None
 
 
-def prove_perceptron(name: str, features: pd.DataFrame, outcome: pd.Series, k: int | None, budget: int | None) -> None:
-    model = models.pipeline(MLPClassifier((25,), max_iter=2000, random_state=0)).fit(features, outcome)
-    results = cfsolve.Explainer(model, features).explain_many(features, k=k, max_evaluations=budget, time_limit=None)
-    evaluations = max(result.evaluations for result in results)
-    report.line(name, k or "no cap", budget or "default", models.count_proved(results), evaluations)
-
-
-def main() -> None:
-    parser = data.parser(__doc__, sorted(data.SOURCES))
-    parser.add_argument("--families", nargs="+", choices=REGRESSORS, default=list(REGRESSORS))
-    parser.add_argument("--rows", type=int, default=100, help="rows per model")
-    parser.add_argument("--evaluations", type=int, default=10_000)
-    parser.add_argument("--given", nargs="+", choices=["scores", "labels"], default=["scores", "labels"])
-    parser.add_argument("--proof-budget", type=int, help="for the perceptron, such as 3000000, which takes minutes")
-    parser.add_argument("-k", type=int, default=3)
-    options = parser.parse_args()
-    sets = list(data.each_set(options.sets, options.data))
-    report.start_table("Data", "Model", "Given", "Within 1%", "Worst ratio", "Proved", "Own time / model's")
-    for (name, features, outcome), family in product(sets, options.families):
+def each_exam(options: argparse.Namespace) -> Iterator[Exam]:
+    for (name, features, outcome), family in product(data.each_set(options.sets, options.data), options.families):
+        if family not in REGRESSORS and (name == "california_housing" or features.isna().any(axis=None)):
+            continue
         # XGBoost refuses some characters in names.
         split = data.split(features.rename(columns=lambda column: column.replace("[", "bracket")), outcome)
         model, target, rows = pose(name, family, split, options.rows)
-        schema = cfsolve.Schema.infer(split.train)
-        exact = cfsolve.Explainer(model, schema).explain_many(rows, target, options.k, backend="exact", time_limit=None)
-        optima = np.array([result.cost for result in exact])
-        question = {"target": target, "k": options.k, "max_evaluations": options.evaluations}
-        methods = {"scores": getattr(model, "predict_proba", model.predict), "labels": model.predict}
-        for given in options.given:
-            if given == "scores" or hasattr(model, "predict_proba"):
-                report.line(name, family, given, *grade(methods[given], schema, rows, optima, **question))
-    print("\nA perceptron of 25 hidden units, every row, any other class:\n")
-    report.start_table("Data", "k", "Budget", "Proved", "Most evaluations")
-    for name, features, outcome in sets:
-        if name in PERCEPTRON_CAPS:
-            prove_perceptron(name, features, outcome, PERCEPTRON_CAPS[name], options.proof_budget)
+        for case in options.cases:
+            schema, k = schema_for(name, case, split.train), None if case == "no-cap" else 3
+            if schema is None or (case == "labels" and not hasattr(model, "predict_proba")):
+                continue
+            exact = cfsolve.Explainer(model, schema).explain_many(rows, target, k, backend="exact", n_jobs=1)
+            kept = np.array([result.status == "optimal" for result in exact])
+            optima = np.array([result.cost for result in exact])[kept]
+            method = model.predict if case == "labels" else getattr(model, "predict_proba", model.predict)
+            yield Exam((name, family, case), method, schema, rows[kept], target, k, optima)
+
+
+def grade(exam: Exam, evaluations: int, seed: int = 0) -> Grade:
+    function = Timed(exam.method)
+    explainer = cfsolve.Explainer(function, exam.schema)
+    explainer.explain(exam.rows.head(1), exam.target, exam.k, max_evaluations=100)  # compiles
+    function.seconds, start = 0.0, time.process_time()
+    results = explainer.explain_many(
+        exam.rows, exam.target, exam.k, n_jobs=1, time_limit=None, max_evaluations=evaluations, seed=seed
+    )
+    own = time.process_time() - start - function.seconds
+    costs, bounds = np.array([(result.cost, result.lower_bound) for result in results]).T
+    if (costs < exam.optima * (1 - 2e-6) - 2e-6).any() or (bounds > exam.optima * (1 + 2e-6) + 2e-6).any():
+        raise SystemExit("A cost or a bound contradicts the proved optimum.")
+    return Grade(costs / exam.optima, own / function.seconds)
+
+
+def parser(description: str | None, sets: list[str], rows: int) -> argparse.ArgumentParser:
+    result = data.parser(description, sets)
+    result.add_argument("--families", nargs="+", choices=[*REGRESSORS, "mlp", "vote"], default=list(REGRESSORS))
+    result.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    result.add_argument("--rows", type=int, default=rows, help="rows per model")
+    result.add_argument("--evaluations", type=int, default=10_000)
+    return result
+
+
+def main() -> None:
+    options = parser(__doc__, sorted(data.SOURCES), rows=100).parse_args()
+    report.start_table("Data", "Model", "Case", "Within 1%", "Unanswered", "Worst ratio", "Own time / model's")
+    for exam in each_exam(options):
+        found = grade(exam, options.evaluations)
+        answered = found.ratios[found.ratios < np.inf]
+        counts = f"{found.close}/{len(found.ratios)}", len(found.ratios) - len(answered)
+        report.line(*exam.title, *counts, f"{answered.max(initial=1):.2f}", f"{found.overhead:.2f}")
     report.print_setting(models.libraries(options.families))
 
 

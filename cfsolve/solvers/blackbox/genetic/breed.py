@@ -77,7 +77,7 @@ def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
 def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, costs: CostTables) -> None:
     """Make a child, which is kept if it is new. The longer the incumbent has stood, the more children explore."""
     child = next_child(row, own)
-    if chance(row) * (row.stale + state.PATIENCE) < state.EXPLORE * row.stale and row.best < np.inf:
+    if chance(row) * (row.stale + row.tuning.patience) < row.tuning.explore * row.stale and row.best < np.inf:
         explore(row, own, child, costs)
     else:
         _descend(row, own, child, scratch, ranked, costs)
@@ -92,7 +92,7 @@ def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, cos
 @kernel
 def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, costs: CostTables) -> None:
     """Vary a parent, or until there is an incumbent sometimes an empty plan."""
-    if ranked and (row.best < np.inf or chance(row) > state.START_EMPTY):
+    if ranked and (row.best < np.inf or chance(row) > row.tuning.start_empty):
         parent = scratch.parents[int(ranked * chance(row) ** 2)]
         own.plans[parent].uses += 1
         copy_plan(own.plans, own.genes, parent, child)

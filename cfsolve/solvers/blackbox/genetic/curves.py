@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.genes import (
     add_gene,
     budget_of,
@@ -107,14 +106,14 @@ def _need(row: Record, move_list: Record, curve: Array, at: int, costs: CostTabl
     if ranks <= 0 or move_list.marks == MARKS:
         return 0.0
     if move_list.listed:  # one category says nothing of the next
-        return state.UNKNOWN_RISE * min(ranks, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
+        return row.tuning.unknown_rise * min(ranks, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
     before = curve[at].gain
-    after = curve[at + 1].gain if at + 1 < move_list.marks else before + state.UNKNOWN_RISE
-    interest = state.BASE_INTEREST
+    after = curve[at + 1].gain if at + 1 < move_list.marks else before + row.tuning.unknown_rise
+    interest = row.tuning.base_interest
     if after != before:
-        interest += min(abs(after - before), 1.0) + state.LEVEL_INTEREST * max(before, after, 0.0)
+        interest += min(abs(after - before), 1.0) + row.tuning.level_interest * max(before, after, 0.0)
     in_cost, in_quantile = _widths(row, move_list, curve, at, costs)
-    return interest * (in_cost + state.QUANTILE_WIDTH * abs(in_quantile))
+    return interest * (in_cost + row.tuning.quantile_width * abs(in_quantile))
 
 
 @kernel
@@ -137,7 +136,7 @@ def _split_gap(row: Record, own: Population, number: int, at: int, count: int, c
     move_list, curve = own.move_lists[number], own.curves[number]
     low, end = curve[at].rank, _gap_end(move_list, curve, at)
     in_cost, in_quantile = _widths(row, move_list, curve, at, costs)
-    by_quantile = not move_list.listed and state.QUANTILE_WIDTH * abs(in_quantile) > 2 * in_cost * chance(row)
+    by_quantile = not move_list.listed and row.tuning.quantile_width * abs(in_quantile) > 2 * in_cost * chance(row)
     rank = low
     for i in range(1, min(count, end - low - 1) + 1):
         share = i / (count + 1)

@@ -11,7 +11,7 @@ from scipy.special import expit
 from cfsolve.problem.layout import Points
 from cfsolve.solvers.backend import Incumbents
 from cfsolve.solvers.blackbox.enumeration import is_finished
-from cfsolve.solvers.blackbox.genetic import state
+from cfsolve.solvers.blackbox.genetic import state, tuning
 from cfsolve.solvers.blackbox.genetic.breed import breed
 from cfsolve.solvers.blackbox.genetic.select import select
 from cfsolve.solvers.blackbox.genetic.tables import (
@@ -48,7 +48,7 @@ class Evolution:
         self._scratch, self._offspring = new_scratch(self._block), new_offspring(self._block)
         self._generation_sizes = generation_size(shares)
         wide = np.minimum(_SCANS_PER_MOVE_LIST * self._rows["move_lists"], _MOST_SCANNED * shares)
-        self._scan_spans = np.maximum(state.SCAN_SPAN * self._generation_sizes, wide)
+        self._scan_spans = np.maximum(tuning.TUNING.scan_span * self._generation_sizes, wide)
         self._begun = scorer.spent.copy()
         self._missing_children = np.zeros(count, dtype=np.int64)  # wanted children for which no new plan was found
         self._candidates, self._unconfirmed = incumbents.points.copy(), np.zeros(count, dtype=np.bool_)
@@ -83,7 +83,7 @@ class Evolution:
         wanted = np.minimum(wanted, self._scorer.affordable(rows))
         fading = np.exp((self._begun - self._scorer.spent) / self._scan_spans)[rows]
         self._rows["wanted"][rows] = wanted
-        self._rows["scans"][rows] = np.ceil(wanted * np.maximum(fading, state.LAST_SCAN_SHARE))
+        self._rows["scans"][rows] = np.ceil(wanted * np.maximum(fading, tuning.TUNING.last_scan_share))
 
     def _room(self, rows: Indices, until: Integers) -> Integers:
         """Return how many more children each row may have. Missing ones count, so that rows short of ideas stop."""

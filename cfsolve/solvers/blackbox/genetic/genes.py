@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.state import FIRST_CHILD, UNRELATED, CostTables, Population
 from cfsolve.solvers.prices import affordable_distance, unpaid_cost
 from cfsolve.support.jit import Array, Record, kernel
@@ -101,10 +100,10 @@ def merit_of(row: Record, plan: Record) -> float:
     cost = plan.cost / row.best
     return (
         plan.gain
-        - state.COST_WEIGHT * cost
-        - state.EXCESS_WEIGHT * max(cost - 1, 0.0)
-        - state.USE_WEIGHT * plan.uses
-        - state.SIZE_WEIGHT * plan.size
+        - row.tuning.cost_weight * cost
+        - row.tuning.excess_weight * max(cost - 1, 0.0)
+        - row.tuning.use_weight * plan.uses
+        - row.tuning.size_weight * plan.size
     )
 
 

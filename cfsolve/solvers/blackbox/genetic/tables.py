@@ -7,7 +7,7 @@ import numpy as np
 
 from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.schema.features import Numeric
-from cfsolve.solvers.blackbox.genetic import state
+from cfsolve.solvers.blackbox.genetic import state, tuning
 from cfsolve.solvers.blackbox.genetic.state import CostTables, Offspring, Population, Scratch
 from cfsolve.solvers.blackbox.scorer import MOST_CELLS
 from cfsolve.solvers.blackbox.sorted_moves import SortedMoves
@@ -38,6 +38,7 @@ def rows_per_block(problems: Problems, evaluations: int) -> int:
 
 def new_rows(moves: SortedMoves, k: int, seed: int) -> np.ndarray:
     rows = np.zeros(len(moves.problems), state.ROW)
+    rows["tuning"] = tuning.TUNING
     rows["random"] = [_seed_of(moves.problems, row, seed) for row in range(len(rows))]
     rows["move_lists"] = np.count_nonzero(moves.length, axis=1)
     rows["k"], rows["best"] = min(k, state.MOST_GENES), np.inf

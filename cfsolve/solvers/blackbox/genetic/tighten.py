@@ -1,6 +1,5 @@
 """Lowers each gene of the incumbent to the first rank that still works."""
 
-from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.genes import copy_plan, rank_cost
 from cfsolve.solvers.blackbox.genetic.state import BEST, FIRST_CHILD, JOINT, CostTables, Population
 from cfsolve.support.jit import Record, kernel
@@ -21,7 +20,7 @@ def tighten(row: Record, own: Population, costs: CostTables) -> None:
     for g in range(size):
         bracket = brackets[g]
         ranks = bracket.works - bracket.fails - 1
-        count = min(ranks, max(state.TIGHTENINGS // size, 1), room - row.children)
+        count = min(ranks, max(int(row.tuning.tightenings) // size, 1), room - row.children)
         for i in range(1, count + 1):
             rank = bracket.fails + 1 + int(ranks * (i / (count + 1)))
             _lower(own, _copy_best(row, own, g), g, rank, costs)

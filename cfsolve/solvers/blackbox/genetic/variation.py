@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.curves import mark_below, snap
 from cfsolve.solvers.blackbox.genetic.genes import (
     add_gene,
@@ -26,23 +25,23 @@ def vary(row: Record, own: Population, child: int, donated: Record, steps: Array
     """Free a place, perhaps move the other genes, and spend what is left on the free places."""
     plan, genes = own.plans[child], own.genes[child]
     move_list, additions = _ANY, 1
-    if plan.size == row.k or (plan.size and chance(row) > state.ADD):
+    if plan.size == row.k or (plan.size and chance(row) > row.tuning.add):
         g = pick(row, plan.size)
-        if chance(row) < state.SAME_MOVE_LIST:
+        if chance(row) < row.tuning.same_move_list:
             move_list = genes[g].move_list
         drop_gene(own, child, g)
-    if row.best == np.inf and (plan.size == 0 or chance(row) < state.ADD_MANY):
+    if row.best == np.inf and (plan.size == 0 or chance(row) < row.tuning.add_many):
         # Even in its logarithm, but often all that fit: without scores, only large plans find a first incumbent.
         additions = min(int((4 * row.k) ** chance(row)), row.k - plan.size)
-    odds = state.MOVE
+    odds = row.tuning.move
     while plan.size and (plan.cost >= budget_of(row) or chance(row) < odds):
-        odds, g = state.MOVE_MORE, pick(row, plan.size)
-        if plan.cost < budget_of(row) and chance(row) < state.CROSS:
-            if plan.size + additions == row.k or chance(row) > state.ADD:
+        odds, g = row.tuning.move_more, pick(row, plan.size)
+        if plan.cost < budget_of(row) and chance(row) < row.tuning.cross:
+            if plan.size + additions == row.k or chance(row) > row.tuning.add:
                 drop_gene(own, child, g)
             if not changes_feature(own, child, donated.move_list):
                 add_gene(own, child, donated.move_list, donated.rank, donated.cost)
-        elif chance(row) < state.REPLACE:
+        elif chance(row) < row.tuning.replace:
             drop_gene(own, child, g)
             additions += 1
         else:
@@ -54,7 +53,7 @@ def vary(row: Record, own: Population, child: int, donated: Record, steps: Array
 @kernel
 def explore(row: Record, own: Population, child: int, costs: CostTables) -> None:
     """Fill an empty plan without regard to the curves, for changes that only work together."""
-    size = 3 if chance(row) < state.THIRD else 2
+    size = 3 if chance(row) < row.tuning.third else 2
     for left in range(min(size, row.k), 0, -1):
         number = pick(row, row.move_lists)
         if own.move_lists[number].top < 0:
@@ -71,9 +70,9 @@ def resize(row: Record, own: Population, child: int, g: int, costs: CostTables) 
     top = top_rank(costs, move_list, budget_of(row) - own.plans[child].cost)
     if top >= 0:
         share, rank = chance(row), min(rank, top)
-        end = top + 1 if chance(row) < state.GROW else 0
+        end = top + 1 if chance(row) < row.tuning.grow else 0
         rank = min(int(rank + (end - rank) * share * share * share), top) if move_list.ordered else pick(row, top + 1)
-        if chance(row) < state.SNAP_MOVED:
+        if chance(row) < row.tuning.snap_moved:
             rank = snap(move_list, own.curves[number], rank)
         add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
@@ -85,9 +84,9 @@ def _extend(
     """Add an affordable gene, on the move list `number` or on any."""
     left = budget_of(row) - own.plans[child].cost
     if number == _ANY:
-        chosen = _good_step(row, own, child, steps, left, is_last) if chance(row) > state.WILD else _ANY
+        chosen = _good_step(row, own, child, steps, left, is_last) if chance(row) > row.tuning.wild else _ANY
         number = _any_move_list(row, own, child) if chosen == _ANY else steps[chosen].move_list
-        if chosen != _ANY and chance(row) < state.WHOLE_STEP:
+        if chosen != _ANY and chance(row) < row.tuning.whole_step:
             add_gene(own, child, number, steps[chosen].rank, steps[chosen].cost)
             return
     _draw(row, own, child, number, is_last, costs)
@@ -112,9 +111,9 @@ def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, 
     move_list, curve, left = own.move_lists[number], own.curves[number], budget_of(row) - own.plans[child].cost
     if left >= move_list.least and not changes_feature(own, child, number):
         rank = top_rank(costs, move_list, left)
-        if not (move_list.ordered and (is_last or left > move_list.most) and chance(row) < state.FULL):
+        if not (move_list.ordered and (is_last or left > move_list.most) and chance(row) < row.tuning.full):
             rank = _rank_up_to(row, move_list, curve, rank)
-        if chance(row) < state.SNAP_DRAWN:
+        if chance(row) < row.tuning.snap_drawn:
             rank = snap(move_list, curve, rank)
         add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
@@ -122,9 +121,9 @@ def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, 
 @kernel
 def _good_step(row: Record, own: Population, child: int, steps: Array, left: float, is_last: bool) -> int:
     """Return the best of a few steps that fit into the child, if any. All genes but the last should leave some cost."""
-    price = 0.0 if is_last else state.PRICE / row.best
+    price = 0.0 if is_last else row.tuning.price / row.best
     chosen, most = _ANY, -np.inf
-    extra_draws = int(min(state.MOST_DRAWS, state.DRAWN_SHARE * row.steps) * chance(row))
+    extra_draws = int(min(row.tuning.most_draws, row.tuning.drawn_share * row.steps) * chance(row))
     for _ in range(min(1 + extra_draws, row.steps)):
         at = pick(row, row.steps)
         worth = steps[at].gain - price * steps[at].cost
@@ -137,7 +136,7 @@ def _good_step(row: Record, own: Population, child: int, steps: Array, left: flo
 def _rank_up_to(row: Record, move_list: Record, curve: Array, top: int) -> int:
     """Draw any rank, or one in any gap of the curve, whose marks crowd where the model responds."""
     low, end = 0, top + 1
-    if chance(row) < state.BY_MARKS:
+    if chance(row) < row.tuning.by_marks:
         last = mark_below(move_list, curve, top)
         at = pick(row, last + 1)
         low, end = max(curve[at].rank, 0), curve[at + 1].rank if at < last else end
