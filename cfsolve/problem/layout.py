@@ -145,6 +145,19 @@ class Layout:
                 values[part.name] = np.nan if part.special and part.is_missing(held) else held
         return values
 
+    def column_values(self, points: Points, column: Hashable) -> NDArray[Any]:
+        """Return one column of the points as rules read it, with NaN for a missing value or a special code."""
+        f = self.feature_of[column]
+        feature, entries = self.features[f], points[:, f]
+        if f not in self.levels:
+            return np.where(np.isin(entries, feature.special), np.nan, entries) if feature.special else entries
+        values: Iterable[Any] = self.levels[f]
+        if isinstance(feature, Group):
+            part = feature.columns.index(column)
+            feature, values = feature.members[part], (level[part] for level in values)
+        by_level = np.fromiter((np.nan if feature.is_missing(value) else value for value in values), dtype=object)
+        return by_level[entries.astype(np.intp)]
+
 
 def differs(first: Points, second: Points) -> NDArray[np.bool_]:
     """Where two points differ; a missing value equals itself."""

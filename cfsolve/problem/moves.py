@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.costs import Costs
 from cfsolve.problem.layout import Layout, Points, differs
+from cfsolve.problem.obeying import allowed_by
 from cfsolve.schema import Schema
 from cfsolve.schema.features import Categorical, Direction, Numeric
 from cfsolve.support.arrays import for_kernel
@@ -203,7 +204,7 @@ class Problems:
         if self.layout.following is not None:
             obeyed &= ~self.layout.following.forbidden(points, self.action_set.schema.derived).any(axis=1)
         if rules:
-            for i, (own, point) in enumerate(zip(self.moves.own[rows], self.layout.followed(points), strict=True)):
-                old, new = (self.layout.free.values_by_column(each, self.ruled) for each in (own, point))
-                obeyed[i] &= all(rule.allows(old, new) for rule in rules)
+            old, new = self.moves.own[rows], self.layout.followed(points)
+            for rule in rules:
+                obeyed &= allowed_by(rule, self.layout.free, old, new)
         return obeyed

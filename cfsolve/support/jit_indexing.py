@@ -4,7 +4,7 @@ numba tests each signed index for counting from the end, which takes a quarter o
 the end only with a literal, as in `start[-1]`, which this leaves alone. `NUMBA_BOUNDSCHECK=1` shows any that does not.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from numba.core import ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
@@ -34,5 +34,5 @@ def _is_computed_access(node: Any) -> bool:
 
 def _unsigned(index: Any) -> Any:
     if isinstance(index, types.BaseTuple):
-        return types.BaseTuple.from_types([_unsigned(part) for part in index])
+        return types.BaseTuple.from_types([_unsigned(part) for part in cast(Any, index)])
     return types.uintp if isinstance(index, types.Integer) else index

@@ -182,7 +182,7 @@ class Enumeration:
         count = 8
         while len(accepted):
             some, accepted, count = accepted[:count], accepted[count:], 4 * count
-            obeying = some[self._scorer.obey_rules(points[some], rows[some])]
+            obeying = some[self._scorer.problems.obey_rules(points[some], rows[some])]
             if len(obeying):
                 return obeying[:1]
         return accepted

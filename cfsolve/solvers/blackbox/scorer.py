@@ -97,17 +97,6 @@ class Scorer:
             self.charge(rows)
         return Guess(met, gaps)
 
-    def obey_rules(self, points: Points, rows: Indices) -> Flags:
-        """Check the rules once for all the points of a row that agree in what the rules read."""
-        obeyed = np.ones(len(rows), dtype=np.bool_)
-        if ruled := self.problems.constrained:
-            read = points[:, ruled]
-            bound = np.flatnonzero(differs(read, self.problems.moves.own[:, ruled][rows]).any(axis=1))
-            keys = np.column_stack([rows[bound], np.nan_to_num(read[bound], nan=np.inf)])
-            _, first, kind = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-            obeyed[bound] = self.problems.obey_rules(points[bound[first]], rows[bound[first]])[kind]
-        return obeyed
-
 
 def _is_guided(predictor: Predictor, aim: Aim) -> bool:
     return not aim.limits_a_number and predictor.has_outputs

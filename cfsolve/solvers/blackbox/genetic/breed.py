@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cfsolve.solvers.blackbox.genetic import state
 from cfsolve.solvers.blackbox.genetic.curves import list_steps, scan, survey
 from cfsolve.solvers.blackbox.genetic.genes import chance, copy_plan, hash_pair, merit_of, next_child, pick, row_of
 from cfsolve.solvers.blackbox.genetic.state import (
@@ -34,7 +33,7 @@ def breed(
             _remember(own, place)
         list_steps(row, own, scratch.steps)
         ranked = _list_parents(row, own, scratch)
-        attempts_per_child = 2 if row.best == np.inf else 1
+        attempts_per_child = int(row.tuning.attempts)
         for _ in range((row.wanted - row.children) * attempts_per_child):
             if row.children < row.wanted:
                 _make_child(row, own, scratch, ranked, costs)
@@ -69,7 +68,7 @@ def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
                 merits[at], parents[at] = merits[at - 1], parents[at - 1]
                 at -= 1
             merits[at], parents[at] = merit, place
-            count = min(count + 1, state.PARENTS)
+            count = min(count + 1, int(row.tuning.parents))
     return count
 
 

@@ -109,11 +109,10 @@ class Evolution:
         met = guess.met.copy()
         doubted = np.flatnonzero(self._doubted[rows])
         met[doubted] = self._scorer.accepts(points[doubted], rows[doubted])
-        hopeful = np.flatnonzero(met & cheaper)
-        obeying = self._scorer.obey_rules(points[hopeful], rows[hopeful])
-        winners = _least_of_each_row(hopeful[obeying], rows, costs)
+        obeying = self._scorer.problems.obey_rules(points, rows)
+        winners = _least_of_each_row(np.flatnonzero(met & cheaper & obeying), rows, costs)
         shortfalls = self._shortfalls(guess, met, rows)
-        shortfalls[hopeful[~obeying]] = 1 - state.BROKEN_RULE_GAIN
+        shortfalls[~obeying] = 1 - state.BROKEN_RULE_GAIN * (1 - shortfalls[~obeying])
         self._update_incumbents(winners, points, rows, costs)
         self._select(active, shortfalls)
         if review and self._guesses:

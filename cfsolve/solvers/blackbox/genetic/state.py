@@ -17,8 +17,7 @@ BEST = 0
 NICHES = 512  # for survivors, from place 1
 FIRST_CHILD = NICHES + 1  # the first child
 
-PARENTS = 28
-BROKEN_RULE_GAIN = 15 / 16  # of a plan that meets the target but breaks a rule
+BROKEN_RULE_GAIN = 15 / 16  # A plan that breaks a rule keeps this share of its gain.
 
 GENE = record(move_list=np.int64, rank=np.int64, cost=np.float64)  # one change
 STEP = record(move_list=np.int64, rank=np.int64, cost=np.float64, gain=np.float64)  # a mark at which a curve rises

@@ -55,5 +55,8 @@ class Tuning(NamedTuple):
     drawn_share: float = 0.3  # of all steps, at most
     price: float = 0.29  # the gain that the incumbent's cost is worth
 
+    attempts: float = 3
+    parents: float = 28
+
 
 TUNING = Tuning()
