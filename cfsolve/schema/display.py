@@ -144,7 +144,7 @@ def _bounds(feature: Numeric) -> str:
 
 
 def _member_limits(member: Feature) -> Iterator[str]:
-    if isinstance(member, Numeric) and member.bounds != (member.percentiles[0], member.percentiles[-1]):
+    if isinstance(member, Numeric) and member.bounds != member.data_range:
         yield _bounds(member)
     yield from _restrictions(member)
 

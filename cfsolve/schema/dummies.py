@@ -118,3 +118,9 @@ def _prefix(names: list[str]) -> str:
     ends = [match.start() for match in re.finditer("_+", common)]
     ends = ends or [match.start() for match in SEPARATOR.finditer(common)] or [len(common)]
     return common[: ends[-1]] or names[0] + "_*"
+
+
+def is_one_hot(combination: tuple[Any, ...]) -> bool:
+    """Return whether a group's combination is all zeros, but for at most one 1."""
+    ones = combination.count(1)
+    return ones <= 1 and ones + combination.count(0) == len(combination)

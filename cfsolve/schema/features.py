@@ -102,6 +102,11 @@ class Feature:
         return (self.name,)
 
     @property
+    def parts(self) -> tuple["Feature", ...]:
+        """Return a feature for each of the columns: a group's members, or else this feature alone."""
+        return (self,)
+
+    @property
     def weights(self) -> tuple[float, float]:
         """Return the weight of a move down, and that of a move up."""
         return self.weight if isinstance(self.weight, tuple) else (self.weight, self.weight)
@@ -126,6 +131,11 @@ class Numeric(Feature):
     boxing: Boxing | None = None
     direction: Direction = Direction.ANY
     max_change: MaxChange | None = None
+
+    @property
+    def data_range(self) -> tuple[float, float]:
+        """Return the data's least and greatest value, which are the default bounds."""
+        return self.percentiles[0], self.percentiles[-1]
 
     @property
     def span(self) -> float:
@@ -288,6 +298,10 @@ class Group(Categorical):
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(member.name for member in self.members)
 
+    @property
+    def parts(self) -> tuple[Feature, ...]:
+        return self.members
+
     def value_in(self, column: Hashable, code: int) -> Any:
         return self.categories[code][self.columns.index(column)]
 
@@ -311,7 +325,7 @@ class Group(Categorical):
         restricted = {}
         for part, (member, column) in enumerate(zip(self.members, zip(*self.categories, strict=True), strict=True)):
             values = list(dict.fromkeys(column))
-            if _depends_on_own_value(member) or not _permitted(member, np.nan, values).all():
+            if depends_on_own_value(member) or not _permitted(member, np.nan, values).all():
                 position = {value: index for index, value in enumerate(values)}
                 restricted[part] = values, np.array([position[value] for value in column])
         return restricted
@@ -320,7 +334,8 @@ class Group(Categorical):
         return any(member.is_missing(part) for member, part in zip(self.members, value, strict=True))
 
 
-def _depends_on_own_value(feature: Feature) -> bool:
+def depends_on_own_value(feature: Feature) -> bool:
+    """Return whether a direction, a `max_change` or transitions limit the feature's moves."""
     if isinstance(feature, Numeric | Ordinal) and (feature.direction, feature.max_change) != (Direction.ANY, None):
         return True
     return isinstance(feature, Categorical) and bool(feature.transitions)

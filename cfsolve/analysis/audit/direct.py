@@ -17,4 +17,4 @@ def only_sensitive(schema: Schema, names: Collection[Hashable]) -> Schema:
 def _freed(feature: Feature) -> Feature:
     free = unrestricted(feature)
     # Bounds that the user widened would let in values that nobody has.
-    return replace(free, bounds=(free.percentiles[0], free.percentiles[-1])) if isinstance(free, Numeric) else free
+    return replace(free, bounds=free.data_range) if isinstance(free, Numeric) else free

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.results.records.data_hash import as_numbers
-from cfsolve.schema import Categorical, Feature, Group, Numeric, Schema
+from cfsolve.schema import Categorical, Feature, Numeric, Schema
 from cfsolve.support.text import printable, show
 
 _MOST_PROFILES, _MOST_CONDITIONS = 5, 3
@@ -108,7 +108,7 @@ def _candidates(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool
     locked, others = _packed(locked_out), _packed(~locked_out)
     columns = []
     for feature in schema.features:
-        for member in feature.members if isinstance(feature, Group) else [feature]:
+        for member in feature.parts:
             found = {
                 condition: _packed(mask) for condition, mask in _conditions(table[member.name], member, locked_out)
             }

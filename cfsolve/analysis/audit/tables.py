@@ -104,7 +104,7 @@ class AuditTables:
                 numbers = as_numbers(table[feature.name])
                 fills |= changed[:, f] & (np.isnan(numbers) | np.isin(numbers, feature.special))
             elif feature.fillable:
-                for part in getattr(feature, "members", [feature]):
+                for part in feature.parts:
                     column = table[part.name]
                     fills |= changed[:, f] & (column.isna() | column.isin(part.special)).to_numpy(dtype=np.bool_)
         return fills

@@ -22,7 +22,7 @@ from cfsolve.models.judge import Judge
 from cfsolve.models.model_set import ModelSet
 from cfsolve.problem.layout import Layout, Points
 from cfsolve.problem.target import Between, Probability, Target
-from cfsolve.schema import Categorical, Group, Numeric, Ordinal, Schema
+from cfsolve.schema import Categorical, Numeric, Ordinal, Schema
 from cfsolve.schema.grid import cast
 from cfsolve.schema.restrictions import code_of
 from cfsolve.solvers.backend import Clock, Watch
@@ -66,12 +66,7 @@ def deciding_only(explainer: Explainer) -> Explainer:
 
 def columns_with_gaps(schema: Schema) -> set[Hashable]:
     """Return the columns in which the data had a missing value."""
-    return {
-        column.name
-        for feature in schema.features
-        for column in (feature.members if isinstance(feature, Group) else [feature])
-        if column.has_missing
-    }
+    return {part.name for feature in schema.features for part in feature.parts if part.has_missing}
 
 
 class _Asked(NamedTuple):

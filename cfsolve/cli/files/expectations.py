@@ -1,6 +1,6 @@
 """Describes what a model or a schema says that each column holds."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from cfsolve.schema import Schema
 from cfsolve.schema.dtypes import is_numeric, is_whole, plain, precision_of
-from cfsolve.schema.features import Categorical, Feature, Group, Lock, Numeric
+from cfsolve.schema.features import Categorical, Feature, Lock, Numeric
 
 MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"})
 
@@ -93,14 +93,12 @@ def from_schema(schema: Schema, by_model: Expectations) -> dict[Hashable, Expect
 
 def schema_columns(schema: Schema) -> Iterator[tuple[Hashable, Expected]]:
     for feature in (*schema, *(each for each in schema.derived if each.in_data)):
-        members: Sequence[Feature] = feature.members if isinstance(feature, Group) else [feature]
-        yield from ((member.name, _of_feature(member, schema.dtypes[member.name])) for member in members)
+        yield from ((part.name, _of_feature(part, schema.dtypes[part.name])) for part in feature.parts)
 
 
 def _of_feature(feature: Feature, dtype: Any) -> Expected:
     if isinstance(feature, Numeric) and not feature.locked:
-        ends = (feature.percentiles[0], feature.percentiles[-1])
-        return Expected(Holds.NUMBERS, precision=precision_of(dtype), range=ends, whole=is_whole(dtype))
+        return Expected(Holds.NUMBERS, precision=precision_of(dtype), range=feature.data_range, whole=is_whole(dtype))
     if dtype.kind == "M":
         return Expected(Holds.TIMES)
     if isinstance(feature, Categorical) and not feature.locked:

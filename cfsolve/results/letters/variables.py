@@ -14,6 +14,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.problem.target import Between, Probability, labels_of
 from cfsolve.results.base import ResultBase
 from cfsolve.results.reasons import Reason
+from cfsolve.schema.dummies import is_one_hot
 from cfsolve.schema.features import Direction, Feature, Group, Numeric
 from cfsolve.support.text import printable, show
 
@@ -155,7 +156,7 @@ def _change(feature: Feature, old: Any, new: Any, span: Any) -> Change:
     first, last = round(low / step), round(high / step)
     values = grid.values(range(first, last + 1)).astype(grid.precision) if last - first < _MOST_LISTED else ()
     others = tuple(value for value in map(_plain, values) if value != change.new)
-    is_count = step == 1 and not any(each % 1 for each in (change.old or 0, *feature.percentiles[::100]))
+    is_count = step == 1 and not any(each % 1 for each in (change.old or 0, *feature.data_range))
     return change._replace(low=low, high=high, step=_plain(step), is_count=is_count, others=others)
 
 
@@ -174,10 +175,8 @@ def value_of(feature: Feature, value: Any) -> Any:
     if not isinstance(feature, Group):
         return _plain(value)
     pairs, prefix = list(zip(feature.members, value, strict=True)), f"{feature.name}_"
-    is_dummies = all(str(column).startswith(prefix) for column in feature.columns) and all(
-        set(category) <= {0, 1} and sum(category) <= 1 for category in (*feature.categories, value)
-    )
-    if not is_dummies:
+    has_prefix = all(str(column).startswith(prefix) for column in feature.columns)
+    if not (has_prefix and all(map(is_one_hot, (*feature.categories, value)))):
         return tuple(Part(*_naming(member)[1:], _plain(part)) for member, part in pairs)
     parts = [Part(_label(member).removeprefix(prefix), "", bool(part)) for member, part in pairs]
     return next((part.label for part in parts if part.value), tuple(parts))

@@ -11,7 +11,7 @@ from cfsolve.results.letters.template import LetterTemplate
 from cfsolve.results.letters.variables import value_of, variables
 from cfsolve.results.reasons import Reason, from_frame
 from cfsolve.schema import Schema
-from cfsolve.schema.features import Categorical, Direction, Feature, Group, Numeric, Ordinal
+from cfsolve.schema.features import Categorical, Feature, Group, Numeric, depends_on_own_value
 
 
 def letter(
@@ -43,13 +43,13 @@ def _is_restricted(feature: Feature) -> bool:
     """A locked feature does not count, since nobody decided that it cannot change."""
     if feature.locked or not feature.mutable:
         return not feature.locked
-    if isinstance(feature, Numeric | Ordinal) and (feature.direction, feature.max_change) != (Direction.ANY, None):
+    if depends_on_own_value(feature):
         return True
     if isinstance(feature, Numeric):
-        return feature.bounds != (feature.percentiles[0], feature.percentiles[-1])
+        return feature.bounds != feature.data_range
     assert isinstance(feature, Categorical)
     members = feature.members if isinstance(feature, Group) else ()
-    return feature.choices is not None or bool(feature.transitions) or any(map(_is_restricted, members))
+    return feature.choices is not None or any(map(_is_restricted, members))
 
 
 def _reasons(result: ResultBase, given: Any) -> list[Reason]:

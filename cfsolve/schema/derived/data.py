@@ -12,7 +12,7 @@ from cfsolve.schema.derived.column import Derived
 from cfsolve.schema.derived.declare import with_percentiles
 from cfsolve.schema.derived.formula import Columns, rounded
 from cfsolve.schema.dtypes import is_numeric, is_whole, plain, precision_of
-from cfsolve.schema.features import Feature, Group
+from cfsolve.schema.features import Feature
 from cfsolve.schema.special import codes_of
 from cfsolve.support.arrays import Flags, Floats
 from cfsolve.support.text import show
@@ -26,7 +26,7 @@ def learn_from_data(
     derived: Sequence[Derived], features: Sequence[Feature], columns: Mapping[Hashable, pd.Series], special: Mapping
 ) -> list[Derived]:
     """Return the derived columns as the data has them, or refuse a formula that a row contradicts."""
-    parts = [part for each in features for part in (each.members if isinstance(each, Group) else [each])]
+    parts = [part for each in features for part in each.parts]
     read = {source for each in derived for source in each.sources}
     values = {part.name: _numbers(columns[part.name], part.special) for part in parts if part.name in read}
     derived = [_with_codes(each, columns[each.name], special) if each.in_data else each for each in derived]

@@ -13,6 +13,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_SCHEMA_BYTES
 from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import Dtype, Dtypes, is_category, plain
+from cfsolve.schema.dummies import is_one_hot
 from cfsolve.schema.evidence import Evidence, reasons_by_subject
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Lock, MaxChange, Numeric, Ordinal
 from cfsolve.schema.file.derived import derived_entries
@@ -150,7 +151,7 @@ def _entries(feature: Feature, dtypes: Dtypes, *, member: bool) -> Entries:
 
 
 def _category_entries(feature: Categorical) -> Entries:
-    if isinstance(feature, Group) and all(map(_is_one_hot, feature.categories)):
+    if isinstance(feature, Group) and all(map(is_one_hot, feature.categories)):
         # In full, the combinations of n dummies would take n * n values.
         yield "ones", encode([[feature.columns[row.index(1)]] if 1 in row else [] for row in feature.categories])
     else:
@@ -159,11 +160,6 @@ def _category_entries(feature: Categorical) -> Entries:
         yield "choices", encode(feature.choices)
     if feature.transitions:
         yield "transitions", [{"from": encode(a), "to": encode(b)} for a, b in feature.transitions.items()]
-
-
-def _is_one_hot(combination: tuple[Any, ...]) -> bool:
-    ones = combination.count(1)
-    return ones <= 1 and ones + combination.count(0) == len(combination)
 
 
 def _dtype(feature: Feature, dtype: Dtype) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from cfsolve.schema.features import Categorical, Feature, Group
+from cfsolve.schema.features import Categorical, Feature
 from cfsolve.schema.hints import WORD
 
 # A phrase matches neighbouring whole words, also where they are run together.
@@ -32,11 +32,10 @@ _ACRONYM_END = re.compile(r"(?<=[A-Z]{2})(?=[a-z])")
 
 def why_protected(feature: Feature) -> str | None:
     """Return what marks the feature as a protected attribute, if anything does."""
-    parts = feature.members if isinstance(feature, Group) else (feature,)
     for name in (feature.name, *feature.columns):
         if phrase := _phrase_in(str(name)):
             return f"the {'words' if ' ' in phrase else 'word'} {phrase!r} {'mark' if ' ' in phrase else 'marks'}"
-    listed = [part.categories for part in parts if isinstance(part, Categorical)]
+    listed = [part.categories for part in feature.parts if isinstance(part, Categorical)]
     for categories in (*listed, feature.columns):  # The names of dummies end in their categories.
         if len(categories) <= MOST_CATEGORIES and (words := _telling_words(categories)):
             return f"the categories {words[0]!r} and {words[1]!r} mark"
