@@ -84,7 +84,7 @@ def alternatives(job: Job, row: Rows, n: int) -> Alternatives:
 def _cheapest(job: Job, budget: Budget, branches: dict[Features, _Branch], plans: list[Result]) -> Result | None:
     """Solve branches until none that is left could hold a cheaper plan."""
     while True:
-        found = [each.result for each in branches.values() if each.result and each.result._point is not None]
+        found = [each.result for each in branches.values() if each.result and each.result._has_plan]
         best = min(found, key=lambda result: (result.cost, result.n_changes), default=None)
         cost = math.inf if best is None else best.cost
         waiting = [fixed for fixed, each in branches.items() if each.result is None and each.lower_bound < cost]
@@ -102,7 +102,7 @@ def _split(branches: dict[Features, _Branch], plans: list[Result]) -> None:
     for fixed, (bound, result) in list(branches.items()):
         if bound == math.inf:
             del branches[fixed]
-        elif result is not None and result._point is not None:
+        elif result is not None and result._has_plan:
             repeated = [features for features in earlier if features <= Features(result._changed_positions)]
             if repeated:
                 del branches[fixed]

@@ -98,7 +98,7 @@ def frontier(job: Job, row: Rows) -> Frontier:
         solved.append(solved[-1] if fits else job.asking(k=k).solve(row)[0])
     # Where a limit cut in, a bound still holds under smaller caps, and a plan under every cap that it fits.
     bounds = list(accumulate((result.lower_bound for result in solved), max))[::-1]
-    plans = [result for result in {id(each): each for each in solved}.values() if result._point is not None]
+    plans = [result for result in {id(each): each for each in solved}.values() if result._has_plan]
     results = []
     for k, own, bound in zip(range(1, most + 1), reversed(solved), bounds, strict=True):
         best = min([own, *(plan for plan in plans if plan.n_changes <= k)], key=lambda plan: plan.cost)

@@ -163,18 +163,33 @@ class ResultBase:
         return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
     @property
+    def _has_plan(self) -> bool:
+        """Whether a plan was found. That of a row which already meets the target changes nothing."""
+        return self._point is not None
+
+    @property
+    def _is_accepted(self) -> bool:
+        """Whether the row meets the target as it is."""
+        return self._has_plan and not self.n_changes
+
+    @property
+    def _own(self) -> Points:
+        """The point of the row as it was given."""
+        return self._rows.points[self._position]
+
+    @property
     def _changed_positions(self) -> list[int]:
         """The positions of the changed features among the schema's."""
         if self._point is None:
             return []
-        return np.flatnonzero(differs(self._rows.points[self._position], self._point)).tolist()
+        return np.flatnonzero(differs(self._own, self._point)).tolist()
 
     @property
     def changes(self) -> dict[Hashable, tuple[Any, Any]]:
         """The plan, as `{feature: (old, new)}`. A group's values are tuples."""
         if self._point is None:
             return {}
-        own, layout = self._rows.points[self._position], self._rows.layout
+        own, layout = self._own, self._rows.layout
         return {
             layout.features[f].name: (layout.value(f, own[f]), layout.value(f, self._point[f]))
             for f in self._changed_positions
@@ -183,7 +198,7 @@ class ResultBase:
     @property
     def effects(self) -> dict[Hashable, tuple[Any, Any]]:
         """The derived columns that the plan moves, as `{name: (old, new)}`."""
-        layout, own = self._rows.layout, self._rows.points[self._position]
+        layout, own = self._rows.layout, self._own
         if self._point is None or layout.following is None:
             return {}
         new = layout.followed(self._point[None])[0]
@@ -198,7 +213,7 @@ class ResultBase:
     @property
     def row(self) -> pd.DataFrame:
         """The row that was explained, as a frame of one row."""
-        return self._frame(self._rows.points[self._position])
+        return self._frame(self._own)
 
     @property
     def counterfactual(self) -> pd.DataFrame | None:

@@ -92,8 +92,7 @@ def _notes(result: ResultBase) -> list[str]:
         notes.append(f"Searched as a black box, because {show(result._question.fallback)}.")
     if result.n_changes and all(feature.mutable or feature.locked for feature in result._question.schema.features):
         notes.append("Every feature was free to change. Name the fixed ones with Schema.infer(..., immutable=[...]).")
-    is_accepted = result._point is not None and not result.n_changes
-    return notes if is_accepted else notes + locked_notes(result._question.schema)
+    return notes if result._is_accepted else notes + locked_notes(result._question.schema)
 
 
 def _short(value: Any, other: Any) -> str:

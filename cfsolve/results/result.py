@@ -322,7 +322,7 @@ class Results(Sequence[Result]):
         """
         if not self._results:
             return pd.DataFrame(index=self._index)
-        kept = [position for position, result in enumerate(self) if result._point is not None]
+        kept = [position for position, result in enumerate(self) if result._has_plan]
         if not kept:
             return self[0].row.iloc[:0].set_axis(self._index[:0])
         batches = batches_of(self[position] for position in kept)

@@ -32,13 +32,13 @@ class Candidates:
 
 def from_results(results: Results, rows: Rows) -> Candidates:
     """Return the answers of cfsolve's own search."""
-    owners = np.flatnonzero([result._point is not None for result in results])
+    owners = np.flatnonzero([result._has_plan for result in results])
     points = rows.points[owners]
     for point, owner in zip(points, owners.tolist(), strict=True):
         result = results[owner]
         assert result._point is not None
         # Only the changes are copied: each chunk of a batch has its own codes for unseen values.
-        np.copyto(point, result._point, where=differs(result._rows.points[result._position], result._point))
+        np.copyto(point, result._point, where=differs(result._own, result._point))
     return Candidates(owners, points, rows.layout)
 
 

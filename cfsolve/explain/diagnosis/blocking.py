@@ -38,20 +38,20 @@ def find_blocking(job: Job, row: Rows, implausible: Callable[[], Job] | None) ->
     # An immutable feature is the last thing that anyone could lift, so it is left alone if anything else will do.
     lifted = [each for each in reads if each.keyword != "immutable"]
     plan = solve(lifted, 1)
-    if plan._point is None and len(lifted) < len(reads):
+    if not plan._has_plan and len(lifted) < len(reads):
         lifted = sorted(reads, key=lambda each: each.keyword != "immutable")
         plan = solve(lifted, 2)
-    if plan._point is None:
+    if not plan._has_plan:
         return Blocking((), None, plan.is_proved)
     needed: list[Restriction] = []
     lifted, proved = touched_by(plan, lifted), True
     while lifted:
         restriction, *lifted = lifted
         trial = solve(needed + lifted, len(lifted) + 2)
-        if trial._point is None:
+        if not trial._has_plan:
             needed.append(restriction)
             proved &= trial.is_proved
         else:
             plan, lifted = trial, touched_by(trial, lifted)
     final = solve(needed, 1)  # The plan's schema then says exactly what was lifted.
-    return Blocking(tuple(needed), plan if final._point is None else final, proved)
+    return Blocking(tuple(needed), final if final._has_plan else plan, proved)

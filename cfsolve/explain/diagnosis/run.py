@@ -100,7 +100,7 @@ class Diagnosis:
             status smallest_k
         3  optimal          1
         """
-        closest = self.closest if self.result._point is None else None
+        closest = None if self.result._has_plan else self.closest
         line = {
             "status": str(self.result.status),
             "smallest_k": self.smallest_k,
@@ -127,7 +127,7 @@ class Diagnosis:
     def _lines(self) -> list[str]:
         locked = locked_notes(self.result._question.schema)
         lines = [headline(self.result), f"Smallest k: {self._smallest_k_text()}"]
-        if self.result._point is not None:
+        if self.result._has_plan:
             return lines + locked
         lines.append(f"Blocking: {self._blocking_text()}")
         if self.lifted is not None:
@@ -161,7 +161,7 @@ def diagnose(
 ) -> Diagnosis:
     """Diagnose one row. `implausible` gives the job without its plausibility model, if it has one."""
     result = job.solve(row)[0]
-    blocking = Blocking((), None, True) if result._point is not None else find_blocking(job, row, implausible)
+    blocking = Blocking((), None, True) if result._has_plan else find_blocking(job, row, implausible)
     if blocking.plan is not None and not blocking.restrictions:  # A limit had hidden this plan.
         result, blocking = blocking.plan, Blocking((), None, True)
 
@@ -177,15 +177,15 @@ def diagnose(
 
 def _smallest_k(job: Job, row: Rows, asked: Result) -> tuple[int | None, bool]:
     """Return the fewest changes that work, if any number does, and whether that is proved."""
-    if asked._point is None and asked.is_proved and job.question.k is None:
+    if not asked._has_plan and asked.is_proved and job.question.k is None:
         return None, True
-    fewest = job.asking(k=None if asked._point is None else asked.n_changes, minimize="changes").solve(row)[0]
+    fewest = job.asking(k=asked.n_changes if asked._has_plan else None, minimize="changes").solve(row)[0]
     if fewest.is_proved:
-        return None if fewest._point is None else fewest.n_changes, True
-    smallest = min((each.n_changes for each in (fewest, asked) if each._point is not None), default=None)
+        return fewest.n_changes if fewest._has_plan else None, True
+    smallest = min((each.n_changes for each in (fewest, asked) if each._has_plan), default=None)
     while smallest:
         fewer = job.asking(k=smallest - 1).solve(row)[0]
-        if fewer._point is None:
+        if not fewer._has_plan:
             return smallest, fewer.is_proved
         smallest = fewer.n_changes
     return smallest, smallest == 0

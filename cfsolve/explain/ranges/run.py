@@ -64,7 +64,7 @@ def check_plan(plan: Any, layout: Layout) -> None:
     """Refuse anything but a result with a plan for these features."""
     if not isinstance(plan, Result):
         raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
-    if plan._point is None:
+    if not plan._has_plan:
         raise CfsolveError(f"This result is {plan.status}, so it has no plan to put ranges around. Try diagnose.")
     if _coding(plan._rows.layout) != _coding(layout):
         raise CfsolveError("This result has other features, steps or categories. Use the explainer that gave it.")

@@ -54,7 +54,7 @@ def _is_restricted(feature: Feature) -> bool:
 
 def _reasons(result: ResultBase, given: Any) -> list[Reason]:
     """Return the given reasons, or else ask the models that gave the result."""
-    if result._point is not None and not result.n_changes:
+    if result._is_accepted:
         return []
     if given is not None:
         reasons = from_frame(given)
@@ -73,11 +73,13 @@ def _reasons(result: ResultBase, given: Any) -> list[Reason]:
 
 def _check_reasons(result: ResultBase, reasons: list[Reason]) -> None:
     """Refuse another row's reasons, which would put another person's details in the letter."""
-    layout, own = result._rows.layout, result._rows.points[result._position]
+    layout, own = result._rows.layout, result._own
     positions = {feature.name: f for f, feature in enumerate(layout.features)}
+
+    def is_own(f: int, value: Any) -> bool:
+        return value_of(layout.features[f], value) == value_of(layout.features[f], layout.value(f, own[f]))
+
     for reason in reasons:
         f = positions.get(reason.feature)
-        if f is None or value_of(layout.features[f], reason.value) != value_of(
-            layout.features[f], layout.value(f, own[f])
-        ):
+        if f is None or not is_own(f, reason.value):
             raise CfsolveError("These reasons belong to another row. Pass explainer.reasons(result.row, target).")

@@ -54,9 +54,9 @@ class ResultArrays:
             outcomes = [getattr(result, name) or nothing for result in results]
             result_arrays.predictions[:, side] = np.fromiter((each.prediction for each in outcomes), object)
             result_arrays.scores[:, side] = [each.score for each in outcomes]
-        answered = [result for result in results if result._point is not None]
+        answered = [result for result in results if result._has_plan]
         if answered:
-            own = np.array([result._rows.points[result._position] for result in answered])
+            own = np.array([result._own for result in answered])
             points = np.array([result._point for result in answered])
             result_arrays.new[result_arrays.answered] = np.where(differs(own, points), points, np.nan)[:, :features]
         return result_arrays
