@@ -1,6 +1,7 @@
 """This states scikit-learn's calibrators as expressions, for a calibrated model that is averaged or blended.
 
-A *pair* is one fitted model with its calibrators. `CalibratedClassifierCV` has one for each fold.
+A *pair* is one fitted model with its calibrators. `CalibratedClassifierCV` has one for each fold. Except for an
+isotonic one, a calibrator computes in the precision of what it is given.
 """
 
 from typing import Any
@@ -12,17 +13,23 @@ from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms import versions
 from cfsolve.forms.ir.activations import INTERPOLATION, LOG, SIGMOID, Activation
 from cfsolve.forms.ir.expressions import Expression
-from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, Argmax, Head
 from cfsolve.forms.ir.links import normalised, of_both_classes
+from cfsolve.forms.readers.parsed import epsilon_of
 from cfsolve.support.arrays import Floats
 
 _NEGLIGIBLE = 1e-7  # An error of this size in a probability leaves hardly any near ties for the model to judge.
 _LOGIT_STEP = 0.25
 
 
+def first_method(model: Any, methods: Any) -> str:
+    """Return the first of these methods that the model has, which is how scikit-learn chooses among them."""
+    return next(method for method in methods if hasattr(model, method))
+
+
 def response_method(pair: Any) -> str:
     """Return the method of the pair's model whose output the calibrators take."""
-    return next(method for method in versions.calibrated_methods() if hasattr(pair.estimator, method))
+    return first_method(pair.estimator, versions.calibrated_methods())
 
 
 def require_readable(pair: Any) -> None:
@@ -44,7 +51,7 @@ def calibrated_probabilities(pair: Any, head: Head, scores: Expression) -> Expre
     if len(pair.classes) == 2:
         return of_both_classes(calibrated_shares(pair, head, scores), DOUBLE_EPSILON)
     if pair.method == "temperature":
-        softmax = Argmax(epsilon=_epsilon(head), classes=len(pair.classes))
+        softmax = Argmax(epsilon=epsilon_of(head.precision), classes=len(pair.classes))
         return softmax.expressed("predict_proba", tempered_logits(pair, head, scores))
     return normalised(calibrated_shares(pair, head, scores), DOUBLE_EPSILON)
 
@@ -75,13 +82,8 @@ def tempered_logits(pair: Any, head: Head, scores: Expression) -> Expression:
     least, count = float(np.finfo(head.precision).eps), len(pair.classes)
     logarithms = head.expressed("predict_proba", scores).activated(_clip(least, 1 - least)).activated(LOG)
     # The library divides by the geometric mean, and no logarithm on the way is larger than that of `least`.
-    rounding = 4 * (1 - np.log(least)) * _epsilon(head)
+    rounding = 4 * (1 - np.log(least)) * epsilon_of(head.precision)
     return logarithms.widened(rounding).mapped(float(pair.calibrators[0].beta_) * np.eye(count))
-
-
-def _epsilon(head: Head) -> float:
-    """A calibrator computes in the precision of what it is given."""
-    return SINGLE_EPSILON if head.precision is np.float32 else DOUBLE_EPSILON
 
 
 def _clip(low: float, high: float) -> Activation:
@@ -91,7 +93,7 @@ def _clip(low: float, high: float) -> Activation:
 def _isotonic(calibrator: Any, response: Expression) -> Expression:
     """An isotonic calibrator computes in the precision in which it was fitted, whatever it is given."""
     knots, heights = calibrator.X_thresholds_, calibrator.y_thresholds_
-    epsilon = SINGLE_EPSILON if knots.dtype == np.float32 else DOUBLE_EPSILON
+    epsilon = epsilon_of(knots.dtype)
     curve = Activation(INTERPOLATION, knots=knots.astype(np.float64), heights=heights.astype(np.float64))
     return response.mapped(1.0, rounding=epsilon / 4).activated(curve, error=2 * epsilon)
 
@@ -103,7 +105,7 @@ class _Sigmoid:
     """
 
     def __init__(self, slope: float, offset: float, head: Head, classes: int) -> None:
-        self._slope, self._offset, self._epsilon = slope, offset, _epsilon(head)
+        self._slope, self._offset, self._epsilon = slope, offset, epsilon_of(head.precision)
         self._least = float(np.finfo(head.precision).eps)
         self._widest = float(logit(1 - self._least))
         self._logits = np.append(np.arange(0, self._widest, _LOGIT_STEP), self._widest)

@@ -52,7 +52,7 @@ class LayerChain:
         """Note a precision in which the network computes. The narrowest one counts for all of it."""
         if dtype not in ("float32", "float64"):
             refuse(f"numbers in {dtype}")
-        if dtype == "float32" and self._precision is np.float64:
+        if dtype == "float32":
             self._precision = np.float32
 
     def multiply(self, matrix: Any) -> None:

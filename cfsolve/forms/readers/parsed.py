@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from cfsolve.errors import CfsolveError
-from cfsolve.forms.ir.heads import Head
+from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Head
 from cfsolve.forms.ir.transforms import Transform
 from cfsolve.limits import MAX_LEAVES
 from cfsolve.support.arrays import Floats, Positions, Values
@@ -45,6 +45,11 @@ def as_stored(values: Values, _columns: Positions) -> Floats:
 
 def as_float32(values: Values, _columns: Positions) -> Floats:
     return values.astype(np.float32).astype(np.float64)
+
+
+def epsilon_of(precision: Any) -> float:
+    """Return a head's allowance for rounding in this float type or dtype."""
+    return SINGLE_EPSILON if precision == np.float32 else DOUBLE_EPSILON
 
 
 def require_few_leaves(count: int) -> None:

@@ -17,11 +17,11 @@ from sklearn.tree import BaseDecisionTree
 
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.expressions import Expression, Weights, summing_error
-from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head, Layered, Regression, Votes
+from cfsolve.forms.ir.heads import Argmax, Head, Layered, Regression, Votes
 from cfsolve.forms.ir.transforms import Precision
 from cfsolve.forms.ir.voting import HardVote, Shares
 from cfsolve.forms.readers import calibration
-from cfsolve.forms.readers.parsed import ParsedEstimator, require_few_leaves
+from cfsolve.forms.readers.parsed import ParsedEstimator, epsilon_of, require_few_leaves
 from cfsolve.forms.readers.parts import ParsedBlend, ParsedModel
 from cfsolve.forms.readers.sklearn_targets import straight_line
 from cfsolve.support.arrays import Floats
@@ -77,16 +77,12 @@ def _precision(parts: Sequence[_Part]) -> Precision:
     return np.float32 if all(part.head.precision is np.float32 for part in parts) else np.float64
 
 
-def _epsilon(precision: Precision) -> float:
-    return SINGLE_EPSILON if precision is np.float32 else DOUBLE_EPSILON
-
-
 def _mean(outputs: Sequence[Expression], weights: Floats | None, precision: Precision, classes: int) -> Head:
     """Return the head of a weighted mean of probabilities, or of predicted numbers if there are no `classes`."""
     shares = np.full(len(outputs), 1 / len(outputs)) if weights is None else weights / weights.sum()
     matrix = np.kron(shares, np.eye(max(classes, 1)))
     mean = Expression.stack(outputs).mapped(matrix, rounding=summing_error(2 * len(outputs), precision))
-    epsilon = _epsilon(precision)
+    epsilon = epsilon_of(precision)
     return Layered(mean, Votes(classes, 1.0, epsilon) if classes else Regression(epsilon=epsilon))
 
 
@@ -152,7 +148,7 @@ def _one_versus_rest(model: Any, read: Read) -> ParsedModel:
 
 def _ranked(parts: list[_Part]) -> Head:
     """The class whose model has the highest decision value wins, or else the one with the highest probability."""
-    classes, epsilon, first = len(parts), _epsilon(_precision(parts)), parts[0].model
+    classes, epsilon, first = len(parts), epsilon_of(_precision(parts)), parts[0].model
     ranks = shares = None
     if hasattr(first, "predict_proba"):
         ranks = shares = Expression.stack([part.outputs("predict_proba")[-1:] for part in parts])
@@ -177,7 +173,7 @@ def _calibrated_mean(pairs: Sequence[Any], parts: list[_Part]) -> Head:
     classes, (_, head, _, scores) = len(pairs[0].classes), parts[0]
     if len(pairs) == 1 and pairs[0].method == "temperature":
         logits = calibration.tempered_logits(pairs[0], head, scores)
-        return Layered(logits, Argmax(epsilon=_epsilon(head.precision), classes=classes))
+        return Layered(logits, Argmax(epsilon=epsilon_of(head.precision), classes=classes))
     if len(pairs) == 1:
         shares = calibration.calibrated_shares(pairs[0], head, scores)
         return Layered(Expression.stack([shares, shares]), Shares(classes))

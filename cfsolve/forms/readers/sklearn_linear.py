@@ -14,7 +14,7 @@ from cfsolve.forms.ir.activations import INTERPOLATION, Activation
 from cfsolve.forms.ir.expressions import Expression
 from cfsolve.forms.ir.heads import DOUBLE_EPSILON, SINGLE_EPSILON, Argmax, Head, Margin, Regression
 from cfsolve.forms.ir.links import Link, linked, normalised, scaled, single_expit
-from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense
+from cfsolve.forms.readers.parsed import ParsedEstimator, as_stored, dense, epsilon_of
 from cfsolve.support.arrays import Floats
 
 _MODIFIED_HUBER = Activation(INTERPOLATION, knots=np.array([-1.0, 1.0]), heights=np.array([0.0, 1.0]))
@@ -102,7 +102,7 @@ def _parsed(model: Any, make_head: Callable[..., Head]) -> ParsedEstimator:
 def _head_for(model: Any, make_head: Callable[..., Head], inputs: Any) -> Head:
     """Ask a model that was fitted in float32 how it rounds, since wider input makes it compute in float64."""
     outputs = getattr(model, "decision_function", model.predict)(inputs)
-    return make_head(epsilon=SINGLE_EPSILON if outputs.dtype == np.float32 else DOUBLE_EPSILON)
+    return make_head(epsilon=epsilon_of(outputs.dtype))
 
 
 _CLASSIFIERS = (

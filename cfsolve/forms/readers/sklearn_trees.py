@@ -26,26 +26,26 @@ _BITSET, _HASH = 1, 2  # These are the kinds of categorical split.
 
 def _forest_classifier(model: Any) -> ParsedEstimator:
     members, classes = _members(model), len(model.classes_)
-    trees = [_tree(model, member, member.tree_.value[:, 0, :]) for member in members]
+    trees = [_tree(model, member, _node_values(member)) for member in members]
     return _parsed(model, Votes(classes, len(members)), np.zeros(classes), trees)
 
 
 def _forest_regressor(model: Any) -> ParsedEstimator:
-    return _mean(model, [_tree(model, member, member.tree_.value[:, 0, :]) for member in _members(model)])
+    return _mean(model, [_tree(model, member, _node_values(member)) for member in _members(model)])
 
 
 def _bagged_classifier(model: Any) -> ParsedEstimator:
     classes, trees = len(model.classes_), []
     for member, columns in zip(_members(model), model.estimators_features_, strict=True):
         votes = np.zeros((member.tree_.node_count, classes))
-        votes[:, member.classes_] = member.tree_.value[:, 0, :]  # A sample may lack a class.
+        votes[:, member.classes_] = _node_values(member)  # A sample may lack a class.
         trees.append(_on_columns(_tree(model, member, votes), columns))
     return _parsed(model, Votes(classes, len(trees)), np.zeros(classes), trees)
 
 
 def _bagged_regressor(model: Any) -> ParsedEstimator:
     trees = [
-        _on_columns(_tree(model, member, member.tree_.value[:, 0, :]), columns)
+        _on_columns(_tree(model, member, _node_values(member)), columns)
         for member, columns in zip(_members(model), model.estimators_features_, strict=True)
     ]
     return _mean(model, trees)
@@ -70,7 +70,7 @@ def _boosted(model: Any, head: Head) -> ParsedEstimator:
         raise UnsupportedModelError("GradientBoosting with a custom init estimator cannot be read exactly")
     _require_few_leaves(model.estimators_.flat)
     trees = [
-        _tree(model, member, model.learning_rate * member.tree_.value[:, 0, :], score)
+        _tree(model, member, model.learning_rate * _node_values(member), score)
         for iteration in model.estimators_
         for score, member in enumerate(iteration)
     ]
@@ -86,7 +86,7 @@ def _adaboost(model: Any) -> ParsedEstimator:
     votes = np.array([[-2.0], [2.0]]) if classes == 2 else (classes * np.eye(classes) - 1) / (classes - 1) ** 2
     shares = model.estimator_weights_ / model.estimator_weights_.sum()
     trees = [
-        _tree(model, member, share * votes[member.tree_.value[:, 0, :].argmax(axis=1)])
+        _tree(model, member, share * votes[_node_values(member).argmax(axis=1)])
         for member, share in zip(_members(model), shares, strict=False)  # Boosting may have stopped early.
     ]
     head = Margin(expit) if classes == 2 else Argmax(classes=classes, decision_scale=classes - 1)
@@ -133,6 +133,11 @@ def _members(model: Any) -> list[Any]:
 
 def _require_few_leaves(members: Iterable[Any]) -> None:
     require_few_leaves(sum(member.tree_.node_count // 2 + 1 for member in members))
+
+
+def _node_values(member: Any) -> Floats:
+    """Return what the tree predicts at each node: the classes' shares, or one number."""
+    return member.tree_.value[:, 0, :]
 
 
 def _tree(model: Any, member: Any, values: Floats, first_score: int = 0) -> Tree:

@@ -155,14 +155,10 @@ def _only(limits: list[Inequality]) -> Inequality:
     return limits[0] if limits else ALWAYS
 
 
-def _first_method(model: Any, methods: Any) -> str:
-    return next(method for method in methods if hasattr(model, method))
-
-
 def _thresholded(wrapper: Any, model: Any, positive: Any, threshold: Any) -> Wrapped:
     if len(model.classes_) != 2:
         raise UnsupportedModelError(f"a {type(wrapper).__name__} needs two classes to be read exactly")
-    method = _first_method(model, np.atleast_1d(wrapper._get_response_method()).tolist())
+    method = calibration.first_method(model, np.atleast_1d(wrapper._get_response_method()).tolist())
     if threshold == "auto":
         threshold = 0.5 if method == "predict_proba" else 0.0
     label = 1 if positive is None else list(model.classes_).index(positive)
