@@ -18,6 +18,7 @@ from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.models.adapters import as_estimator
 from cfsolve.schema import Schema
 from cfsolve.schema.infer import require_narrow
+from cfsolve.support.tables import library_of
 from cfsolve.support.text import fold, tidy
 
 
@@ -85,7 +86,7 @@ def _with_spaces(table: FileTable, models: Sequence[Any]) -> dict[Hashable, Hash
     stored: list[Hashable] = []
     exact: list[Hashable] = []
     for model in models:
-        (stored if type(model).__module__.startswith("lightgbm.") else exact).extend(named_inputs(model) or ())
+        (stored if library_of(model) == "lightgbm" else exact).extend(named_inputs(model) or ())
     spaced: dict[Hashable, Hashable] = {}
     for name, position in table.locate(stored).items():
         written = tidy(table.header[position])

@@ -1,7 +1,8 @@
 """Checks the shape of what users pass as keywords, or write in a schema file."""
 
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from functools import wraps
 from inspect import signature
@@ -120,3 +121,12 @@ def refusing_other_keywords(advice: str) -> Callable[[Method], Method]:
         return cast(Method, checked)
 
     return decorate
+
+
+@contextmanager
+def place(where: str) -> Iterator[None]:
+    """Start the message of any refusal from the block with `where`, such as a file or the name of a feature."""
+    try:
+        yield
+    except CfsolveError as error:
+        raise CfsolveError(f"{where}: {error}") from None

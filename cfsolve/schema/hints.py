@@ -28,7 +28,7 @@ def numeric_hint(name: Hashable, ascending: NDArray[np.float64], percentiles: Se
     if distinct <= 2:
         return None
     if (ascending == np.rint(ascending)).all():
-        words = {word.lower() for word in WORD.findall(str(name))}
+        words = set(words_in(str(name)))
         # Wide amounts can all differ by chance; a serial number also fills its range, or is far from 0.
         serial = count >= FEWEST_FOR_HINT and (span < 10 * count or span < percentiles[0] / 10)
         if distinct == count and (serial or words & IDENTIFIER_WORDS):
@@ -47,3 +47,8 @@ def categorical_hint(seen: Sequence[Any], present: int) -> Hint | None:
     if is_varied and len(amounts) > 2 and len(amounts) >= AMOUNT_SHARE * len(seen):
         return Hint.AMOUNTS
     return Hint.IDENTIFIER if len(seen) == present >= FEWEST_FOR_HINT else None
+
+
+def words_in(text: str) -> list[str]:
+    """Return the words of a name such as `applicantAge` or `ZIP_code`, in lower case."""
+    return [word.lower() for word in WORD.findall(text)]

@@ -21,3 +21,8 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def without_math(text: str) -> str:
+    """Keep matplotlib from reading the user's text as mathematics."""
+    return text.replace("$", r"\$")

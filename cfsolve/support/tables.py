@@ -46,9 +46,9 @@ def named_values(row: Any) -> Mapping[Hashable, Any] | None:
     return None
 
 
-def library_of(table: Any) -> str:
-    """The name of the package that defines the table's type, such as "polars"."""
-    return type(table).__module__.partition(".")[0]
+def library_of(value: Any) -> str:
+    """Return the name of the package that defines the value's type, such as "polars", without importing it."""
+    return type(value).__module__.partition(".")[0]
 
 
 def from_pandas(frame: pd.DataFrame, library: str) -> Any:

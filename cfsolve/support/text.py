@@ -49,6 +49,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(items: Iterable[str], conjunction: str = "or") -> str:
+    """Join texts as in "a, b or c"."""
+    *others, last = [*items] or [""]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def text_table(rows: Iterable[Sequence[object]], *, right: Collection[int] = (), indent: int = 2) -> list[str]:
     """Return one line for each row, with the columns aligned as a terminal shows them. A header is the first row.
 

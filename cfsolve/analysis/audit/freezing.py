@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln
 
+from cfsolve.analysis.audit.codes import combined, row_codes
 from cfsolve.analysis.audit.groups import MISSING, level_codes
-from cfsolve.results.records.data_hash import as_numbers, value_codes
+from cfsolve.results.records.data_hash import as_numbers
 from cfsolve.results.records.record import Grouping
 from cfsolve.schema import Feature, Numeric, Schema
 from cfsolve.support.arrays import Flags, Indices
@@ -96,19 +97,11 @@ def _holders(schema: Schema, values: dict[Hashable, Indices], test: _Test) -> se
     }
 
 
-def combined(columns: list[Indices]) -> Indices:
-    """Return equal numbers for the rows that agree in all these columns of codes."""
-    keys = np.zeros(len(columns[0]), dtype=np.intp)
-    for column in columns:
-        keys = pd.factorize(keys * (column.max(initial=0) + 1) + column)[0]
-    return keys
-
-
 def _codes(table: pd.DataFrame, feature: Feature) -> Indices:
     """Return a code for each row's value. The codes of numbers rise with them."""
     if isinstance(feature, Numeric):
         return np.unique(as_numbers(table[feature.name]), return_inverse=True)[1]
-    return combined([value_codes(table[column]) for column in feature.columns])
+    return row_codes(table[column] for column in feature.columns)
 
 
 def _is_copy(table: pd.DataFrame, feature: Feature, levels: list[Hashable], labels: Indices) -> bool:

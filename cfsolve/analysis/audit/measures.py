@@ -88,10 +88,8 @@ class Cohort:
     @property
     def _lower_bounds(self) -> tuple[Sample, Sample]:
         """The least costs of the rows that have a plan, and of those that may have one."""
-        outcomes = self.outcomes
-        return self._sample(outcomes.lower_bound, outcomes.has_plan), self._sample(
-            outcomes.lower_bound, outcomes.unknown
-        )
+        bounds = self.outcomes.lower_bound
+        return self._sample(bounds, self.outcomes.has_plan), self._sample(bounds, self.outcomes.unknown)
 
     @property
     def _upper_bounds(self) -> Sample:

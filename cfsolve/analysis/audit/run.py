@@ -12,9 +12,10 @@ import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
+from cfsolve.analysis.audit.codes import row_codes
 from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.flips import count_flips
-from cfsolve.analysis.audit.freezing import combined, sensitive_in
+from cfsolve.analysis.audit.freezing import sensitive_in
 from cfsolve.analysis.audit.groups import group_rows
 from cfsolve.analysis.audit.result import Audit
 from cfsolve.analysis.solving import solve_rows
@@ -24,7 +25,7 @@ from cfsolve.explain.internals import job_of, model_set_of, rebuilt
 from cfsolve.problem.rows import as_table, many_rows
 from cfsolve.problem.target import Target
 from cfsolve.results.base import Question
-from cfsolve.results.records.data_hash import data_hash, labels_hash, value_codes
+from cfsolve.results.records.data_hash import data_hash, labels_hash
 from cfsolve.results.records.journal import Journal
 from cfsolve.results.records.model_hash import hash_of
 from cfsolve.results.records.record import DIRECT, MAIN, Controls, Grouping, Header, Record, versions
@@ -224,7 +225,7 @@ def _solve_all(
 
 def _first_copies(table: pd.DataFrame) -> NDArray[np.intp]:
     """Return for each row the position of the first that is identical to it."""
-    keys = combined([value_codes(column) for _, column in table.items()])
+    keys = row_codes(column for _, column in table.items())
     return np.unique(keys, return_index=True)[1][keys]
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cfsolve.analysis.audit.codes import row_codes
 from cfsolve.problem.costs import Costs
-from cfsolve.results.records.data_hash import as_numbers, value_codes
+from cfsolve.results.records.data_hash import as_numbers
 from cfsolve.schema import Numeric, Ordinal
 
 
@@ -26,12 +27,12 @@ def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: 
 
 def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Return each value's position on the feature's cost scale, and a code that tells apart those with none."""
-    feature, codes = costs.features[f], np.zeros(len(table), dtype=np.intp)
+    feature = costs.features[f]
     if isinstance(feature, Numeric):
         numbers = as_numbers(table[feature.name])
-        return costs.position(f, np.where(np.isin(numbers, feature.special), np.nan, numbers)), codes
-    for column in feature.columns:
-        codes = pd.factorize(codes * len(table) + value_codes(table[column]))[0]
+        ordinary = np.where(np.isin(numbers, feature.special), np.nan, numbers)
+        return costs.position(f, ordinary), np.zeros(len(table), dtype=np.intp)
+    codes = row_codes(table[column] for column in feature.columns)
     if (positions := costs.level_positions(f)) is None:
         return np.full(len(table), np.nan), codes
     assert isinstance(feature, Ordinal)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cfsolve.support.plotting import axes_or_new
+from cfsolve.support.plotting import axes_or_new, without_math
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,8 +22,7 @@ def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None)
     end = max(1.1 * reached.max(initial=1.0), _SHORTEST_AXIS, ax.get_xlim()[1] if ax.lines else 0)
     multiples = np.unique(np.r_[1.0, reached, end])
     shares = np.searchsorted(reached, multiples, side="right") / max(len(ratios), 1)
-    # An unescaped dollar sign would be read as mathematics.
-    ax.step(multiples, shares, where="post", label=label and label.replace("$", r"\$"))
+    ax.step(multiples, shares, where="post", label=label and without_math(label))
     ax.set(xscale="log", xlim=(1, end), ylim=(0, 1.03))
     ax.set(xlabel="Cost as a multiple of the proved optimum", ylabel="Rows answered within it")
     ax.xaxis.set_major_formatter("{x:g}")

@@ -22,6 +22,7 @@ from cfsolve.cli.files.spelling import Spellings
 from cfsolve.models.adapters import as_estimator
 from cfsolve.models.libraries.statsmodels import Design, ResultsAdapter
 from cfsolve.models.pipelines import branches, dropped_inputs, inner_models, input_names
+from cfsolve.support.tables import library_of
 from cfsolve.support.text import fold
 
 Columns = Sequence[Hashable | None]  # Each input is still a raw column, or is None if a step has changed it.
@@ -94,7 +95,7 @@ def _changes_nothing(step: Any) -> bool:
 
 
 def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
-    library = type(step).__module__.partition(".")[0]
+    library = library_of(step)
     if library == "xgboost":
         yield from _xgboost(step.get_booster() if hasattr(step, "get_booster") else step, len(columns))
     elif library == "lightgbm":
@@ -111,10 +112,8 @@ def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
         return
     elif getattr(step, "is_categorical_", None) is not None:
         encoder = getattr(step, "_categorical_encoder", None) or step._preprocessor.named_transformers_["encoder"]
-        lists, native = (
-            iter(encoder.categories_),
-            isinstance(step.categorical_features, str),
-        )  # The one string is "from_dtype".
+        lists = iter(encoder.categories_)
+        native = isinstance(step.categorical_features, str)  # The only string that it takes is "from_dtype".
         yield from (of_categories(next(lists), native=native) if code else _NUMBERS for code in step.is_categorical_)
     elif not isinstance(getattr(step, "estimator", None), Pipeline):
         yield from [_NUMBERS] * len(columns)

@@ -1,12 +1,11 @@
 """Defines the filters of a letter's template. `number` suits any language, and the others write English."""
 
 import unicodedata
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cfsolve.support.text import show
+from cfsolve.support.text import listed, show
 
 _YEARS = range(1900, 2101)  # Such a number without a unit gets no comma, since it may be a year.
 _ROUGH_DIGITS = 3
@@ -61,12 +60,6 @@ def about(value: Any, unit: str = "", beside: Any = None) -> str:
     """Write a value as `words` does, after `rough`, and say so if that changed it."""
     shorter = rough(value, beside)
     return ("" if shorter == value else "about ") + words(shorter, unit)
-
-
-def listed(items: Iterable[str], conjunction: str = "or") -> str:
-    """Join texts as in "a, b or c"."""
-    *others, last = [*items] or [""]
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def _is_number(value: Any) -> bool:

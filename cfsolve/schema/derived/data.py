@@ -18,7 +18,7 @@ from cfsolve.support.arrays import Flags, Floats
 from cfsolve.support.text import show
 
 _DIGITS = range(-6, 13)
-_NOISE = 1e-6  # Single precision, or a file of few significant digits, changes a value by a smaller share than this.
+NOISE = 1e-6  # Single precision, or a file of few significant digits, changes a value by a smaller share than this.
 _CLEAR_ROUNDING = 64  # Decimals that are fewer units in the last place apart than this are no sign of rounding.
 
 
@@ -69,7 +69,7 @@ def _checked_digits(derived: Derived, values: Columns, columns: Mapping[Hashable
     with np.errstate(over="ignore"):
         if (exact.astype(precision) == stored)[judged].all():
             return 0 if is_whole(column.dtype) else None
-    noise = _NOISE * np.abs(stored) + sum(_blur(derived, values, name, columns) for name, _ in derived.formula.operands)
+    noise = NOISE * np.abs(stored) + sum(_blur(derived, values, name, columns) for name, _ in derived.formula.operands)
     digits = decimals_of(stored[judged], precision)
 
     def contradicts(digits: int | None) -> Flags:
@@ -93,7 +93,7 @@ def rounding_error(stored: Floats, exact: Floats) -> Floats:
     """Return how far each exact value may be from one of a column that is rounded as the `stored` values are."""
     digits = decimals_of(stored, np.float64)
     digits = decimals_of(stored, np.float32) if digits is None else digits
-    return _NOISE * np.abs(exact) + (0.0 if digits is None else 0.5 * 10.0 ** -max(digits, 0))
+    return NOISE * np.abs(exact) + (0.0 if digits is None else 0.5 * 10.0 ** -max(digits, 0))
 
 
 def _blur(derived: Derived, values: Columns, name: Hashable, columns: Mapping[Hashable, pd.Series]) -> Floats:
@@ -101,7 +101,7 @@ def _blur(derived: Derived, values: Columns, name: Hashable, columns: Mapping[Ha
     operand = values[name]
     precision = precision_of(columns[name].dtype) if name in columns else np.float64
     digits = decimals_of(operand[~np.isnan(operand)], precision)
-    error = np.abs(operand) * _NOISE if digits is None else 0.5 * 10.0**-digits if digits > 0 else 0.0
+    error = np.abs(operand) * NOISE if digits is None else 0.5 * 10.0**-digits if digits > 0 else 0.0
     exact, shifted = derived.formula.evaluate(values, values), [{**values, name: operand + e} for e in (-error, error)]
     return np.nan_to_num(np.fmax(*(np.abs(derived.formula.evaluate(each, each) - exact) for each in shifted)))
 

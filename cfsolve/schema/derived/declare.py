@@ -12,7 +12,7 @@ import numpy as np
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_DERIVED
 from cfsolve.schema import settings
-from cfsolve.schema.arguments import as_items, as_list, as_text, is_among
+from cfsolve.schema.arguments import as_items, as_list, as_text, is_among, place
 from cfsolve.schema.columns import describe_numbers
 from cfsolve.schema.derived.column import Derived, Original
 from cfsolve.schema.derived.formula import Formula
@@ -62,10 +62,8 @@ def parse_all(texts: Mapping[Hashable, Any], features: Sequence[Feature], dtypes
 
 
 def _parsed(name: Hashable, text: Any, vocabulary: Vocabulary) -> Formula:
-    try:
+    with place(f"Derived column {name!r}"):
         return parse_formula(as_text(text, "A formula").strip(), vocabulary)
-    except CfsolveError as error:
-        raise CfsolveError(f"Derived column {name!r}: {error}") from None
 
 
 def _in_order(formulas: Mapping[Hashable, Formula]) -> list[Hashable]:

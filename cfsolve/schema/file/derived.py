@@ -9,13 +9,14 @@ import numpy as np
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema import settings
+from cfsolve.schema.arguments import place
 from cfsolve.schema.derived import Derived
 from cfsolve.schema.derived.declare import parse_all, with_percentiles
 from cfsolve.schema.derived.parser import MOST_DIGITS
 from cfsolve.schema.dtypes import Dtype, Dtypes, is_whole
 from cfsolve.schema.features import Feature
 from cfsolve.schema.file.features import read_boxing, read_percentiles
-from cfsolve.schema.file.table import Table, place
+from cfsolve.schema.file.table import Table
 from cfsolve.schema.file.vocabulary import decode, dtype_name, encode, named_dtype
 from cfsolve.schema.infer import require_unique
 from cfsolve.schema.special import read_codes

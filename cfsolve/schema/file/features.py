@@ -11,7 +11,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError
 from cfsolve.schema import restrictions, settings
-from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, as_list, is_among, speller
+from cfsolve.schema.arguments import LARGEST_EXPONENT, as_decimal, as_list, is_among, place, speller
 from cfsolve.schema.boxing import NUMBER_TYPES, Boxing, can_box
 from cfsolve.schema.columns import (
     declared_categories,
@@ -22,7 +22,7 @@ from cfsolve.schema.columns import (
 )
 from cfsolve.schema.dtypes import Dtype, Dtypes, as_category, is_numeric, precision_of
 from cfsolve.schema.features import Categorical, Direction, Feature, Group, Hint, Lock, Numeric, Ordinal
-from cfsolve.schema.file.table import Table, place
+from cfsolve.schema.file.table import Table
 from cfsolve.schema.file.vocabulary import KINDS, decode, named_dtype
 from cfsolve.schema.grid import Grid
 from cfsolve.schema.groups import make_group

@@ -8,13 +8,13 @@ from typing import Any
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_SCHEMA_BYTES
-from cfsolve.schema.arguments import as_list
+from cfsolve.schema.arguments import as_list, place
 from cfsolve.schema.derived import Derived
 from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.features import Feature
 from cfsolve.schema.file.derived import read_derived
 from cfsolve.schema.file.features import read_features
-from cfsolve.schema.file.table import Table, place
+from cfsolve.schema.file.table import Table
 from cfsolve.schema.file.vocabulary import VERSION, decode
 from cfsolve.schema.infer import require_narrow, require_unique
 from cfsolve.schema.rules import Rule, add_rules

@@ -1,8 +1,7 @@
 """Gives strict access to a TOML table."""
 
 import reprlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from cfsolve.errors import CfsolveError, suggestion
@@ -54,12 +53,3 @@ class Table:
         if given is not None and fold(given) not in known:
             raise CfsolveError(f"{key} cannot be {given!r}. {suggestion(given, known)}")
         return given and fold(given)
-
-
-@contextmanager
-def place(where: str) -> Iterator[None]:
-    """Say where in the file an error arose."""
-    try:
-        yield
-    except CfsolveError as error:
-        raise CfsolveError(f"{where}: {error}") from None

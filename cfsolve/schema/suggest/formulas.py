@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.schema.derived.data import decimals_of
+from cfsolve.schema.derived.data import NOISE, decimals_of
 from cfsolve.schema.features import Numeric
 from cfsolve.schema.hints import MOST_CODES
 from cfsolve.schema.rules.source import quoted
-from cfsolve.schema.suggest.relations import NOISE, Relation, screen
+from cfsolve.schema.suggest.relations import Relation, screen
 from cfsolve.schema.suggest.survey import Variable, sample_of
 from cfsolve.support.arrays import Floats
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cfsolve.schema.features import Categorical, Feature
-from cfsolve.schema.hints import WORD
+from cfsolve.schema.hints import words_in
 
 # A phrase matches neighbouring whole words, also where they are run together.
 _NAMES = """
@@ -42,13 +42,9 @@ def why_protected(feature: Feature) -> str | None:
     return None
 
 
-def _words(text: str) -> list[str]:
-    return [word.lower() for word in WORD.findall(text)]
-
-
 def _phrase_in(name: str) -> str | None:
     # A name such as AGEgroup can be parted in two ways.
-    for words in (_words(name), _words(_ACRONYM_END.sub(" ", name))):
+    for words in (words_in(name), words_in(_ACRONYM_END.sub(" ", name))):
         for length in range(LONGEST_PHRASE, 0, -1):
             for start in range(len(words) - length + 1):
                 if phrase := PHRASES.get("".join(words[start : start + length])):
@@ -57,5 +53,5 @@ def _phrase_in(name: str) -> str | None:
 
 
 def _telling_words(categories: Iterable[object]) -> list[str] | None:
-    words = {word for category in categories if isinstance(category, str) for word in _words(category)}
+    words = {word for category in categories if isinstance(category, str) for word in words_in(category)}
     return next((sorted(words & telling) for telling in CATEGORY_WORDS if len(words & telling) > 1), None)

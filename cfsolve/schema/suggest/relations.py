@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfsolve.schema.derived.data import NOISE
 from cfsolve.support.arrays import Floats
 
-NOISE = 1e-6  # Single precision changes a value by a smaller share than this.
 SCREENING_ROWS = 40
 FEWEST_AGREEING = 10
 MOST_PER_COLUMN = 20  # More relations than this through one column come from copies of its operands.

@@ -14,7 +14,7 @@ from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.problem.target import describe
 from cfsolve.results.records.record import MAIN
 from cfsolve.results.restore import results_at
-from cfsolve.support.text import count, printable, show
+from cfsolve.support.text import count, listed, printable, show
 
 _CONDITIONS = {
     "<=": "{} at most {}",
@@ -72,8 +72,7 @@ class Wording:
         return show(label or name)
 
     def features(self, names: Sequence[Hashable]) -> str:
-        words = [self.feature(name) for name in names]
-        return " and ".join(words) if len(words) < 3 else f"{', '.join(words[:-1])} and {words[-1]}"
+        return listed(map(self.feature, names), "and")
 
     @property
     def title(self) -> str:
