@@ -21,6 +21,7 @@ from cfsolve.schema import Schema
 from cfsolve.schema.features import Feature
 from cfsolve.schema.restrictions import frozen
 from cfsolve.schema.rules import All, Changed, Rule
+from cfsolve.schema.rules.source import back_quoted
 
 Features = frozenset[int]
 
@@ -124,7 +125,7 @@ def _apart_from(question: Question, plans: list[Result]) -> Question:
 
 
 def _not_all(features: list[Feature]) -> Rule:
-    text = " and ".join(f"changed(`{feature.columns[0]}`)" for feature in features)
+    text = " and ".join(f"changed({back_quoted(feature.columns[0])})" for feature in features)
     changes = tuple(Changed(feature.columns) for feature in features)
     condition = All(changes) if len(changes) > 1 else changes[0]
     columns = tuple(column for feature in features for column in feature.columns)

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.explain.job import Job
@@ -107,3 +109,12 @@ def test_bad_options_are_refused(tool, options, message):
     given = situation("forest")
     with pytest.raises(cfsolve.CfsolveError, match=message):
         given.ask(tool, given.rows(1)[0], **options)
+
+
+def test_alternatives_are_saved_and_loaded_whatever_their_features_are_called(tmp_path):
+    X = pd.DataFrame({"it`s": [0, 0, 1, 1], "other": [0, 1, 0, 1]})
+    model = DecisionTreeClassifier().fit(X, X.max(axis=1))
+    plans = cfsolve.Explainer(model, cfsolve.Schema.infer(X, weights={"other": 2})).alternatives(X.iloc[0], 1, n=3)
+    plans.save(tmp_path / "plans.jsonl")
+    assert [plan.changes for plan in cfsolve.load_record(tmp_path / "plans.jsonl")] == [plan.changes for plan in plans]
+    assert cfsolve.verify(tmp_path / "plans.jsonl", model).ok

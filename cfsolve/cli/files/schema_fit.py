@@ -14,7 +14,7 @@ from cfsolve.schema import Schema
 from cfsolve.schema.derived.declare import parse_all
 from cfsolve.schema.features import Categorical, Feature, Group
 from cfsolve.schema.rules import Rule
-from cfsolve.schema.rules.source import TOKEN, Token
+from cfsolve.schema.rules.source import TOKEN, Token, back_quoted
 
 
 def with_model_names(schema: Schema, names: Iterable[Hashable]) -> Schema:
@@ -129,7 +129,7 @@ class _Respelling:
             if token.kind == "text" and token.content in categories:
                 return "'" + re.sub(r"[\\']", r"\\\g<0>", categories[token.content]) + "'"
             if token.kind in ("word", "quoted") and token.content in self.names:
-                return "`" + self.names[token.content].replace("`", "``") + "`"
+                return back_quoted(self.names[token.content])
             return token.text
 
         return TOKEN.sub(respelt, text)

@@ -129,7 +129,12 @@ def quoted(name: object) -> str:
     """Return a column's name as a rule or formula writes it."""
     text = str(name)
     is_plain = text.isascii() and text.isidentifier() and text.lower() not in KEYWORDS
-    return text if is_plain else "`" + text.replace("`", "``") + "`"
+    return text if is_plain else back_quoted(text)
+
+
+def back_quoted(name: object) -> str:
+    """Return any name between back-quotes, with those in it doubled."""
+    return "`" + str(name).replace("`", "``") + "`"
 
 
 def _stand_in(token: Token, names: Container[str]) -> str:
