@@ -10,13 +10,14 @@ import pandas as pd
 from cfsolve.cli.files.spelling import Spellings
 from cfsolve.cli.loading import Request
 from cfsolve.cli.options import Texts
-from cfsolve.cli.output import answer_text, note_remarks, say, write_frame
+from cfsolve.cli.output import note_remarks, say, write_frame
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.explain.alternatives import Alternatives
 from cfsolve.explain.diagnosis.run import Diagnosis
 from cfsolve.explain.frontier import Frontier
 from cfsolve.explain.internals import model_set_of, reasons_of
 from cfsolve.explain.ranges.run import SafeRanges
+from cfsolve.results.display import answer_text
 from cfsolve.results.letters.template import LetterTemplate
 from cfsolve.results.letters.write import require_restricted
 from cfsolve.results.reasons import Reason, RowReasons

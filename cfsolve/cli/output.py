@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfsolve.cli.files.export import write_table, writer_for
 from cfsolve.errors import CfsolveError
+from cfsolve.results.display import answer_text, remarks
 from cfsolve.support.atomic import replacing
 from cfsolve.support.plotting import require_matplotlib
 from cfsolve.support.text import printable, show, text_table
@@ -16,7 +17,7 @@ from cfsolve.support.text import printable, show, text_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cfsolve.results.result import Result, Results
+    from cfsolve.results.result import Results
 
 Paths = Sequence[Path | None]  # None stands for an option that was not given.
 
@@ -60,16 +61,11 @@ def show_results(results: "Results") -> None:
     say(repr(results).partition("\n")[0])
 
 
-def answer_text(result: "Result") -> str:
-    """Return the headline, the changes and the model's outputs, without the remarks that every result repeats."""
-    return "\n".join(repr(result).split("\n")[: result.n_changes + 2])
-
-
 def note_remarks(results: "Results") -> None:
-    """Print those remarks once. They are about the question, such as why it was searched as a black box."""
+    """Print once the remarks that every result would repeat, such as why the model was searched as a black box."""
     typical = next((result for result in results if result.n_changes), results[0])
-    if remarks := repr(typical).removeprefix(answer_text(typical)).strip():
-        note(remarks)
+    for remark in remarks(typical):
+        note(remark)
 
 
 def show_table(frame: "pd.DataFrame") -> None:

@@ -21,14 +21,20 @@ def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
 
 
 def result_text(result: ResultBase) -> str:
+    return "\n".join([answer_text(result), *remarks(result)])
+
+
+def answer_text(result: ResultBase) -> str:
+    """Return the headline, the changes and what follows from them, without the remarks on the question."""
     changes = _change_cells(result)
     starts = text_table([(name, f"{old} ->") for name, old, _ in changes], right=[1])
     lines = [f"{start} {new}" for start, (_, _, new) in zip(starts, changes, strict=True)]
-    return "\n".join([headline(result), *lines, *_notes(result)])
+    return "\n".join([headline(result), *lines, *_consequences(result)])
 
 
 def result_html(result: ResultBase) -> str:
-    return notebook_view(headline(result), ("feature", "from", "to"), _change_cells(result), _notes(result))
+    notes = [*_consequences(result), *remarks(result)]
+    return notebook_view(headline(result), ("feature", "from", "to"), _change_cells(result), notes)
 
 
 class Summary(NamedTuple):
@@ -79,12 +85,18 @@ def headline(result: ResultBase) -> str:
     return f"optimal: {changes} to get {target}; proved {best}" + ("" if k is None else f" within k={k}")
 
 
-def _notes(result: ResultBase) -> list[str]:
+def _consequences(result: ResultBase) -> list[str]:
+    """Return a line for each derived column that the plan moves, and one for the model's output."""
     after = f" -> {_outcome(result.after)}" if result.after and result.n_changes else ""
     notes = [
         f"So {show(name)}: {_short(old, new)} -> {_short(new, old)}" for name, (old, new) in result.effects.items()
     ]
-    notes.append(f"Model: {_outcome(result.before)}{after}")
+    return [*notes, f"Model: {_outcome(result.before)}{after}"]
+
+
+def remarks(result: ResultBase) -> list[str]:
+    """Return the sentences about the question and its proofs, which the results of a batch share."""
+    notes = []
     if result._question.earlier_plans:
         notes.append("Only plans that do not change all the features of an earlier plan were considered.")
     notes += result._question.assumptions

@@ -351,3 +351,13 @@ def test_help_imports_nothing_heavy():
     assert "explain" in done.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "sklearn", "numba"}
+
+
+def test_each_answer_shows_its_derived_columns_and_then_the_models_output():
+    data = X[["income"]].assign(double=2 * X["income"], triple=3 * X["income"])
+    skops.io.dump(DecisionTreeClassifier(max_depth=1).fit(data, data["income"] > 4000), "model.skops")
+    data.to_csv("train.csv", index=False)
+    data[:2].to_csv("rows.csv", index=False)
+    line = f"{EXPLAIN} --derived double=2*income --derived triple=3*income --backend genetic"
+    printed = CliRunner().invoke(APP, shlex.split(line)).stdout
+    assert [printed.count(start) for start in ("So double:", "So triple:", "Model:")] == [2, 2, 2]
