@@ -18,7 +18,7 @@ from cfsolve import __version__
 from cfsolve.errors import CfsolveError
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     """These are the exit codes besides 0. The parser also ends with 2, and Ctrl-C with 130."""
 
     CHECK_FAILED = 1
@@ -91,11 +91,11 @@ def _reported() -> Iterator[None]:
             yield
     except (CfsolveError, MemoryError) as error:
         note(f"Error: {'There is not enough memory. Use fewer rows.' if isinstance(error, MemoryError) else error}")
-        raise typer.Exit(Exit.REFUSED) from None
+        raise typer.Exit(ExitCode.REFUSED) from None
     except (typer.Exit, typer.BadParameter, BrokenPipeError):
         raise
     except Exception:
         import traceback
 
         note(f"{traceback.format_exc()}This is a fault in cfsolve {__version__}. Please report it, with these lines.")
-        raise typer.Exit(Exit.FAULT) from None
+        raise typer.Exit(ExitCode.FAULT) from None

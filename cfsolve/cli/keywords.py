@@ -30,7 +30,7 @@ _FORMS = {
 
 def infer_schema(data: pd.DataFrame, options: Restrictions, wanted: pd.Series | None = None) -> Schema:
     """Return the schema of the data, with suggestions if it is known which rows had the `wanted` outcome."""
-    parser = _Parser(data.columns, lambda name: data[name].dropna().unique().tolist() if name in data else [])
+    parser = _OptionParser(data.columns, lambda name: data[name].dropna().unique().tolist() if name in data else [])
     keywords = parser.keywords(options)
     return Schema.infer(data, **keywords) if wanted is None else Schema.suggest(data, wanted, **keywords)
 
@@ -59,7 +59,7 @@ def wanted_rows(outcome: pd.Series, text: str) -> pd.Series:
 
 def restrict_schema(schema: Schema, options: Restrictions) -> Schema:
     names = [name for feature in (*schema, *schema.derived) for name in (feature.name, *feature.columns)]
-    keywords = _Parser(names, partial(categories_of, schema)).keywords(options)
+    keywords = _OptionParser(names, partial(categories_of, schema)).keywords(options)
     for keyword in keywords:
         if keyword not in RESTRICTIONS:
             raise CfsolveError(
@@ -82,7 +82,7 @@ def categories_of(schema: Schema, name: Hashable) -> Collection[Any]:
 def declared_codes(columns: Iterable[Hashable], options: Restrictions) -> list[Hashable]:
     """Return the columns that the options call categorical or ordinal."""
     declared = Restrictions(categorical=options.categorical, ordinal=options.ordinal)
-    return [name for names in _Parser(columns, lambda _: ()).keywords(declared).values() for name in names]
+    return [name for names in _OptionParser(columns, lambda _: ()).keywords(declared).values() for name in names]
 
 
 def split_list(text: str) -> list[str]:
@@ -91,7 +91,7 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-class _Parser:
+class _OptionParser:
     """Parses the options. What it does not recognise it passes on, for the schema to refuse with a suggestion."""
 
     def __init__(self, names: Iterable[Hashable], values_of: Callable[[Hashable], Iterable[Any]]) -> None:

@@ -41,7 +41,7 @@ def verify(
     outcome = verify_record(record, loaded, plausibility=detector, prove=prove, time_limit=time_limit, n_jobs=jobs)
     say(outcome)
     if not outcome:
-        raise Exit(app.Exit.CHECK_FAILED)
+        raise Exit(app.ExitCode.CHECK_FAILED)
     if report:
         saved = load_record(record)
         if not isinstance(saved, Audit):

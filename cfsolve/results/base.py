@@ -45,7 +45,7 @@ class Status(StrEnum):
 
 
 # The keys say whether a plan was found, and whether the bounds meet.
-STATUS = {
+STATUS_OF = {
     (True, True): Status.OPTIMAL,
     (True, False): Status.FEASIBLE,
     (False, True): Status.INFEASIBLE,

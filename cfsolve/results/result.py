@@ -12,7 +12,7 @@ import pandas as pd
 
 from cfsolve.models.judge import Readings
 from cfsolve.problem.rows import Rows
-from cfsolve.results.base import STATUS, Outcome, Question, ResultBase, batches_of
+from cfsolve.results.base import STATUS_OF, Outcome, Question, ResultBase, batches_of
 from cfsolve.results.display import Summary, changes_text, result_html, result_text
 from cfsolve.results.letters.write import letter
 from cfsolve.results.plot import plot_result
@@ -375,7 +375,7 @@ def build_results(
     before, after = outcomes(incumbents.before), outcomes(incumbents.after)
     return [
         Result(
-            STATUS[found[i], settled[i]],
+            STATUS_OF[found[i], settled[i]],
             costs[i],
             bounds[i],
             before[i],

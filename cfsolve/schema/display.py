@@ -55,7 +55,7 @@ def locked_notes(features: Iterable[Feature]) -> list[str]:
         if feature.locked:
             names.setdefault(feature.locked, []).append(feature.name)
     return [
-        f"Locked, so no change was considered: {_some(columns)}. "
+        f"Locked, so no change was considered: {_first_few(columns)}. "
         f"{'It' if len(columns) == 1 else 'Each'} {lock.reason}. {lock.remedy}"
         for lock, columns in names.items()
     ]
@@ -69,7 +69,7 @@ def _sections(
     features: Sequence[Feature], rules: Sequence[Rule], derived: Sequence[Derived], evidence: Sequence[Evidence]
 ) -> Iterator[tuple[str, list[str]]]:
     if derived:
-        yield "Derived", ["; ".join(_following(each)) for each in derived]
+        yield "Derived", ["; ".join(_derived_phrases(each)) for each in derived]
     if rules:
         yield "Rules", [printable(rule.text) for rule in rules]
     if evidence:
@@ -90,7 +90,7 @@ def _evidence(evidence: Sequence[Evidence]) -> Iterator[str]:
         yield printable(("" if subject is None else f"{subject}: ") + " ".join(reasons))
 
 
-def _following(derived: Derived) -> Iterator[str]:
+def _derived_phrases(derived: Derived) -> Iterator[str]:
     label = f" ({printable(derived.label)})" if derived.label else ""
     yield f"{printable(derived.name)}{label} = {printable(derived.formula.text)}"
     if not derived.in_data:
@@ -133,9 +133,9 @@ def _values(feature: Feature) -> str:
             return f"no: there is no multiple of the step {step} from {_bounds(feature)}"
         return f"{_bounds(feature)} in steps of {step}"
     if isinstance(feature, Group):
-        return f"{_some(feature.columns)} together, to one of {len(feature.categories):,} combinations"
+        return f"{_first_few(feature.columns)} together, to one of {len(feature.categories):,} combinations"
     assert isinstance(feature, Categorical)
-    return _some(feature.categories, " < " if isinstance(feature, Ordinal) else ", ")
+    return _first_few(feature.categories, " < " if isinstance(feature, Ordinal) else ", ")
 
 
 def _bounds(feature: Numeric) -> str:
@@ -152,7 +152,7 @@ def _member_limits(member: Feature) -> Iterator[str]:
 def _restrictions(feature: Feature) -> Iterator[str]:
     if feature.special:
         precision = feature.grid.precision if isinstance(feature, Numeric) else None
-        yield f"special {_some([precision(code) if precision else code for code in feature.special])}"
+        yield f"special {_first_few([precision(code) if precision else code for code in feature.special])}"
     if isinstance(feature, Numeric | Ordinal):
         if feature.direction in DIRECTIONS:
             yield DIRECTIONS[feature.direction]
@@ -160,9 +160,9 @@ def _restrictions(feature: Feature) -> Iterator[str]:
             yield f"by at most {_distance(feature.max_change)}"
     if isinstance(feature, Categorical):
         if feature.choices is not None:
-            yield f"only to {_some(feature.choices)}"
+            yield f"only to {_first_few(feature.choices)}"
         moves = list(feature.transitions.items())
-        yield from (f"from {_some([start])} only to {_some(ends)}" for start, ends in moves[:MOST_SHOWN])
+        yield from (f"from {_first_few([start])} only to {_first_few(ends)}" for start, ends in moves[:MOST_SHOWN])
         if len(moves) > MOST_SHOWN:
             yield f"{len(moves) - MOST_SHOWN:,} more transitions"
 
@@ -174,7 +174,7 @@ def _distance(limit: MaxChange | int) -> str:
     return amount if limit.cap is None else f"{amount} and {limit.cap:f}"
 
 
-def _some(values: Sequence[Any], separator: str = ", ") -> str:
+def _first_few(values: Sequence[Any], separator: str = ", ") -> str:
     texts = (show(value) for value in values[:MOST_SHOWN])
     shown = [text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..." for text in texts]
     if len(values) > MOST_SHOWN:

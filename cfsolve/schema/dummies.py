@@ -16,7 +16,7 @@ from cfsolve.schema.dtypes import is_numeric
 SEPARATOR = re.compile(r"[\W_]+")
 LONGEST_PREFIX = 8  # A prefix has at most this many words, which bounds the passes over the data.
 
-Flags = Mapping[str, NDArray[np.bool_]]
+Ones = Mapping[str, NDArray[np.bool_]]  # For each column, this marks the rows in which it is 1.
 
 
 def find_dummies(
@@ -58,7 +58,7 @@ def _by_word(names: list[str], index: int) -> list[list[str]]:
     return [family for family in families.values() if len(family) > 1]
 
 
-def _exclusive_sets(names: list[str], flags: Flags, shared_words: int) -> list[list[str]]:
+def _exclusive_sets(names: list[str], flags: Ones, shared_words: int) -> list[list[str]]:
     """Split names that start alike into sets of which no row has two 1s."""
     if _exclusive(names, flags):
         return [names]
@@ -73,7 +73,7 @@ def _exclusive_sets(names: list[str], flags: Flags, shared_words: int) -> list[l
     return [group for group in _joined(found, flags) if len(group) > 1]
 
 
-def _joined(groups: list[list[str]], flags: Flags) -> list[list[str]]:
+def _joined(groups: list[list[str]], flags: Ones) -> list[list[str]]:
     """Neighbours that exclude each other are one feature, parted by values that start alike."""
     joined: list[list[str]] = []
     covered: Any = False
@@ -87,7 +87,7 @@ def _joined(groups: list[list[str]], flags: Flags) -> list[list[str]]:
     return joined
 
 
-def _exclusive(names: list[str], flags: Flags) -> bool:
+def _exclusive(names: list[str], flags: Ones) -> bool:
     covered = np.zeros_like(flags[names[0]])
     for name in names:
         if (covered & flags[name]).any():
@@ -96,7 +96,7 @@ def _exclusive(names: list[str], flags: Flags) -> bool:
     return True
 
 
-def _complete_runs(names: list[str], flags: Flags) -> list[list[str]]:
+def _complete_runs(names: list[str], flags: Ones) -> list[list[str]]:
     """Return neighbours with exactly one 1 in every row. Among unrelated flags, anything less could be chance."""
     runs: list[list[str]] = []
     owner = np.full(len(flags[names[0]]) if names else 0, -1)  # This is each row's last column with a 1.

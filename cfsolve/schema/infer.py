@@ -24,7 +24,7 @@ from cfsolve.support.tables import to_pandas
 Columns = dict[Hashable, pd.Series]
 
 
-def read_columns(data: Any) -> Columns:
+def columns_of(data: Any) -> Columns:
     """Return the columns of a table or 2-D array by name."""
     table = to_pandas(data)
     if not isinstance(table, pd.DataFrame | np.ndarray) or table.ndim != 2:

@@ -17,7 +17,7 @@ from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.evidence import Evidence
 from cfsolve.schema.features import Feature
 from cfsolve.schema.file import read_schema, write_schema
-from cfsolve.schema.infer import infer_features, read_columns
+from cfsolve.schema.infer import columns_of, infer_features
 from cfsolve.schema.rules import Rule, add_rules
 
 RESTRICTIONS = (
@@ -165,7 +165,7 @@ class Schema:
         >>> schema["sex"].mutable, schema["loan"].bounds
         (False, (5000.0, 40000.0))
         """
-        columns = read_columns(data)
+        columns = columns_of(data)
         dtypes = {name: column.dtype for name, column in columns.items()}
         formulas, codes = dict(as_items(derived, "derived")), dict(as_items(special, "special"))
         kinds = {"categorical": categorical, "ordinal": ordinal}

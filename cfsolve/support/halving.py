@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+
+from cfsolve.support.arrays import Indices
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
-Positions = NDArray[np.intp]
 
 
-def by_halves(
-    work: Callable[[Positions], T], positions: Positions, failure: type[E]
-) -> Iterator[tuple[Positions, T | E]]:
+def by_halves(work: Callable[[Indices], T], positions: Indices, failure: type[E]) -> Iterator[tuple[Indices, T | E]]:
     """Does the work on all the positions, and on each half in turn wherever it raises `failure`.
 
     It yields, in order, each run of positions with the work's result, and each single position that fails with its

@@ -36,7 +36,7 @@ class _Fit(NamedTuple):
     explained: float
 
 
-class _Test(NamedTuple):
+class _DependenceTest(NamedTuple):
     """The rows' labels, and the evidence in nats that a rule needs."""
 
     labels: Indices
@@ -67,7 +67,7 @@ def sensitive_in(
         known = np.array([level != MISSING for level in levels])[labels]
         known = known if len(np.unique(labels[known])) > 1 else np.ones_like(known)
         named = schema[name].name if name in schema else None
-        test = _Test(labels[known], is_first_copy[known], evidence)
+        test = _DependenceTest(labels[known], is_first_copy[known], evidence)
         values = {feature: each[known] for feature, each in codes.items()}
         found = {feature.name for feature in schema.features if _is_copy(table, feature, levels, labels)}
         found |= {schema[source].name for each in schema.derived if each.name == name for source in each.sources}
@@ -76,7 +76,7 @@ def sensitive_in(
     return held
 
 
-def _holders(schema: Schema, values: dict[Hashable, Indices], test: _Test) -> set[Hashable]:
+def _holders(schema: Schema, values: dict[Hashable, Indices], test: _DependenceTest) -> set[Hashable]:
     """Return the features that determine the labels or that the labels determine, and any that complete them."""
     numeric = {feature.name for feature in schema.features if isinstance(feature, Numeric)}
     found = [

@@ -27,7 +27,7 @@ def group_rows(
     table: pd.DataFrame, schema: Schema, given: Any, reference: Any = None, role: str = "sensitive"
 ) -> tuple[Grouping, Indices]:
     """Return the groups, with nothing frozen yet, and each row's position among them."""
-    sources = _Reader(table, schema, role).sources(given)
+    sources = _SourceReader(table, schema, role).sources(given)
     if not sources:
         raise CfsolveError(f"{role}_features is empty. Name a column, or give each row's group.")
     names = tuple(name for name, _ in sources)
@@ -57,7 +57,7 @@ def level_codes(grouping: Grouping, groups: Indices, part: int) -> tuple[list[Ha
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _SourceReader:
     """Turns whatever the user gave into named columns that are in the order of the rows."""
 
     table: pd.DataFrame

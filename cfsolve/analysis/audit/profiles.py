@@ -28,7 +28,7 @@ _LEAST_SHARE, _LEAST_ROWS = 0.05, 3  # A profile must add this much of the locke
 Bits = NDArray[np.uint64]
 
 
-class Condition(NamedTuple):
+class ProfileCondition(NamedTuple):
     """A test of one column. A missing value passes only "missing" and "!="."""
 
     column: Hashable
@@ -47,7 +47,7 @@ class Condition(NamedTuple):
 class Profile(NamedTuple):
     """Conditions that hold together, and so make a box, with the rows that meet them."""
 
-    conditions: tuple[Condition, ...]
+    conditions: tuple[ProfileCondition, ...]
     n: int
     n_locked_out: int
     proved: bool = False  # Every possible person who meets the conditions is locked out.
@@ -103,7 +103,9 @@ def _scores(masks: Bits, wanted: Bits, unwanted: Bits, total: int) -> NDArray[np
     return hits / (hits + _count(masks & unwanted) + _RECALL_WEIGHT * total)
 
 
-def _candidates(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool_]) -> tuple[list[Condition], Bits]:
+def _candidates(
+    table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool_]
+) -> tuple[list[ProfileCondition], Bits]:
     """Return the conditions that are worth combining, and the rows that meet each."""
     locked, others = _packed(locked_out), _packed(~locked_out)
     columns = []
@@ -121,17 +123,17 @@ def _candidates(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool
 
 def _conditions(
     column: pd.Series, feature: Feature, locked_out: NDArray[np.bool_]
-) -> Iterator[tuple[Condition, NDArray[np.bool_]]]:
+) -> Iterator[tuple[ProfileCondition, NDArray[np.bool_]]]:
     if feature.locked:
         return
     if column.hasnans:
-        yield Condition(feature.name, "missing"), column.isna().to_numpy()
+        yield ProfileCondition(feature.name, "missing"), column.isna().to_numpy()
     if isinstance(feature, Numeric):
         numbers = as_numbers(column)
         for threshold in _thresholds(numbers, locked_out):
             as_stored = feature.grid.precision(threshold)
-            yield Condition(feature.name, ">=", threshold), numbers >= as_stored
-            yield Condition(feature.name, "<=", threshold), numbers <= as_stored
+            yield ProfileCondition(feature.name, ">=", threshold), numbers >= as_stored
+            yield ProfileCondition(feature.name, "<=", threshold), numbers <= as_stored
     elif isinstance(feature, Categorical):
         known = feature.codes
         codes = np.array([known.get(value, -1) if isinstance(value, Hashable) else -1 for value in column.tolist()])
@@ -139,9 +141,9 @@ def _conditions(
         among_locked = np.bincount(codes[locked_out & (codes >= 0)], minlength=len(known))
         commonest = np.lexsort((-sizes, -among_locked))[:_CATEGORIES].tolist()
         for code in commonest:
-            yield Condition(feature.name, "==", feature.categories[code]), codes == code
+            yield ProfileCondition(feature.name, "==", feature.categories[code]), codes == code
         for code in np.argsort(-sizes, kind="stable")[:_CATEGORIES].tolist():
-            yield Condition(feature.name, "!=", feature.categories[code]), codes != code
+            yield ProfileCondition(feature.name, "!=", feature.categories[code]), codes != code
 
 
 def _thresholds(numbers: NDArray[np.float64], locked_out: NDArray[np.bool_]) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.analysis.audit.profiles import Condition, Profile
+from cfsolve.analysis.audit.profiles import Profile, ProfileCondition
 from cfsolve.analysis.effect.solve import columns_with_gaps, deciding_only, effect_of
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.exact_tools import every_row_prover
@@ -119,7 +119,7 @@ def _spanning(rows: PossibleRows, f: int, numbers: Any, gaps_of: Slots) -> Slots
     return slots.with_missing() if np.isnan(gaps_of.low).any() else slots
 
 
-def _meeting(rows: PossibleRows, f: int, slots: Slots, condition: Condition) -> Slots:
+def _meeting(rows: PossibleRows, f: int, slots: Slots, condition: ProfileCondition) -> Slots:
     feature = rows.layout.features[f]
     if not isinstance(feature, Numeric):
         levels = [rows.layout.levels[f][int(code)] for code in slots.low]
@@ -137,7 +137,7 @@ def _meeting(rows: PossibleRows, f: int, slots: Slots, condition: Condition) -> 
     return slots.take(slots.low <= slots.high)
 
 
-def _holds(condition: Condition, value: Any) -> bool:
+def _holds(condition: ProfileCondition, value: Any) -> bool:
     if pd.isna(value) or condition.operator == "missing":
         return bool(pd.isna(value)) and condition.operator in ("missing", "!=")
     compare = _COMPARISONS[condition.operator]

@@ -21,7 +21,7 @@ Faults = Iterable[tuple[NDArray[np.bool_], str]]  # Each pair marks the rows tha
 _SCORE_TOLERANCE = 1e-4  # A recorded score can come from the model's form, which rounds in its own way.
 
 
-class Checker:
+class ResultChecker:
     """Finds the faults in the results of one question."""
 
     def __init__(self, question: Question, judge: Judge) -> None:

@@ -12,7 +12,7 @@ from cfsolve.analysis.audit.flips import count_flips
 from cfsolve.analysis.audit.freezing import sensitive_in
 from cfsolve.analysis.audit.tables import AuditTables
 from cfsolve.analysis.solving import solve_rows
-from cfsolve.analysis.verification.checks import Checker, Faults, confirmed, refutations
+from cfsolve.analysis.verification.checks import Faults, ResultChecker, confirmed, refutations
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
 from cfsolve.explain.internals import job_of, model_set_of, rebuilt
@@ -226,7 +226,7 @@ class Verifier:
     def _check(self, name: str, main: Explainer) -> None:
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
         model_set = model_set_of(main).without_plausibility() if name == DIRECT else model_set_of(main)
-        checker = Checker(question, model_set.judge(question.target))
+        checker = ResultChecker(question, model_set.judge(question.target))
         for positions, rows in self.record.batches(np.flatnonzero(result_arrays.asked)):
             self.fail_rows(positions, checker.faults(rows, result_arrays.take(positions)), name)
 

@@ -60,7 +60,7 @@ def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Fil
     try:
         with opener(path, "rt", encoding=encoding, newline="") as file:
             first = [file.readline().removeprefix("\ufeff"), *file.readlines(_CHARACTERS_SEARCHED)]
-            return _split(path, first, file, names, most_columns)
+            return _split_text(path, first, file, names, most_columns)
     except UnicodeError:
         raise CfsolveError(
             f"{str(path)!r} is not {encoding} text. Save it as CSV in UTF-8, "
@@ -72,7 +72,7 @@ def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Fil
         raise CfsolveError(f"{str(path)!r} is not a CSV file: {error}. Save it again as CSV.") from None
 
 
-def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> FileTable:
+def _split_text(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> FileTable:
     def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
         # Otherwise leading spaces are kept: a model may have been fitted on categories that start with one.
         is_padded = delimiter == " " or any(f'{delimiter} "' in line for line in first)
@@ -84,7 +84,7 @@ def _split(path: Path, first: list[str], rest: Iterable[str], names: Spellings, 
     written = next(lines)[1]
     body = (line for line in tops[delimiter][header.position + 1 :] if not all(map(is_blank, line)))
     usual = Counter(map(len, body)).most_common(1)
-    rows = _even(path, lines, written, usual[0][0] if usual else 0)
+    rows = _checked_rows(path, lines, written, usual[0][0] if usual else 0)
     parts = []
     while part := dict(islice(rows, _LINES_AT_ONCE)):
         parts.append(_frame(part, len(written), TEXT))
@@ -108,7 +108,7 @@ def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
         raise CfsolveError(f"{str(path)!r}, line {start}: {error}. Check the quotes on that line.") from None
 
 
-def _even(
+def _checked_rows(
     path: Path, lines: Iterable[tuple[int, list[str]]], header: Cells, usual: int
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield the lines that are not empty. One of another length than the rest has its values in the wrong columns."""
@@ -177,7 +177,7 @@ def _frame(rows: Mapping[int, Cells], width: int, dtype: Any) -> pd.DataFrame:
 def _workbook(path: Path, *, values: bool) -> Iterator[Any]:
     import openpyxl
 
-    with _damaged(path, "an Excel workbook"), warnings.catch_warnings():
+    with _refusing_damage(path, "an Excel workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They are about styles and the like, which hold no values.
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=values)) as book:
             for page in book.worksheets:
@@ -217,7 +217,7 @@ def _calculated_lines(path: Path, page: Any) -> list[Cells]:
 def _parquet(path: Path, most_columns: int) -> FileTable:
     from pyarrow.parquet import ParquetDataset
 
-    with _damaged(path, "a Parquet file"):
+    with _refusing_damage(path, "a Parquet file"):
         _require_narrow(path, len(ParquetDataset(path).schema), most_columns)
         frame = pd.read_parquet(path)
     keys = [name for name in frame.index.names if name is not None and name not in frame]
@@ -227,7 +227,7 @@ def _parquet(path: Path, most_columns: int) -> FileTable:
 
 
 @contextmanager
-def _damaged(path: Path, kind: str) -> Iterator[None]:
+def _refusing_damage(path: Path, kind: str) -> Iterator[None]:
     """The libraries raise many types of error on a damaged file."""
     try:
         yield

@@ -81,10 +81,10 @@ class _Extent:
         return max(parts, default=_Where.NOWHERE)
 
     def changed(self, atom: Changed) -> _Where:
-        return _spread([atom.holds(self._scanner.old, self._scanner.new)])
+        return _where_true([atom.holds(self._scanner.old, self._scanner.new)])
 
     def member(self, atom: Member) -> _Where:
-        return _spread([atom.admits(value) for value in self._values(atom.column, atom.old)])
+        return _where_true([atom.admits(value) for value in self._values(atom.column, atom.old)])
 
     def comparison(self, atom: SumComparison) -> _Where:
         """The axes vary independently, so the sum attains both the total of their least parts and of their largest."""
@@ -100,7 +100,7 @@ class _Extent:
             sums = by_axis.get(axis, [Fraction()] * len(values))
             by_axis[axis] = [total + term.coefficient * value for total, value in zip(sums, values, strict=True)]
         least, most = sum(map(min, by_axis.values()), Fraction()), sum(map(max, by_axis.values()), Fraction())
-        return _spread([atom.admits(least), atom.admits(most)])
+        return _where_true([atom.admits(least), atom.admits(most)])
 
     def _values(self, column: Hashable, old: bool) -> list[Any]:
         """Return the values that a column has in the box, unless it is a numeric feature which varies."""
@@ -112,5 +112,5 @@ class _Extent:
         return [feature.value_in(column, code) for code in self._box[scanner.axis_of[column]]]
 
 
-def _spread(cases: list[bool]) -> _Where:
+def _where_true(cases: list[bool]) -> _Where:
     return _Where.EVERYWHERE if all(cases) else _Where.SOMEWHERE if any(cases) else _Where.NOWHERE

@@ -66,11 +66,11 @@ def check_plan(plan: Any, layout: Layout) -> None:
         raise CfsolveError(f"safe_ranges takes one result of explain, not this {type(plan).__name__}.")
     if not plan._has_plan:
         raise CfsolveError(f"This result is {plan.status}, so it has no plan to put ranges around. Try diagnose.")
-    if _coding(plan._rows.layout) != _coding(layout):
+    if _grids_and_categories(plan._rows.layout) != _grids_and_categories(layout):
         raise CfsolveError("This result has other features, steps or categories. Use the explainer that gave it.")
 
 
-def _coding(layout: Layout) -> list[tuple[Any, ...]]:
+def _grids_and_categories(layout: Layout) -> list[tuple[Any, ...]]:
     return [
         (each.name, each.special, getattr(each, "grid", None), getattr(each, "categories", None))
         for each in layout.features

@@ -42,7 +42,7 @@ class Detail(NamedTuple):
     mutable: bool
 
 
-class Change(NamedTuple):
+class PlannedChange(NamedTuple):
     """This is one change of a plan. The last five fields describe its safe range, and are empty without one."""
 
     name: Hashable
@@ -139,8 +139,8 @@ def _detail(feature: Feature, reason: Reason, planned: str | None) -> Detail:
     return Detail(*_naming(feature), value, best, better, reason.gain, reason.mutable)
 
 
-def _change(feature: Feature, old: Any, new: Any, span: Any) -> Change:
-    change = Change(*_naming(feature), "category", value_of(feature, old), value_of(feature, new))
+def _change(feature: Feature, old: Any, new: Any, span: Any) -> PlannedChange:
+    change = PlannedChange(*_naming(feature), "category", value_of(feature, old), value_of(feature, new))
     if change.old is None:
         change = change._replace(kind="fill")
     elif isinstance(feature, Numeric):

@@ -9,7 +9,7 @@ from typing import Any
 
 from cfsolve.errors import CfsolveError
 from cfsolve.results.records.header import encode_header
-from cfsolve.results.records.lines import Chain
+from cfsolve.results.records.lines import ChecksumChain
 from cfsolve.results.records.model_hash import has_hash
 from cfsolve.results.records.read import read_record, require_intact
 from cfsolve.results.records.record import MAIN, Header, Record
@@ -33,7 +33,7 @@ class Journal:
 
     def __init__(self, record: Record, path: str | PathLike[str]) -> None:
         self._record, self._path = record, Path(path).expanduser()
-        self._chain = Chain()
+        self._chain = ChecksumChain()
         self.done, self._finished = 0, False
         if self._path.is_file() and self._path.stat().st_size:
             self._resume()
@@ -54,7 +54,7 @@ class Journal:
         self._record.errors.update(saved.errors)
         self._record.header = replace(self._record.header, versions=saved.header.versions, version=saved.header.version)
         self._record.flips, self._record.proofs = saved.flips, saved.proofs
-        self._chain = Chain(record_file.last.check)
+        self._chain = ChecksumChain(record_file.last.check)
         if not self._finished:
             self._drop_torn_line(record_file.last.stop)
 

@@ -19,7 +19,7 @@ def _checksum(previous: bytes, body: bytes) -> bytes:
     return sha256(previous + body).hexdigest()[:_DIGITS].encode()
 
 
-class Chain:
+class ChecksumChain:
     """Turns objects into lines, after the line whose checksum is `last`."""
 
     def __init__(self, last: bytes = b"") -> None:
@@ -32,7 +32,7 @@ class Chain:
             yield body + _KEY + self.last + b'"}\n'
 
 
-class Line(NamedTuple):
+class FileLine(NamedTuple):
     """One line of a file, as it was read."""
 
     number: int
@@ -43,7 +43,7 @@ class Line(NamedTuple):
     torn: bool  # The file ends in the middle of the line.
 
 
-def read_lines(file: BinaryIO) -> Iterator[Line]:
+def read_lines(file: BinaryIO) -> Iterator[FileLine]:
     previous, stop = b"", 0
     for number, raw in enumerate(file, 1):
         stop += len(raw)
@@ -56,5 +56,5 @@ def read_lines(file: BinaryIO) -> Iterator[Line]:
             content = None
         check = text[-_DIGITS - 2 : -2]
         intact = check == _checksum(previous, text[:-_SUFFIX])
-        yield Line(number, content, intact, check, stop, torn=content is None and not raw.endswith(b"\n"))
+        yield FileLine(number, content, intact, check, stop, torn=content is None and not raw.endswith(b"\n"))
         previous = check

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cfsolve.errors import CfsolveError
 from cfsolve.results.records.header import decode_header
-from cfsolve.results.records.lines import Line, read_lines
+from cfsolve.results.records.lines import FileLine, read_lines
 from cfsolve.results.records.record import Crossing, FlipCount, Flips, Header, Proofs, Record, RecordedEffect
 from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import decode
@@ -28,7 +28,7 @@ class RecordFile:
     """What a file holds of a record, and how far it can be trusted."""
 
     record: Record  # It has only the rows that the file holds.
-    last: Line  # This is the last whole line.
+    last: FileLine  # This is the last whole line.
     finished: bool
     altered: list[int]  # The checksums of the lines with these numbers fail.
 
@@ -67,11 +67,11 @@ def read_record(path: str | PathLike[str]) -> RecordFile:
         raise type(error)(f"Record {str(path)!r}: {error}") from None
 
 
-def _read(lines: Iterator[Line]) -> RecordFile:
+def _read(lines: Iterator[FileLine]) -> RecordFile:
     last = next(lines, None)
     if last is None:
         raise CfsolveError("It is empty. Name a file that `save` or `--record` wrote.")
-    with _understanding(last):
+    with _refusing_damage(last):
         rows = _RowReader(decode_header(last.content))
     altered = [] if last.intact else [last.number]
     finished = False
@@ -80,7 +80,7 @@ def _read(lines: Iterator[Line]) -> RecordFile:
             break
         if finished or not line.intact:
             altered.append(line.number)
-        with _understanding(line):
+        with _refusing_damage(line):
             finished = "end" in line.content
             if finished:
                 rows.finish(line.content)
@@ -91,7 +91,7 @@ def _read(lines: Iterator[Line]) -> RecordFile:
 
 
 @contextmanager
-def _understanding(line: Line) -> Iterator[None]:
+def _refusing_damage(line: FileLine) -> Iterator[None]:
     try:
         yield
     except CfsolveError:

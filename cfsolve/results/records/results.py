@@ -55,7 +55,7 @@ def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str
     for _, run in groupby(range(len(results)), lambda position: id(results[position]._question)):
         positions = list(run)
         question = results[positions[0]]._question
-        if _coding(question) != _coding(results[0]._question):
+        if _columns_and_categories(question) != _columns_and_categories(results[0]._question):
             raise CfsolveError("These results are about different features. Save each kind to a file of its own.")
         fresh = f"question {len(questions) + 1}" if questions else MAIN
         name = next((name for name, known in questions.items() if known == question), fresh)
@@ -64,7 +64,7 @@ def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str
     return questions, asked
 
 
-def _coding(question: Question) -> list[Any]:
+def _columns_and_categories(question: Question) -> list[Any]:
     features = question.schema._axes
     return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.results.records.header import encode_header
-from cfsolve.results.records.lines import Chain
+from cfsolve.results.records.lines import ChecksumChain
 from cfsolve.results.records.record import Record
 from cfsolve.results.records.result_arrays import STATUSES, ResultArrays
 from cfsolve.results.records.values import encode
@@ -23,7 +23,7 @@ def write_record(record: Record, path: str | PathLike[str]) -> None:
     """A failed save leaves the old file."""
     contents = chain([encode_header(record.header)], row_contents(record, 0, len(record.table)), [last_line(record)])
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(Chain().lines(contents))
+        file.writelines(ChecksumChain().lines(contents))
 
 
 def last_line(record: Record) -> dict[str, Any]:

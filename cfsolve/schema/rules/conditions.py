@@ -91,7 +91,7 @@ class Changed:
     wanted: bool = True
 
     def holds(self, old: Row, new: Row) -> bool:
-        return any(differs(old[column], new[column]) for column in self.columns) == self.wanted
+        return any(_values_differ(old[column], new[column]) for column in self.columns) == self.wanted
 
     def negated(self) -> Self:
         return replace(self, wanted=not self.wanted)
@@ -168,12 +168,12 @@ class Rule:
 
     def binds(self, old: Row, new: Row) -> bool:
         """Return whether the condition has to hold for this change."""
-        if not any(differs(old[column], new[column]) for column in self.columns):
+        if not any(_values_differ(old[column], new[column]) for column in self.columns):
             return False
         return not any(pd.isna((old if is_old else new)[column]) for column, is_old in self.operands)
 
 
-def differs(old: Any, new: Any) -> bool:
+def _values_differ(old: Any, new: Any) -> bool:
     """Return whether two values differ, where all missing values are alike."""
     old_missing, new_missing = pd.isna(old), pd.isna(new)
     return old_missing != new_missing if old_missing or new_missing else bool(old != new)

@@ -12,7 +12,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.limits import MAX_DERIVED, MAX_RELATED_FEATURES, MAX_RULES
 from cfsolve.schema.evidence import Evidence
 from cfsolve.schema.features import Direction, Feature, Group, Hint, Numeric, Ordinal
-from cfsolve.schema.infer import read_columns
+from cfsolve.schema.infer import columns_of
 from cfsolve.schema.restrictions import DIRECTION_KEYWORDS
 from cfsolve.schema.rules.source import quoted
 from cfsolve.schema.suggest.choices import Choices, is_among_names
@@ -39,25 +39,25 @@ def suggest_keywords(
     data: Any, wanted: Any, keywords: Mapping[str, Any], infer: Infer
 ) -> tuple[dict[str, Any], tuple[Evidence, ...]]:
     """Return the user's keywords of `Schema.infer` with the suggested ones, and the evidence for those."""
-    choices, columns = Choices(keywords), read_columns(data)
+    choices, columns = Choices(keywords), columns_of(data)
     outcome = read_wanted(wanted, len(next(iter(columns.values()))))
-    run = _Run(choices, columns, infer(data, **choices.given), infer)
-    run.mark_sentinels()
-    run.freeze()
-    if len(run.variables) <= MAX_RELATED_FEATURES:
-        run.derive()
-        run.group()
-        run.order()
+    suggester = _Suggester(choices, columns, infer(data, **choices.given), infer)
+    suggester.mark_sentinels()
+    suggester.freeze()
+    if len(suggester.variables) <= MAX_RELATED_FEATURES:
+        suggester.derive()
+        suggester.group()
+        suggester.order()
     else:
         reason = f"No formulas, groups or orders were looked for, as there are over {MAX_RELATED_FEATURES} features."
         choices.evidence.append(Evidence("derived", None, reason))
-    run.direct(outcome)
-    run.round_steps()
+    suggester.direct(outcome)
+    suggester.round_steps()
     position = {name: at for at, name in enumerate(columns)}
     return choices.keywords, tuple(sorted(choices.evidence, key=lambda each: position.get(each.subject, len(position))))
 
 
-class _Run:
+class _Suggester:
     """Each method makes one kind of choice, for the features that the earlier ones have left."""
 
     def __init__(self, choices: Choices, columns: Mapping[Hashable, pd.Series], schema: Any, infer: Infer) -> None:
@@ -84,20 +84,20 @@ class _Run:
     def freeze(self) -> None:
         """Fix protected attributes and identifiers, and whatever recodes a protected or an immutable feature."""
         moving, immutable = self._choices.named(*MOVING), self._choices.named("immutable")
-        open_to_us = [each for each in self._free() if not is_among_names(each.feature, moving)]
+        unclaimed = [each for each in self._free() if not is_among_names(each.feature, moving)]
         protected = [each for each in self.variables if is_among_names(each.feature, immutable)]
-        for variable in open_to_us:
+        for variable in unclaimed:
             if mark := why_protected(variable.feature):
                 self._fix(variable, f"{mark} a protected attribute")
                 protected.append(variable)
             elif variable.feature.hint is Hint.IDENTIFIER:
                 self._fix(variable, "all its values differ, as those of an identifier do")
-        recodings = Recodings(open_to_us)
+        recodings = Recodings(unclaimed)
         for source in protected:
             for other in (*recodings.fixed_by(source), *recodings.ordered_by(source)):
                 self._fix(other, f"{show(source.name)} fixes its value in every row")
         recodings = Recodings([each for each in protected if why_protected(each.feature)])
-        for variable in open_to_us:
+        for variable in unclaimed:
             for source in recodings.fixed_by(variable):
                 self._fix(variable, f"it fixes the value of {show(source.name)} in every row")
 

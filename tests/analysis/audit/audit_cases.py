@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import cfsolve
-from cfsolve.results.records.lines import Chain
+from cfsolve.results.records.lines import ChecksumChain
 from tests import cases
 
 RESTRICTIONS = {"groups": cases.GROUPS, "immutable": ["education"], "increase_only": ["age"]}
@@ -47,4 +47,4 @@ def forge(path, edit):
     for line in lines:
         del line["check"]
     edit(lines)
-    path.write_bytes(b"".join(Chain().lines(lines)))
+    path.write_bytes(b"".join(ChecksumChain().lines(lines)))

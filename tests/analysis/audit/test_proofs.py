@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import cfsolve
-from cfsolve.analysis.audit.profiles import Condition, Profile
+from cfsolve.analysis.audit.profiles import Profile, ProfileCondition
 from cfsolve.analysis.audit.proofs import prove
 from tests.cases import xgboost
 
@@ -33,7 +33,15 @@ def test_a_profile_is_proved_just_where_everyone_in_it_is_locked_out(estimator, 
     ends = itertools.product(range(20, 25), range(1, 7), range(4))
     # Each claims to be right about its rows, so that only the proof can turn it down.
     profiles = [
-        Profile((Condition("age", "<=", age), Condition("income", "<=", income), Condition("debt", ">=", debt)), 1, 1)
+        Profile(
+            (
+                ProfileCondition("age", "<=", age),
+                ProfileCondition("income", "<=", income),
+                ProfileCondition("debt", ">=", debt),
+            ),
+            1,
+            1,
+        )
         for age, income, debt in list(ends)[::3]
     ]
     truth = {each.text for each in profiles if locked_out[EVERYONE.eval(each.text)].all()}
@@ -45,7 +53,10 @@ def test_a_move_between_categories_and_a_fill_widen_a_profile():
     data = pd.DataFrame(itertools.product(["a", "b", "c"], [1.0, 2.0, np.nan], [0, 1]), columns=["job", "debt", "male"])
     data = pd.concat([data.astype({"job": "category"})] * 8, ignore_index=True)
     model = xgboost(enable_categorical=True).fit(data, (data.job == "c") & (data.debt == 1))
-    profiles = [Profile((Condition("job", "==", "a"),), 1, 1), Profile((Condition("debt", "missing"),), 1, 1)]
+    profiles = [
+        Profile((ProfileCondition("job", "==", "a"),), 1, 1),
+        Profile((ProfileCondition("debt", "missing"),), 1, 1),
+    ]
     for keywords, expected in [({"transitions": {"job": {"a": ["b"]}}}, profiles), ({"fillable": ["debt"]}, [])]:
         explainer = cfsolve.Explainer(model, cfsolve.Schema.infer(data, **keywords))
         audit = cfsolve.audit(explainer, data, "male", target=1, n_jobs=1)
