@@ -1,13 +1,13 @@
 """Turns a record's arrays into results again."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.problem.rows import Rows
 from cfsolve.results.base import Outcome, Question
 from cfsolve.results.records.record import Record
 from cfsolve.results.records.result_arrays import STATUSES, UNKNOWN, ResultArrays
 from cfsolve.results.result import Result, Results
+from cfsolve.support.arrays import Indices
 
 
 def all_results(record: Record) -> Results:
@@ -21,7 +21,7 @@ def all_results(record: Record) -> Results:
     return Results([results[position] for position in range(len(left))], record.table.index)
 
 
-def results_at(record: Record, name: str, positions: NDArray[np.intp]) -> list[Result]:
+def results_at(record: Record, name: str, positions: Indices) -> list[Result]:
     """Return these rows' results for the question of this name."""
     question, result_arrays = record.header.questions[name], record.result_arrays[name]
     batches = record.batches(positions)

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.schema.dtypes import Dtype
 from cfsolve.schema.grid import LARGEST_INDEX
+from cfsolve.support.arrays import Floats
 
 NumberType = Literal["int", "float", "decimal"]
 NUMBER_TYPES = get_args(NumberType)
@@ -32,7 +32,7 @@ class Boxing(NamedTuple):
         shortest = int(number) if number.is_integer() and self.number_type != "float" else float(number)
         return Decimal(repr(shortest)) if self.number_type == "decimal" else shortest
 
-    def array(self, numbers: NDArray[np.float64]) -> Any:
+    def array(self, numbers: Floats) -> Any:
         """Return the numbers as a column, of objects if one has more digits than an Arrow decimal holds."""
         distinct, positions = np.unique(numbers, return_inverse=True)
         values = np.array([self.value(number) for number in distinct.tolist()], dtype=object)
@@ -68,7 +68,7 @@ def can_box(dtype: Dtype) -> bool:
     return dtype.type is np.object_ or dtype.type is Decimal
 
 
-def as_floats(column: pd.Series) -> NDArray[np.float64]:
+def as_floats(column: pd.Series) -> Floats:
     """Return a column of numbers, boxed or not, with NaN for the missing ones."""
     if can_box(column.dtype):
         values = column.to_numpy(dtype=object, na_value=np.nan)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, listing
 from cfsolve.limits import MAX_CATEGORIES
@@ -19,6 +18,7 @@ from cfsolve.schema.dtypes import Dtype, as_category, is_category, is_numeric, p
 from cfsolve.schema.features import Categorical, Feature, Hint, Lock, Numeric, Ordinal
 from cfsolve.schema.grid import FINEST_DECIMALS, Grid, shortest_decimal
 from cfsolve.schema.hints import categorical_hint, numeric_hint
+from cfsolve.support.arrays import Floats
 
 # Below this many values, a column in which all differ may well be an honest category.
 FEWEST_FOR_IDENTIFIER = 50
@@ -132,7 +132,7 @@ def _is_identifier(seen: list[Any], present: int) -> bool:
     return share >= IDENTIFIER_SHARE or sum(map(len, seen)) > FREE_TEXT_LENGTH * len(seen)
 
 
-def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:
+def _present_numbers(name: Hashable, column: pd.Series) -> Floats:
     values = as_floats(column)
     if (infinite := np.flatnonzero(np.isinf(values))).size:
         raise CfsolveError(
@@ -142,7 +142,7 @@ def _present_numbers(name: Hashable, column: pd.Series) -> NDArray[np.float64]:
     return values[~np.isnan(values)]
 
 
-def describe_numbers(name: Hashable, values: NDArray[np.float64], precision: type[np.floating]) -> Numeric:
+def describe_numbers(name: Hashable, values: Floats, precision: type[np.floating]) -> Numeric:
     """Return the numeric feature that has these values, none of which is missing."""
     step = _default_step(values, precision) if len(values) else None
     if step is None:
@@ -171,7 +171,7 @@ def locked_numeric(name: Hashable, lock: Lock, precision: type[np.floating]) -> 
     )
 
 
-def _default_step(values: NDArray[np.float64], precision: type[np.floating]) -> Decimal | None:
+def _default_step(values: Floats, precision: type[np.floating]) -> Decimal | None:
     """Return the data's decimal precision, kept between about range / 10,000 and 1, or None if no grid is exact."""
     low, high = (shortest_decimal(end, precision) for end in (values.min(), values.max()))
     size = float(np.abs(values).max())

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.schema.boxing import as_floats, boxing_of
 from cfsolve.schema.dtypes import is_numeric
+from cfsolve.support.arrays import Flags
 
 SEPARATOR = re.compile(r"[\W_]+")
 LONGEST_PREFIX = 8  # A prefix has at most this many words, which bounds the passes over the data.
 
-Ones = Mapping[str, NDArray[np.bool_]]  # For each column, this marks the rows in which it is 1.
+Ones = Mapping[str, Flags]  # For each column, this marks the rows in which it is 1.
 
 
 def find_dummies(
@@ -39,7 +39,7 @@ def find_dummies(
     return groups
 
 
-def _as_flag(column: pd.Series) -> NDArray[np.bool_] | None:
+def _as_flag(column: pd.Series) -> Flags | None:
     """Return where the column is 1, or None if it holds anything but 0 and 1."""
     if not (is_numeric(column.dtype) or column.dtype.kind == "b" or boxing_of(column)):
         return None

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.limits import MAX_CATEGORIES
 from cfsolve.schema.boxing import Boxing
 from cfsolve.schema.grid import Grid, cast, shortest_decimal
+from cfsolve.support.arrays import Flags, Floats, Indices, Integers
 
 
 class Direction(StrEnum):
@@ -166,7 +166,7 @@ class Numeric(Feature):
             indices = np.where((first <= indices) & (indices <= last), beyond, indices)
         return indices
 
-    def allowed_moves(self, own: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def allowed_moves(self, own: Floats) -> tuple[Integers, Integers]:
         """Return the first and last grid index that each own value may change to. If there is none, first > last.
 
         Neither is a special code, but there may be holes between them.
@@ -238,17 +238,17 @@ class Categorical(Feature):
     def permits(self, old: Any, new: Any) -> bool:
         return new in self.codes and bool(self.allowed_moves(old)[self.codes[new]])
 
-    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
+    def allowed_moves(self, own: Any) -> Flags:
         """Return, for each code, whether `own` may change to that category."""
         missing = self.is_missing(own)
         allowed = self._chosen & (self.mutable and (self.fillable or not missing))
         return allowed & self._among(self.transitions[own]) if not missing and own in self.transitions else allowed
 
     @cached_property
-    def _chosen(self) -> NDArray[np.bool_]:
+    def _chosen(self) -> Flags:
         return np.ones(len(self.categories), dtype=np.bool_) if self.choices is None else self._among(self.choices)
 
-    def _among(self, values: tuple[Any, ...]) -> NDArray[np.bool_]:
+    def _among(self, values: tuple[Any, ...]) -> Flags:
         listed = np.zeros(len(self.categories), dtype=np.bool_)
         listed[[self.codes[value] for value in values]] = True
         return listed
@@ -270,7 +270,7 @@ class Ordinal(Categorical):
     def is_uniform(self) -> bool:
         return False
 
-    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
+    def allowed_moves(self, own: Any) -> Flags:
         allowed = super().allowed_moves(own)
         if self.is_missing(own):
             return allowed
@@ -305,7 +305,7 @@ class Group(Categorical):
     def value_in(self, column: Hashable, code: int) -> Any:
         return self.categories[code][self.columns.index(column)]
 
-    def allowed_moves(self, own: Any) -> NDArray[np.bool_]:
+    def allowed_moves(self, own: Any) -> Flags:
         allowed = super().allowed_moves(own)
         for part, (values, positions) in self._restricted.items():
             kept = not pd.isna(own[part]) and np.array([value == own[part] for value in values])
@@ -317,7 +317,7 @@ class Group(Categorical):
         return not self._restricted
 
     @cached_property
-    def _restricted(self) -> dict[int, tuple[list[Any], NDArray[np.intp]]]:
+    def _restricted(self) -> dict[int, tuple[list[Any], Indices]]:
         """Return the distinct values of each member that could refuse a move, and each category's position in them.
 
         A group of dummies has many members, and seldom any such.
@@ -341,7 +341,7 @@ def depends_on_own_value(feature: Feature) -> bool:
     return isinstance(feature, Categorical) and bool(feature.transitions)
 
 
-def _permitted(feature: Feature, old: Any, values: list[Any]) -> NDArray[np.bool_]:
+def _permitted(feature: Feature, old: Any, values: list[Any]) -> Flags:
     """Return what `permits` says of each of the values."""
     if isinstance(feature, Categorical):
         return np.append(feature.allowed_moves(old), False)[[feature.codes.get(value, -1) for value in values]]

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import SupportsFloat
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from cfsolve.support.arrays import Floats, Integers
 
 LARGEST_INDEX = 2**53
 FINEST_DECIMALS = 22  # 10**22 is the last power of ten that a float holds exactly.
@@ -37,13 +39,13 @@ class Grid:
         room = LARGEST_INDEX // 2
         return denominator <= 10**FINEST_DECIMALS and numerator <= room and size * denominator <= room
 
-    def values(self, indices: ArrayLike) -> NDArray[np.float64]:
+    def values(self, indices: ArrayLike) -> Floats:
         """Return the values at these indices."""
         numerator, denominator = self.ratio
         multiples = np.asarray(indices) * numerator / denominator
         return multiples.astype(self.precision, copy=False).astype(np.float64, copy=False)
 
-    def floor(self, values: ArrayLike) -> NDArray[np.int64]:
+    def floor(self, values: ArrayLike) -> Integers:
         """Return the largest index whose value is at most each of `values`."""
         numerator, denominator = self.ratio
         limit = np.minimum(np.maximum(np.asarray(values, dtype=np.float64), -self._largest_size), self._largest_size)
@@ -54,12 +56,12 @@ class Grid:
         indices = indices + (self.values(indices + 1) <= limit)
         return indices - (self.values(indices) > limit)
 
-    def ceil(self, values: ArrayLike) -> NDArray[np.int64]:
+    def ceil(self, values: ArrayLike) -> Integers:
         """Return the smallest index whose value is at least each of `values`."""
         return -self.floor(np.negative(values))
 
 
-def round_down(values: ArrayLike, precision: type[np.floating]) -> NDArray[np.float64]:
+def round_down(values: ArrayLike, precision: type[np.floating]) -> Floats:
     """Return the largest floats of `precision` that are at most `values`."""
     exact = np.asarray(values, dtype=np.float64)
     if precision is np.float64:

@@ -13,6 +13,7 @@ from cfsolve.schema.arguments import as_items, known_names
 from cfsolve.schema.columns import require_few
 from cfsolve.schema.dtypes import plain, sort_key
 from cfsolve.schema.features import Feature, Group
+from cfsolve.support.arrays import Flags
 
 
 def declared_groups(groups: Any, columns: Mapping[Hashable, Any]) -> dict[Hashable, list[Hashable]]:
@@ -56,9 +57,7 @@ def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequenc
     )
 
 
-def seen_combinations(
-    name: Hashable, columns: Sequence[pd.Series], ordinary: NDArray[np.bool_]
-) -> list[tuple[Any, ...]]:
+def seen_combinations(name: Hashable, columns: Sequence[pd.Series], ordinary: Flags) -> list[tuple[Any, ...]]:
     """Return the distinct `ordinary` rows that have no gap, in an order that does not depend on the rows'."""
     complete = ordinary.copy()
     keys = np.zeros(len(complete), dtype=np.int64)

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.schema.features import Hint
+from cfsolve.support.arrays import Floats
 
 FEWEST_FOR_HINT = 20  # Fewer values than this are no evidence.
 MOST_CODES = 12
@@ -21,7 +21,7 @@ WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 AMOUNT = re.compile(r"\s*[-+(]?\s*[$€£¥₹]?\s*-?(?!0\d)\d[\d.,' ]*(%|[$€£¥₹]|(?<= )[A-Za-z]{2,7})?\)?\s*")
 
 
-def numeric_hint(name: Hashable, ascending: NDArray[np.float64], percentiles: Sequence[float]) -> Hint | None:
+def numeric_hint(name: Hashable, ascending: Floats, percentiles: Sequence[float]) -> Hint | None:
     """Return what the name and the sorted values of a numeric column suggest."""
     count, distinct = len(ascending), np.count_nonzero(np.diff(ascending)) + 1
     span = percentiles[-1] - percentiles[0]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.limits import MAX_SPECIAL_CODES
@@ -17,6 +16,7 @@ from cfsolve.schema.dtypes import Dtype, as_category, is_numeric, precision_of, 
 from cfsolve.schema.features import Categorical, Feature
 from cfsolve.schema.grid import LARGEST_INDEX, cast
 from cfsolve.schema.hints import FEWEST_FOR_HINT, MOST_CODES
+from cfsolve.support.arrays import Flags, Floats
 
 MOST_INFERRED = 5  # A column with more negative values than this is a signed amount.
 SPIKE = 2  # A -1 next to 0 is a code if it is this many times as common as each of the values just above it.
@@ -54,7 +54,7 @@ def codes_of(name: Hashable, column: pd.Series, given: Any, *, listed: bool) -> 
     return codes
 
 
-def is_ordinary(column: pd.Series, codes: Codes) -> NDArray[np.bool_]:
+def is_ordinary(column: pd.Series, codes: Codes) -> Flags:
     """Return which of the column's values are none of its codes."""
     if is_numeric(column.dtype) or boxing_of(column):
         return ~np.isin(as_floats(column), [float(code) for code in codes if not isinstance(code, str)])
@@ -73,7 +73,7 @@ def with_codes(feature: Feature, codes: Codes) -> Feature:
     return replace(feature, special=codes, categories=categories)
 
 
-def _standing_apart(values: NDArray[np.float64]) -> Codes:
+def _standing_apart(values: Floats) -> Codes:
     """Return the negative values if they are a few whole numbers that do not continue the rest of the column."""
     codes, repeats = np.unique(values[values < 0], return_counts=True)
     if not 0 < len(codes) <= MOST_INFERRED or (codes != np.rint(codes)).any() or len(values) < FEWEST_FOR_HINT:
@@ -89,7 +89,7 @@ def _standing_apart(values: NDArray[np.float64]) -> Codes:
     return tuple(codes.tolist()) if stands_apart else ()
 
 
-def _continues(amounts: NDArray[np.float64], negative: float) -> bool:
+def _continues(amounts: Floats, negative: float) -> bool:
     """Return whether the negative value is the next one below the amounts, on their own step."""
     if (amounts != np.rint(amounts)).any() or amounts[-1] > LARGEST_INDEX:
         return False

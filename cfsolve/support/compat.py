@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from cfsolve.support.arrays import Indices
 
 
 def release(text: str) -> tuple[int, int]:
@@ -21,9 +21,7 @@ _PANDAS_3 = release(pd.__version__) >= (3, 0)
 TEXT: Any = "str" if _PANDAS_3 else object
 
 
-def frame_from_blocks(
-    blocks: Sequence[tuple[Any, NDArray[np.intp]]], index: pd.Index, columns: pd.Index
-) -> pd.DataFrame:
+def frame_from_blocks(blocks: Sequence[tuple[Any, Indices]], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
     """A frame over these arrays and their columns' positions, which skips the constructor's slow checks."""
     if _PANDAS_3:
         from pandas.api.internals import create_dataframe_from_blocks

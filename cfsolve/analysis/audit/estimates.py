@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.sampling import NO_FIGURE, TAIL, Figure, exact_share, margin_of_error, median_rank, wilson
 from cfsolve.problem.costs import tolerance
-from cfsolve.support.arrays import Floats
+from cfsolve.support.arrays import Floats, Indices
 
 FEWEST_FOR_AN_INTERVAL = 20  # Fewer plans than this say too little about their spread.
 _ROUNDING = 1e-12
@@ -22,13 +21,13 @@ class Sample(NamedTuple):
 
     values: Floats
     weights: Floats
-    rows: NDArray[np.intp]
+    rows: Indices
 
     @property
     def size(self) -> int:
         return len(self.values)
 
-    def take(self, which: slice | NDArray[np.intp]) -> "Sample":
+    def take(self, which: slice | Indices) -> "Sample":
         return Sample(self.values[which], self.weights[which], self.rows[which])
 
     def joined(self, other: "Sample") -> "Sample":

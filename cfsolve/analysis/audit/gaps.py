@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.estimates import FEWEST_FOR_AN_INTERVAL, Mean, Median, Share
 from cfsolve.analysis.audit.measures import MEASURES, Cohort
 from cfsolve.analysis.audit.sampling import TAIL, Figure, difference, exact_share, margin_of_error, ratio
+from cfsolve.support.arrays import Flags, Indices
 
 # An audit's 5% is split once and for all, so that adding control features changes no other verdict.
 GAPS_BUDGET, ADJUSTED_BUDGET = 0.04, 0.01
@@ -65,7 +65,7 @@ def smallest_visible_gap(own: Share, reference: Share, tail: float) -> float:
 class Standardiser:
     """Gives cohorts the whole sample's mix of strata by weighting their rows, which is direct standardisation."""
 
-    def __init__(self, strata: NDArray[np.intp], reference: Cohort) -> None:
+    def __init__(self, strata: Indices, reference: Cohort) -> None:
         self._strata, self._sizes, self._reference = strata, np.bincount(strata), reference
         self._in_reference = self._counts(reference) > 0
         self._references: dict[bytes, Cohort] = {}
@@ -79,19 +79,17 @@ class Standardiser:
         own = reference if cohort is self._reference else self._weighted(cohort, shared)
         return own, reference, float(self._sizes[shared].sum() / self._sizes.sum())
 
-    def _counts(self, cohort: Cohort) -> NDArray[np.intp]:
+    def _counts(self, cohort: Cohort) -> Indices:
         return np.bincount(self._strata[cohort.rows], minlength=len(self._sizes))
 
-    def _weighted(self, cohort: Cohort, shared: NDArray[np.bool_]) -> Cohort:
+    def _weighted(self, cohort: Cohort, shared: Flags) -> Cohort:
         rows = cohort.rows[shared[self._strata[cohort.rows]]]
         strata = self._strata[rows]
         weights = self._sizes[strata] / self._counts(cohort)[strata]
         return Cohort(cohort.outcomes, rows, weights / weights.mean() if len(rows) else weights)
 
 
-def change_in_gap(
-    own: tuple[Mean, Mean], reference: tuple[Mean, Mean], pairing: NDArray[np.intp] | None, tail: float
-) -> Line:
+def change_in_gap(own: tuple[Mean, Mean], reference: tuple[Mean, Mean], pairing: Indices | None, tail: float) -> Line:
     """Return the columns of `Audit.against` for one group and measure.
 
     Each pair holds the measure in this audit and in the other. `pairing` has, for each of the other's rows, the
@@ -119,7 +117,7 @@ def _can_be_paired(estimate: Mean) -> bool:
     return same_rows and estimate.is_point and not isinstance(estimate, Median)
 
 
-def _change(now: Mean, before: Mean, pairing: NDArray[np.intp] | None, tail: float) -> Figure:
+def _change(now: Mean, before: Mean, pairing: Indices | None, tail: float) -> Figure:
     """Return how one group's figure changed. What a row contributes to both audits cancels."""
     if pairing is None:
         return difference(now.figure, before.figure) if tail == TAIL else difference(now.at(tail), before.at(tail))

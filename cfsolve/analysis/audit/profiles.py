@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cfsolve.results.records.data_hash import as_numbers
 from cfsolve.schema import Categorical, Feature, Numeric, Schema
+from cfsolve.support.arrays import Flags, Floats
 from cfsolve.support.text import printable, show
 
 _MOST_PROFILES, _MOST_CONDITIONS = 5, 3
@@ -57,7 +58,7 @@ class Profile(NamedTuple):
         return " and ".join(map(str, self.conditions))
 
 
-def find_profiles(table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool_]) -> list[Profile]:
+def find_profiles(table: pd.DataFrame, schema: Schema, locked_out: Flags) -> list[Profile]:
     """Return profiles that each add locked-out rows to those of the earlier ones."""
     if locked_out.all() or not locked_out.any():
         return []
@@ -98,14 +99,12 @@ def _best_conjunction(masks: Bits, wanted: Bits, unwanted: Bits) -> tuple[int, .
     return best
 
 
-def _scores(masks: Bits, wanted: Bits, unwanted: Bits, total: int) -> NDArray[np.float64]:
+def _scores(masks: Bits, wanted: Bits, unwanted: Bits, total: int) -> Floats:
     hits = _count(masks & wanted)
     return hits / (hits + _count(masks & unwanted) + _RECALL_WEIGHT * total)
 
 
-def _candidates(
-    table: pd.DataFrame, schema: Schema, locked_out: NDArray[np.bool_]
-) -> tuple[list[ProfileCondition], Bits]:
+def _candidates(table: pd.DataFrame, schema: Schema, locked_out: Flags) -> tuple[list[ProfileCondition], Bits]:
     """Return the conditions that are worth combining, and the rows that meet each."""
     locked, others = _packed(locked_out), _packed(~locked_out)
     columns = []
@@ -121,9 +120,7 @@ def _candidates(
     return list(kept), np.array(list(kept.values()))
 
 
-def _conditions(
-    column: pd.Series, feature: Feature, locked_out: NDArray[np.bool_]
-) -> Iterator[tuple[ProfileCondition, NDArray[np.bool_]]]:
+def _conditions(column: pd.Series, feature: Feature, locked_out: Flags) -> Iterator[tuple[ProfileCondition, Flags]]:
     if feature.locked:
         return
     if column.hasnans:
@@ -146,7 +143,7 @@ def _conditions(
             yield ProfileCondition(feature.name, "!=", feature.categories[code]), codes != code
 
 
-def _thresholds(numbers: NDArray[np.float64], locked_out: NDArray[np.bool_]) -> list[float]:
+def _thresholds(numbers: Floats, locked_out: Flags) -> list[float]:
     """Return round numbers across the values of all rows and, more densely, of the locked-out rows."""
     levels = np.linspace(0, 1, _THRESHOLDS + 1)
     thresholds = set()
@@ -157,7 +154,7 @@ def _thresholds(numbers: NDArray[np.float64], locked_out: NDArray[np.bool_]) -> 
     return sorted(thresholds)
 
 
-def _packed(mask: NDArray[np.bool_]) -> Bits:
+def _packed(mask: Flags) -> Bits:
     padded = np.zeros(-(-len(mask) // 64) * 64, dtype=np.bool_)
     padded[: len(mask)] = mask
     return np.packbits(padded).view(np.uint64)

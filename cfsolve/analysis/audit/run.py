@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.codes import row_codes
 from cfsolve.analysis.audit.direct import only_sensitive
@@ -32,6 +31,7 @@ from cfsolve.results.records.record import DIRECT, MAIN, Controls, Grouping, Hea
 from cfsolve.schema import Schema
 from cfsolve.solvers.backend import Watch
 from cfsolve.solvers.threads import progress_bar
+from cfsolve.support.arrays import Indices
 
 _LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # These are rows for each worker.
 _SECONDS_A_BATCH = 5.0  # A kill may lose about this. Shorter batches leave workers waiting for the last row.
@@ -169,7 +169,7 @@ def audit(
     return result
 
 
-def _stratified(table: pd.DataFrame, schema: Schema, given: Any) -> tuple[Controls | None, NDArray[np.intp] | None]:
+def _stratified(table: pd.DataFrame, schema: Schema, given: Any) -> tuple[Controls | None, Indices | None]:
     """Return the strata of the control features, and each row's position among them."""
     if given is None:
         return None, None
@@ -223,13 +223,13 @@ def _solve_all(
             size = int(np.clip(size * growth, _LEAST_BATCH, _LARGEST_BATCH))
 
 
-def _first_copies(table: pd.DataFrame) -> NDArray[np.intp]:
+def _first_copies(table: pd.DataFrame) -> Indices:
     """Return for each row the position of the first that is identical to it."""
     keys = row_codes(column for _, column in table.items())
     return np.unique(keys, return_index=True)[1][keys]
 
 
-def _solve_batch(record: Record, passes: dict[str, _Pass], positions: NDArray[np.intp], n_jobs: int | None) -> None:
+def _solve_batch(record: Record, passes: dict[str, _Pass], positions: Indices, n_jobs: int | None) -> None:
     for name, (explainer, question, options) in passes.items():
         result_arrays, errors = solve_rows(
             explainer, question, record.table.iloc[positions], options | {"n_jobs": n_jobs}
@@ -240,7 +240,7 @@ def _solve_batch(record: Record, passes: dict[str, _Pass], positions: NDArray[np
         positions = positions[result_arrays.denied]  # Only the denied are asked any more.
 
 
-def _copy_answers(record: Record, positions: NDArray[np.intp], sources: NDArray[np.intp]) -> None:
+def _copy_answers(record: Record, positions: Indices, sources: Indices) -> None:
     copies = positions != sources
     positions, sources = positions[copies], sources[copies]
     for result_arrays in record.result_arrays.values():

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.codes import row_codes
 from cfsolve.problem.costs import Costs
 from cfsolve.results.records.data_hash import as_numbers
 from cfsolve.schema import Numeric, Ordinal
+from cfsolve.support.arrays import Floats, Indices
 
 
-def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: Costs) -> float:
+def mean_distance_within(table: pd.DataFrame, classes: Indices, costs: Costs) -> float:
     """Over all pairs of a class, exactly; classes count by their share of the rows. NaN if there is no pair."""
     sizes = np.bincount(classes)
     members = [np.flatnonzero(classes == label) for label in np.flatnonzero(sizes > 1)]
@@ -25,7 +25,7 @@ def mean_distance_within(table: pd.DataFrame, classes: NDArray[np.intp], costs: 
     return total / sizes[sizes > 1].sum() if members else np.nan
 
 
-def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[Floats, Indices]:
     """Return each value's position on the feature's cost scale, and a code that tells apart those with none."""
     feature = costs.features[f]
     if isinstance(feature, Numeric):
@@ -40,9 +40,7 @@ def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[NDArray[np.float
     return table[feature.name].astype(object).map(position_of).to_numpy(dtype=np.float64), codes
 
 
-def _sum_over_pairs(
-    positions: NDArray[np.float64], codes: NDArray[np.intp], mismatch: float, is_squared: bool
-) -> float:
+def _sum_over_pairs(positions: Floats, codes: Indices, mismatch: float, is_squared: bool) -> float:
     unplaced = np.isnan(positions)
     placed = np.sort(positions[~unplaced])
     if is_squared and len(placed):

@@ -15,6 +15,7 @@ from cfsolve.problem.rows import Rows, as_table, many_rows
 from cfsolve.results.result import Result, Results
 from cfsolve.schema.dtypes import precision_of
 from cfsolve.schema.features import Group
+from cfsolve.support.arrays import Indices
 from cfsolve.support.tables import named_values, to_pandas
 
 FLOAT32_NOISE = 2.0**-23  # This is the relative rounding error of the many tools that work in float32.
@@ -24,7 +25,7 @@ FLOAT32_NOISE = 2.0**-23  # This is the relative rounding error of the many tool
 class Candidates:
     """The answers to grade. A row may have any number of them, and they are in the order of the rows."""
 
-    owners: NDArray[np.intp]  # Each answer has the position of its row.
+    owners: Indices  # Each answer has the position of its row.
     points: Points
     layout: Layout  # This is the rows' layout, extended by whatever else the answers hold.
     as_given: Points | None = None  # These have the answers' own derived values, where the points have the rows'.
@@ -140,7 +141,7 @@ def _feature_columns(answers: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return wanted
 
 
-def _owners(labels: pd.Index, index: pd.Index) -> NDArray[np.intp]:
+def _owners(labels: pd.Index, index: pd.Index) -> Indices:
     """Return for each answer the position of the row that has its label."""
     if labels.nlevels == index.nlevels + 1:  # `pd.concat({label: answers})` adds such a level.
         labels = labels.droplevel(-1)

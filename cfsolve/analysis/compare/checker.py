@@ -10,19 +10,19 @@ from cfsolve.models.judge import Judge
 from cfsolve.problem.layout import Layout, Points, differs
 from cfsolve.problem.moves import ActionSet
 from cfsolve.problem.rows import Rows
-from cfsolve.support.arrays import Indices
+from cfsolve.support.arrays import Flags, Floats, Indices
 from cfsolve.support.text import show
 
 
 class Judgement(NamedTuple):
     """What the models say of each of some points."""
 
-    valid: NDArray[np.bool_]  # The deciding models give the target.
-    plausible: NDArray[np.bool_]
-    readable: NDArray[np.bool_]  # No model raised.
+    valid: Flags  # The deciding models give the target.
+    plausible: Flags
+    readable: Flags  # No model raised.
 
     @property
-    def accepted(self) -> NDArray[np.bool_]:
+    def accepted(self) -> Flags:
         return self.valid & self.plausible
 
 
@@ -87,6 +87,6 @@ class CandidateChecker:
                     reasons[line] = f"{show(derived.name)} is {given[line]:.7g}, but its sources give {due[line]:.7g}"
         return reasons
 
-    def cost(self, points: Points, lines: Indices) -> NDArray[np.float64]:
+    def cost(self, points: Points, lines: Indices) -> Floats:
         """Return the price of any plan, allowed or not. It is NaN for a move to a missing or unseen value."""
         return self.action_set.costs.of_changes(self.layout, self.own[lines], points).sum(axis=1)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.checker import CandidateChecker
 from cfsolve.analysis.compare.snapping import outwards_onto_grid, without_noise
 from cfsolve.problem.costs import tolerance
 from cfsolve.problem.layout import Points, differs
 from cfsolve.results.display import changes_text
+from cfsolve.support.arrays import Flags
 
 # An answer gets the first that applies.
 VERDICTS = ("no_answer", "invalid", "over_k", "not_allowed", "off_grid", "suboptimal", "undecided", "optimal")
@@ -69,7 +69,7 @@ def grade(checker: CandidateChecker, given: Points, k: int | None, proofs: pd.Da
     )
 
 
-def _spoiled_by_grid(checker: CandidateChecker, on_grid: Points, moved: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _spoiled_by_grid(checker: CandidateChecker, on_grid: Points, moved: Flags) -> Flags:
     """Tell which candidates are no longer valid or allowed once they are moved onto the grid."""
     lines = np.flatnonzero(moved)
     forbidden = np.array([bool(checker.objection(on_grid[line], line)) for line in lines.tolist()], dtype=np.bool_)

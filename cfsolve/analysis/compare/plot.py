@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cfsolve.support.arrays import Floats
 from cfsolve.support.plotting import axes_or_new, without_math
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _SHORTEST_AXIS = 2.0
 
 
-def plot_gaps(ratios: NDArray[np.float64], ax: "Axes | None", label: str | None) -> "Axes":
+def plot_gaps(ratios: Floats, ax: "Axes | None", label: str | None) -> "Axes":
     """Draw a performance profile. A row whose ratio is not finite is never reached, so the curve ends below 100%."""
     ax = axes_or_new(ax)
     from matplotlib import ticker

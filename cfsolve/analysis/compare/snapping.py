@@ -1,16 +1,16 @@
 """Tells rounding noise in a candidate's numbers from a change, and moves a change onto the grid."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.analysis.compare.candidates import FLOAT32_NOISE
 from cfsolve.analysis.compare.checker import CandidateChecker
 from cfsolve.problem.layout import Points, differs
 from cfsolve.problem.moves import ActionSet
 from cfsolve.schema.features import Numeric
+from cfsolve.support.arrays import Flags
 
 
-def without_noise(checker: CandidateChecker, points: Points, accepted: NDArray[np.bool_]) -> Points:
+def without_noise(checker: CandidateChecker, points: Points, accepted: Flags) -> Points:
     """Values within rounding of the row's own, or of the grid, become those values.
 
     A tool may cross a split by a single float, so a difference that an accepted answer depends on is kept.

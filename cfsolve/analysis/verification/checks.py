@@ -16,8 +16,9 @@ from cfsolve.results.base import Question
 from cfsolve.results.records.result_arrays import FAILED, INFEASIBLE, OPTIMAL, ResultArrays
 from cfsolve.solvers.backend import is_settled
 from cfsolve.solvers.check import is_allowed
+from cfsolve.support.arrays import Flags
 
-Faults = Iterable[tuple[NDArray[np.bool_], str]]  # Each pair marks the rows that have a fault, and words it.
+Faults = Iterable[tuple[Flags, str]]  # Each pair marks the rows that have a fault, and words it.
 _SCORE_TOLERANCE = 1e-4  # A recorded score can come from the model's form, which rounds in its own way.
 
 
@@ -77,7 +78,7 @@ class ResultChecker:
                 wrong[which] = ~self._agrees(shown, *recorded)
             yield wrong, f"the model's output {name} the changes is not the recorded one"
 
-    def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.bool_]:
+    def _agrees(self, readings: Readings, predictions: NDArray[Any], scores: NDArray[Any]) -> Flags:
         classes, first = self._judge.predictors[0].classes, readings[:, 0]
         close: dict[str, Any] = {"rtol": _SCORE_TOLERANCE, "atol": _SCORE_TOLERANCE, "equal_nan": True}
         if classes is None:
@@ -108,7 +109,7 @@ def refutations(claimed: ResultArrays, fresh: ResultArrays, fewest_changes: bool
     yield ~infeasible & cheaper, "there is an answer below the recorded lower bound"
 
 
-def confirmed(claimed: ResultArrays, fresh: ResultArrays) -> NDArray[np.bool_]:
+def confirmed(claimed: ResultArrays, fresh: ResultArrays) -> Flags:
     """Mark the rows for which a second solve has proved the claimed bound."""
     proved = fresh.lower_bound + 2 * tolerance(fresh.lower_bound) >= claimed.lower_bound
     return fresh.asked & proved

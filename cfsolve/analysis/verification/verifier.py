@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.analysis.audit.flips import count_flips
 from cfsolve.analysis.audit.freezing import sensitive_in
@@ -21,6 +20,7 @@ from cfsolve.results.records.data_hash import data_hash, labels_hash
 from cfsolve.results.records.model_hash import has_hash
 from cfsolve.results.records.read import RecordFile
 from cfsolve.results.records.record import DIRECT, MAIN, Record, versions
+from cfsolve.support.arrays import Indices
 from cfsolve.support.text import show
 
 _FAULTS_SHOWN = 20
@@ -169,7 +169,7 @@ class Verifier:
     def fail(self, faults: Iterable[str]) -> None:
         self.verification.faults += map(Fault, faults)
 
-    def fail_rows(self, positions: NDArray[np.intp], faults: Faults, name: str = MAIN) -> None:
+    def fail_rows(self, positions: Indices, faults: Faults, name: str = MAIN) -> None:
         for wrong, what in faults:
             text = what if name == MAIN else f"{what} ({name})"
             self.verification.faults += [Fault(text, row) for row in self.record.table.index[positions[wrong]].tolist()]

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.problem.layout import Points
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Varied, as_array
+from cfsolve.support.arrays import Flags
 
 _FIRST_BATCH = 256
 _LARGEST_BATCH = 16_384
@@ -17,7 +17,7 @@ _LARGEST_BATCH = 16_384
 class PointScanner:
     """This scores a box's points in growing batches, within one budget of evaluations for all its scans."""
 
-    def __init__(self, varied: Varied, accepts: Callable[[Points], NDArray[np.bool_]], evaluations: int) -> None:
+    def __init__(self, varied: Varied, accepts: Callable[[Points], Flags], evaluations: int) -> None:
         self._varied, self._accepts, self._left = varied, accepts, evaluations
 
     def scan(self, box: Box, axis: int, clock: Clock) -> Scan:

@@ -10,7 +10,6 @@ from itertools import islice, product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.job import Job
@@ -23,8 +22,9 @@ from cfsolve.schema import Numeric, Rule, Schema
 from cfsolve.solvers.backend import Clock
 from cfsolve.solvers.boxes import Box, Scan, Scanner, Varied
 from cfsolve.solvers.check import is_allowed
+from cfsolve.support.arrays import Flags
 
-Accepts = Callable[[Points], NDArray[np.bool_]]
+Accepts = Callable[[Points], Flags]
 ScannerFor = Callable[[Layout, int, Varied, Box, Accepts], Scanner]  # The number is the class to avoid.
 _EVALUATIONS = 1_000_000  # A black box scores this many points, unless the caller says otherwise.
 _CORNERS_CONFIRMED = 32
@@ -91,7 +91,7 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         raise CfsolveError("This explainer does not allow the result's plan. Use the explainer that gave it.")
     avoided = int(judge.avoided(judge.read(layout, row.points))[0]) if judge.target is None else 0
 
-    def accepts(points: Points) -> NDArray[np.bool_]:
+    def accepts(points: Points) -> Flags:
         return judge.meets(judge.try_to_read(layout, points), avoided)
 
     grids = job.action_set.grids
@@ -126,7 +126,7 @@ def _reads_derived(rule: Rule, schema: Schema) -> bool:
     return any(each.name in rule.columns for each in schema.derived)
 
 
-def _follows_and_meets(limits: list[Problems], accepts: Accepts, points: Points) -> NDArray[np.bool_]:
+def _follows_and_meets(limits: list[Problems], accepts: Accepts, points: Points) -> Flags:
     """Say which points the models accept, with derived values that keep to their bounds and rules."""
     safe = accepts(points)
     for problems in limits:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.schema import Numeric, Schema
+from cfsolve.support.arrays import Floats, Indices
 
 
 def data_hash(table: pd.DataFrame, schema: Schema) -> str:
@@ -20,20 +20,20 @@ def data_hash(table: pd.DataFrame, schema: Schema) -> str:
     )
 
 
-def labels_hash(index: pd.Index, groups: NDArray[np.intp]) -> str:
+def labels_hash(index: pd.Index, groups: Indices) -> str:
     """Hash what names the rows and sorts them into groups."""
     labels = pd.Series(index.to_flat_index()).infer_objects()
     is_numeric = labels.dtype.kind in "iuf"
     return _joined([_number_bytes(labels) if is_numeric else _value_bytes(labels), groups.astype("<i8").tobytes()])
 
 
-def value_codes(column: pd.Series) -> NDArray[np.intp]:
+def value_codes(column: pd.Series) -> Indices:
     """Give identical values one number. Objects go by their `repr`, which keeps None from NaN and takes lists."""
     values = np.array(list(map(repr, column.tolist())), dtype=object) if column.dtype == object else column
     return pd.factorize(values, use_na_sentinel=False)[0]
 
 
-def as_numbers(column: pd.Series) -> NDArray[np.float64]:
+def as_numbers(column: pd.Series) -> Floats:
     """Return the column as floats, with NaN where a value is missing or no number."""
     numbers = column if column.dtype.kind in "iufb" else pd.to_numeric(column.astype(object), errors="coerce")
     return numbers.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cfsolve.errors import CfsolveError
 from cfsolve.models.libraries import LIBRARIES
@@ -19,6 +18,7 @@ from cfsolve.problem.rows import Rows, many_rows
 from cfsolve.results.base import Question
 from cfsolve.results.records.result_arrays import ResultArrays
 from cfsolve.schema import Schema
+from cfsolve.support.arrays import Indices
 from cfsolve.support.halving import by_halves
 from cfsolve.support.version import VERSION
 
@@ -122,15 +122,15 @@ class Record:
 
     header: Header
     table: pd.DataFrame  # It has the schema's columns.
-    groups: NDArray[np.intp]  # Each row has its position among the grouping's labels, or 0 if there are none.
+    groups: Indices  # Each row has its position among the grouping's labels, or 0 if there are none.
     result_arrays: dict[str, ResultArrays]  # The keys are the questions' names.
     errors: dict[int, str] = field(default_factory=dict)  # These say why the rows at some positions failed.
-    strata: NDArray[np.intp] | None = None  # Each row has its position among the labels of the controls.
+    strata: Indices | None = None  # Each row has its position among the labels of the controls.
     flips: Flips | None = None  # An audit has them once it is finished, from version 2 on.
     proofs: Proofs | None = None  # These come with the flips.
 
     @classmethod
-    def unanswered(cls, header: Header, table: pd.DataFrame, groups: NDArray[np.intp]) -> "Record":
+    def unanswered(cls, header: Header, table: pd.DataFrame, groups: Indices) -> "Record":
         features = len(header.schema.features)
         return cls(header, table, groups, {name: ResultArrays.blank(len(table), features) for name in header.questions})
 
@@ -138,10 +138,10 @@ class Record:
     def layout(self) -> Layout:
         return Layout(self.header.schema._axes, self.header.schema.dtypes)
 
-    def batches(self, positions: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Rows]]:
+    def batches(self, positions: Indices) -> Iterator[tuple[Indices, Rows]]:
         """Yield these rows as points, some at a time. A row with a value that cannot be read comes back blank."""
 
-        def encoded(part: NDArray[np.intp]) -> Rows:
+        def encoded(part: Indices) -> Rows:
             return many_rows(self.table.iloc[part], self.layout)
 
         for start in range(0, len(positions), _ROWS_AT_ONCE):

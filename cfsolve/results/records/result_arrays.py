@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cfsolve.problem.layout import Points, differs
 from cfsolve.results.base import Outcome, ResultBase, Status
+from cfsolve.support.arrays import Flags, Floats, Integers
 
 STATUSES = (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.UNKNOWN)
 OPTIMAL, FEASIBLE, INFEASIBLE, UNKNOWN = range(4)
@@ -22,13 +23,13 @@ class ResultArrays:
     """Each array has one entry for each row. `predictions` and `scores` have two: before and after the plan."""
 
     status: NDArray[np.int8]
-    cost: NDArray[np.float64]
-    lower_bound: NDArray[np.float64]
+    cost: Floats
+    lower_bound: Floats
     new: Points  # An unchanged feature is NaN here, since no plan changes anything to missing.
     predictions: NDArray[np.object_]
-    scores: NDArray[np.float64]
+    scores: Floats
     solved_by: NDArray[np.object_]
-    evaluations: NDArray[np.int64]
+    evaluations: Integers
 
     @classmethod
     def blank(cls, count: int, features: int) -> Self:
@@ -69,23 +70,23 @@ class ResultArrays:
             getattr(self, name)[rows] = values
 
     @property
-    def asked(self) -> NDArray[np.bool_]:
+    def asked(self) -> Flags:
         return self.status != NOT_ASKED
 
     @property
-    def answered(self) -> NDArray[np.bool_]:
+    def answered(self) -> Flags:
         return (self.status == OPTIMAL) | (self.status == FEASIBLE)
 
     @property
-    def undecided(self) -> NDArray[np.bool_]:
+    def undecided(self) -> Flags:
         return (self.status == FEASIBLE) | (self.status == UNKNOWN)
 
     @property
-    def changed(self) -> NDArray[np.bool_]:
+    def changed(self) -> Flags:
         return ~np.isnan(self.new)
 
     @property
-    def denied(self) -> NDArray[np.bool_]:
+    def denied(self) -> Flags:
         return self.asked & (~self.answered | self.changed.any(axis=1))
 
     def points(self, own: Points) -> Points:
