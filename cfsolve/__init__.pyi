@@ -5,10 +5,10 @@ from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
 from .analysis.effect import Effect as Effect
 from .analysis.effect import effect as effect
+from .analysis.verification.result import Fault as Fault
+from .analysis.verification.result import Verification as Verification
 from .analysis.verification.saved import load_record as load_record
 from .analysis.verification.saved import verify as verify
-from .analysis.verification.verifier import Fault as Fault
-from .analysis.verification.verifier import Verification as Verification
 from .datasets import make_loans as make_loans
 from .errors import CfsolveError as CfsolveError
 from .errors import UnsupportedModelError as UnsupportedModelError

@@ -3,14 +3,11 @@
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.result import Audit
-from cfsolve.analysis.verification.verifier import Fault, Verification, Verifier
+from cfsolve.analysis.verification.result import Fault, Verification
+from cfsolve.analysis.verification.verifier import Verifier
 from cfsolve.explain.explainer import Explainer
 from cfsolve.results.records.read import DamagedRecordError, read_record, read_whole
-from cfsolve.results.records.record import DIRECT, MAIN
 from cfsolve.results.restore import all_results
 from cfsolve.results.result import Results
 
@@ -103,28 +100,5 @@ def verify(
         verifier = Verifier(read_record(path), model, plausibility)
     except DamagedRecordError as error:
         return Verification([Fault(str(error))])
-    if verifier.record.header.grouping:
-        _check_audit(verifier)
     verifier.run(rows, prove, {"time_limit": time_limit, "n_jobs": n_jobs})
     return verifier.verification
-
-
-def _check_audit(verifier: Verifier) -> None:
-    """Check that the record asks what an audit asks, and of every denied row."""
-    record = verifier.record
-    questions, grouping, schema = record.header.questions, record.header.grouping, record.header.schema
-    assert grouping is not None
-    frozen = tuple(name for name in grouping.frozen if name in schema)
-    named = {schema[name].name for name in grouping.names if name in schema}
-    if not named <= set(frozen) or any(schema[name].mutable for name in frozen):
-        verifier.fail(["a sensitive feature was not frozen"])
-    if frozen and DIRECT not in questions:
-        verifier.fail(["direct dependence was not examined"])
-    main, denied = questions[MAIN], record.result_arrays[MAIN].denied
-    for name, question in questions.items():
-        expected = (only_sensitive(schema, frozen), None) if name == DIRECT else (schema, main.k)
-        if (question.schema, question.k, question.target) != (*expected, main.target):
-            verifier.fail([f"the question {name!r} does not match the audit's"])
-        if name != MAIN:
-            wrong = record.result_arrays[name].asked != denied
-            verifier.fail_rows(np.arange(len(denied)), [(wrong, "a result is absent or out of place")], name)

@@ -1,17 +1,18 @@
 """Verifies a record against a model."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cfsolve.analysis.audit.direct import only_sensitive
 from cfsolve.analysis.audit.flips import count_flips
 from cfsolve.analysis.audit.freezing import sensitive_in
 from cfsolve.analysis.audit.tables import AuditTables
 from cfsolve.analysis.solving import solve_rows
 from cfsolve.analysis.verification.checks import Faults, ResultChecker, confirmed, refutations
+from cfsolve.analysis.verification.result import Fault, Verification
 from cfsolve.errors import CfsolveError
 from cfsolve.explain.explainer import Explainer
 from cfsolve.explain.internals import job_of, model_set_of, rebuilt
@@ -23,96 +24,8 @@ from cfsolve.results.records.record import DIRECT, MAIN, Record, versions
 from cfsolve.support.arrays import Indices
 from cfsolve.support.text import show
 
-_FAULTS_SHOWN = 20
 _PROVED_AT_ONCE = 8192
 _OTHER_ROUTE = {"search": "cpsat", "cpsat": "exact"}
-
-
-class Fault(NamedTuple):
-    """One thing that is wrong with a record.
-
-    Attributes
-    ----------
-    what : str
-        What is wrong.
-    row : hashable or None
-        The label of the row that it concerns, or None if it concerns the whole record.
-
-    Examples
-    --------
-    >>> cfsolve.Fault("the cost is not that of the changes", row=7).row
-    7
-    """
-
-    what: str
-    row: Hashable = None
-
-
-@dataclass(repr=False)
-class Verification:
-    """What `verify` found. It is true if the record passed.
-
-    Attributes
-    ----------
-    ok : bool
-        Whether there is no fault, and every claim that was to be proved again was.
-    faults : list of Fault
-        Each fault in words, with the label of its row.
-    notes : list of str
-        Remarks that do not fail the record.
-    n_rows : int
-        The number of rows in the record.
-    n_proved : int or None
-        The number of claims that a second solve confirmed. It is None if there was no second solve.
-    n_unconfirmed : int
-        The number of claims that the second solve could neither confirm nor refute within its limits.
-
-    Examples
-    --------
-    >>> from sklearn.tree import DecisionTreeClassifier
-    >>> X, y = cfsolve.make_loans()
-    >>> X = X[["income", "debt_payments", "savings"]]
-    >>> model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y)
-    >>> declined = X[model.predict(X) == "declined"]
-    >>> results = cfsolve.Explainer(model, X).explain_many(declined.head(2), "approved")
-    >>> results.save("results.jsonl")
-    >>> verification = cfsolve.verify("results.jsonl", model.set_params(max_depth=4).fit(X, y))
-    >>> verification.ok
-    False
-    >>> verification.faults[0].what
-    'the model, or the plausibility model, is not the one that the record was made with'
-    """
-
-    faults: list[Fault] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    n_rows: int = 0
-    n_proved: int | None = None
-    n_unconfirmed: int = 0
-
-    @property
-    def ok(self) -> bool:
-        """Whether there is no fault, and every claim that was to be proved again was."""
-        return not self.faults and not self.n_unconfirmed
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        if self.faults:
-            lines = [f"FAILED. Faults found: {len(self.faults):,}"]
-        elif self.n_unconfirmed:
-            lines = [f"NOT CONFIRMED. No fault was found, but {self.n_unconfirmed:,} claims were not proved again."]
-        else:
-            lines = [f"Verified. The answers to {self.n_rows:,} rows are valid, allowed and rightly priced."]
-        for what, row in self.faults[:_FAULTS_SHOWN]:
-            lines.append(f"  {what}" if row is None else f"  row {show(row)}: {what}")
-        if len(self.faults) > _FAULTS_SHOWN:
-            lines.append(f"  ... and {len(self.faults) - _FAULTS_SHOWN:,} more")
-        if self.n_proved is not None:
-            lines.append(f"Claims proved again: {self.n_proved:,}")
-        elif not self.faults:
-            lines.append("Claims that an answer is cheapest, or that there is none, were not proved again.")
-        return "\n".join([*lines, *self.notes])
 
 
 class Verifier:
@@ -124,33 +37,21 @@ class Verifier:
         self.verification = Verification(n_rows=len(self.record.table))
 
     def run(self, rows: Any, prove: bool, options: dict[str, Any]) -> None:
-        self.fail(self._file_faults())
+        """Check the file, the model and each result. The dearer checks run only while no fault has been found."""
         header = self.record.header
+        if header.grouping:
+            self._check_audit_questions()
+        self._fail(self._file_faults())
         if rows is not None and not self._holds(rows):
-            self.fail(["the rows given are not those of the record"])
+            self._fail(["the rows given are not those of the record"])
         assumptions = dict.fromkeys(text for question in header.questions.values() for text in question.assumptions)
         self.verification.notes += assumptions
         try:
-            cost: Any = header.questions[MAIN].cost
-            main = Explainer(
-                self._model,
-                header.schema,
-                cost,
-                classes=header.classes,
-                plausibility=self._plausibility,
-                columnwise=bool(assumptions),
-            )
-            if main.schema != header.schema:
-                raise CfsolveError("It takes other columns.")
-            model_set_of(main).judge(header.questions[MAIN].target)
+            main = self._explainer(columnwise=bool(assumptions))
         except CfsolveError as error:
-            self.fail([f"the model does not fit the record. {error}"])
+            self._fail([f"the model does not fit the record. {error}"])
             return
-        if header.model_hash is None:
-            self.verification.notes.append("The record has no hash of its model, so only its answers were compared.")
-        elif not has_hash(model_set_of(main), header.model_hash):
-            self.fail(["the model, or the plausibility model, is not the one that the record was made with"])
-            self._note_other_versions()
+        self._check_model_hash(main)
         self._check_failed_rows(main)
         for name in header.questions:
             self._check(name, main)
@@ -160,19 +61,44 @@ class Verifier:
             from cfsolve.analysis.audit.proofs import refuted  # It loads the solvers.
 
             profiles = AuditTables(self.record).profiles if self.record.proofs.profiles else []
-            self.fail(refuted(main, self.record, profiles, options["time_limit"]))
+            self._fail(refuted(main, self.record, profiles, options["time_limit"]))
         if prove and not self.verification.faults:
             self.verification.n_proved = 0
             for name in header.questions:
                 self._prove(name, main, options)
 
-    def fail(self, faults: Iterable[str]) -> None:
+    def _fail(self, faults: Iterable[str]) -> None:
         self.verification.faults += map(Fault, faults)
 
-    def fail_rows(self, positions: Indices, faults: Faults, name: str = MAIN) -> None:
+    def _fail_rows(self, positions: Indices, faults: Faults, name: str = MAIN) -> None:
         for wrong, what in faults:
             text = what if name == MAIN else f"{what} ({name})"
             self.verification.faults += [Fault(text, row) for row in self.record.table.index[positions[wrong]].tolist()]
+
+    def _explainer(self, columnwise: bool) -> Explainer:
+        """Return an explainer for the main question, or refuse a model that cannot be asked it."""
+        header = self.record.header
+        cost: Any = header.questions[MAIN].cost
+        main = Explainer(
+            self._model,
+            header.schema,
+            cost,
+            classes=header.classes,
+            plausibility=self._plausibility,
+            columnwise=columnwise,
+        )
+        if main.schema != header.schema:
+            raise CfsolveError("It takes other columns.")
+        model_set_of(main).judge(header.questions[MAIN].target)
+        return main
+
+    def _check_model_hash(self, main: Explainer) -> None:
+        header = self.record.header
+        if header.model_hash is None:
+            self.verification.notes.append("The record has no hash of its model, so only its answers were compared.")
+        elif not has_hash(model_set_of(main), header.model_hash):
+            self._fail(["the model, or the plausibility model, is not the one that the record was made with"])
+            self._note_other_versions()
 
     def _note_other_versions(self) -> None:
         here = versions()
@@ -202,13 +128,33 @@ class Verifier:
         many_rows(table.iloc[:0], self.record.layout)
         return data_hash(table, self.record.header.schema) == self.record.header.data_hash
 
+    def _check_audit_questions(self) -> None:
+        """Check that the record asks what an audit asks, and of every denied row."""
+        record = self.record
+        questions, grouping, schema = record.header.questions, record.header.grouping, record.header.schema
+        assert grouping is not None
+        frozen = tuple(name for name in grouping.frozen if name in schema)
+        named = {schema[name].name for name in grouping.names if name in schema}
+        if not named <= set(frozen) or any(schema[name].mutable for name in frozen):
+            self._fail(["a sensitive feature was not frozen"])
+        if frozen and DIRECT not in questions:
+            self._fail(["direct dependence was not examined"])
+        main, denied = questions[MAIN], record.result_arrays[MAIN].denied
+        for name, question in questions.items():
+            expected = (only_sensitive(schema, frozen), None) if name == DIRECT else (schema, main.k)
+            if (question.schema, question.k, question.target) != (*expected, main.target):
+                self._fail([f"the question {name!r} does not match the audit's"])
+            if name != MAIN:
+                wrong = record.result_arrays[name].asked != denied
+                self._fail_rows(np.arange(len(denied)), [(wrong, "a result is absent or out of place")], name)
+
     def _check_failed_rows(self, main: Explainer) -> None:
         """Calling a row failed must be no way to leave it out."""
         record = self.record
         failed = np.flatnonzero(~np.any([each.asked for each in record.result_arrays.values()], axis=0))
         question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
         fresh, _ = solve_rows(main, question, record.table.iloc[failed], quick)
-        self.fail_rows(failed, [(fresh.asked, "it is recorded as failed, but the model takes it")])
+        self._fail_rows(failed, [(fresh.asked, "it is recorded as failed, but the model takes it")])
 
     def _check_sensitive_features(self, main: Explainer) -> None:
         """Find again which features hold the sensitive ones, and count the flips again. Version 1 did neither."""
@@ -219,16 +165,16 @@ class Verifier:
         held = sensitive_in(record.table, header.schema, header.grouping, record.groups)
         judge = model_set_of(main).without_plausibility().judge(header.questions[MAIN].target)
         if set().union(*held) != set(header.grouping.frozen):
-            self.fail(["the frozen features are not those that hold the sensitive ones"])
+            self._fail(["the frozen features are not those that hold the sensitive ones"])
         elif count_flips(record, judge, held) != record.flips:
-            self.fail(["the flips are not those that the model gives"])
+            self._fail(["the flips are not those that the model gives"])
 
     def _check(self, name: str, main: Explainer) -> None:
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
         model_set = model_set_of(main).without_plausibility() if name == DIRECT else model_set_of(main)
         checker = ResultChecker(question, model_set.judge(question.target))
         for positions, rows in self.record.batches(np.flatnonzero(result_arrays.asked)):
-            self.fail_rows(positions, checker.faults(rows, result_arrays.take(positions)), name)
+            self._fail_rows(positions, checker.faults(rows, result_arrays.take(positions)), name)
 
     def _prove(self, name: str, main: Explainer, options: dict[str, Any]) -> None:
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
@@ -245,7 +191,7 @@ class Verifier:
                     explainer, question, self.record.table.iloc[positions], options | {"backend": route}
                 )
                 faults = list(refutations(claimed, fresh, question.minimize == "changes"))
-                self.fail_rows(positions, faults, name)
+                self._fail_rows(positions, faults, name)
                 standing, proved = ~np.any([wrong for wrong, _ in faults], axis=0), confirmed(claimed, fresh)
                 self.verification.n_proved = (self.verification.n_proved or 0) + int((standing & proved).sum())
                 self.verification.n_unconfirmed += int((standing & ~proved).sum())
