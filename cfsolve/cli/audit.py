@@ -21,6 +21,8 @@ from cfsolve.cli.options import (
 from cfsolve.errors import CfsolveError, listing, suggestion
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cfsolve.analysis.audit import Audit
     from cfsolve.cli.loading import Request
 
@@ -78,7 +80,7 @@ def audit(
     from cfsolve.analysis.audit import audit as run
     from cfsolve.cli.keywords import split_list
     from cfsolve.cli.loading import load
-    from cfsolve.cli.output import check_outputs, note, say, show_table, write, write_frame, write_plot
+    from cfsolve.cli.output import check_outputs, note, say, write, write_frame, write_plot
 
     page, table = (output, None) if output and output.suffix.lower() in (".html", ".htm") else (None, output)
     tables = [table, gaps, adjusted_gaps, gap_changes, flips, profiles, direct]
@@ -114,11 +116,8 @@ def audit(
     )
     say(result)
     changes = None if baseline is None else result.against(baseline)
-    if changes is not None and changes["significant"].any():
-        say("\nThese gaps have changed significantly from the baseline:")
-        show_table(changes.loc[changes["significant"], ["other_gap", "gap", "difference", "ci_low", "ci_high"]])
-    elif changes is not None:
-        say("\nNo gap has changed significantly from the baseline.")
+    if changes is not None:
+        _show_gap_changes(changes)
     if len(result.failures):
         row, _, error = next(result.failures.itertuples())
         note(f"Rows that failed: {len(result.failures):,}. For the first, {row!r}, {error}")
@@ -135,6 +134,16 @@ def audit(
     write_frame(lambda: result.flips, flips)
     write_frame(lambda: result.profiles, profiles)
     write_frame(lambda: result.direct_dependence, direct)
+
+
+def _show_gap_changes(changes: "pd.DataFrame") -> None:
+    from cfsolve.cli.output import say, show_table
+
+    if changes["significant"].any():
+        say("\nThese gaps have changed significantly from the baseline:")
+        show_table(changes.loc[changes["significant"], ["other_gap", "gap", "difference", "ci_low", "ci_high"]])
+    else:
+        say("\nNo gap has changed significantly from the baseline.")
 
 
 def _all_listed(texts: list[str] | None) -> list[str]:

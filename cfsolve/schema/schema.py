@@ -411,6 +411,7 @@ class Schema:
         >>> list(cfsolve.Schema.infer(X, rules=["loan <= 10 * income"]).select(["loan"]).dtypes)
         ['income', 'loan']
         """
+        # The derived columns are numbered after the features. `needs` has all that it takes to compute each position.
         count = len(self.features)
         positions = self._positions | {each.name: count + d for d, each in enumerate(self.derived)}
         needs = [{position} for position in range(count)]
@@ -421,8 +422,8 @@ class Schema:
         # A column of the data that is not asked for matters only if its bounds limit its sources.
         ties = reads + [needs[count + d] for d, each in enumerate(self.derived) if each.is_bounded or not each.in_data]
         kept = {positions[name] for name in known_names(columns, positions, "select")}
-        while linked := [tie for tie in [*(t for t in ties if t & kept), *(needs[p] for p in kept)] if not tie <= kept]:
-            kept.update(*linked)
+        while added := set().union(*(tie for tie in ties if tie & kept), *(needs[p] for p in kept)) - kept:
+            kept |= added
         dropped = {name for name, position in positions.items() if position not in kept}
         dropped.update(rule.text for rule, read in zip(self.rules, reads, strict=True) if not read <= kept)
         return replace(

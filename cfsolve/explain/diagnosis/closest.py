@@ -68,7 +68,7 @@ class Scale(NamedTuple):
     ends: tuple[float, float]
     job_for: Callable[[float, float], Job]
     models: int
-    is_shown: bool = True  # whether it is the score that results show
+    is_shown: bool = True  # This is the score that results show, and not a margin.
 
 
 def target_scale(job: Job, models: int, own_class: Hashable) -> Scale:
@@ -103,7 +103,8 @@ def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
         return budget.solve(scale.job_for(low - ease, high + ease), shared_by=4)
 
     shortfall, score = worst(row.points[0])
-    best = solve(2 * shortfall + 1)  # the row itself
+    best = solve(2 * shortfall + 1)  # This much ease lets in the row itself.
+    # The least ease that gives a plan lies above `ruled_out`, and is at most the best plan's `shortfall`.
     ruled_out, proved, ease, is_fresh = -1.0, True, 0.0, True
     while shortfall > 0 and (step := _TOLERANCE * max(1, abs(score))) < shortfall - ruled_out:
         result = solve(ease)

@@ -113,11 +113,17 @@ def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> Safe
         scanners.insert(0, RuleScanner(rules, layout, own, varied))
     box, widest = _grow(start, outer, scanners, Clock(job.effort.time_limit, job.effort.watch))
     _confirm(varied, start, box, accepts)
+    return _as_ranges(layout, varied, box, widest)
+
+
+def _as_ranges(layout: Layout, varied: Varied, box: Box, widest: bool) -> SafeRanges:
+    """Turn a box of grid indices and codes into the features' own values."""
     ranges = SafeRanges()
-    for axis, (f, line) in enumerate(zip(features, box, strict=True)):
-        entries = np.array([line[0], line[-1]] if f in grids else sorted(line))
+    for axis, (f, line) in enumerate(zip(varied.features, box, strict=True)):
+        is_number = axis in varied.grids
+        entries = np.array([line[0], line[-1]] if is_number else sorted(line))
         values = [layout.value(f, entry) for entry in varied.values(axis, entries)]
-        ranges[layout.features[f].name] = tuple(values) if f in grids else values
+        ranges[layout.features[f].name] = tuple(values) if is_number else values
     ranges.widest = widest
     return ranges
 

@@ -101,8 +101,9 @@ def with_percentiles(derived: Derived, percentiles: Floats) -> Derived:
 
 def within_bounds(derived: Derived, given: Any) -> Derived:
     low, high = settings.read_bounds(derived, given)
-    low, high = max(-math.inf if low is None else low, derived.limits[0]), math.inf if high is None else high
-    return replace(derived, limits=(low, min(high, derived.limits[1])))
+    low = derived.limits[0] if low is None else max(low, derived.limits[0])
+    high = derived.limits[1] if high is None else min(high, derived.limits[1])
+    return replace(derived, limits=(low, high))
 
 
 _CHANGES: dict[str, Callable[[Derived, Any], Any]] = {

@@ -19,10 +19,8 @@ def round_step(variable: Variable) -> tuple[Decimal, str] | None:
         return None
     low, high = _middle(variable)
     room = _room(feature)
-    step, own = (
-        _round_below(min((high - low) / FEWEST_STEPS, room / FEWEST_IN_A_LIMIT)),
-        _common_step(variable, feature),
-    )
+    step = _round_below(min((high - low) / FEWEST_STEPS, room / FEWEST_IN_A_LIMIT))
+    own = _common_step(variable, feature)
     if own > feature.grid.step and step < 2 * own and 2 * own <= room:
         return own, f"Steps of {own:f}, as every value is a multiple of that."
     if step % own and step > own:

@@ -41,14 +41,12 @@ def findings(words: Wording) -> list[Finding]:
     """Return what a reader must not miss, with the most important first."""
     found = {measure: _disparities(words, words.tables.gaps, measure) for measure in words.measures}
     disparities = [*_stated(words, found), *_among_like(words)]
+    details = chain(_flips(words), _effects(words), _on_burden(words, found), _details(words))
     return [
         *(Finding(text, "disparity") for text in disparities),
         *(Finding(text, "no disparity") for text in ([] if disparities else _no_disparity(words))),
         *(Finding(text, "caveat") for text in _caveats(words)),
-        *(
-            Finding(text, "detail")
-            for text in chain(_flips(words), _effects(words), _on_burden(words, found), _details(words))
-        ),
+        *(Finding(text, "detail") for text in details),
     ]
 
 
@@ -296,11 +294,10 @@ def _on_burden(words: Wording, found: dict[str, list[_Disparity]]) -> Iterator[s
 def _details(words: Wording) -> Iterator[str]:
     tables, total = words.tables, words.tables.overall
     for profile in tables.profiles[:1]:
+        everyone = " So is every possible person who meets these conditions." if profile.proved else ""
         yield (
             f"Of the {count(profile.n, 'row')} with {words.conditions(profile)}, {profile.n_locked_out:,} are locked "
-            f"out, which is {SHARE.one(profile.n_locked_out / total['n_no_recourse'])} of all who are."
-            + " So is every possible person who meets these conditions."
-            * profile.proved
+            f"out, which is {SHARE.one(profile.n_locked_out / total['n_no_recourse'])} of all who are.{everyone}"
         )
     yield _coverage(words)
     if small := sum(line["small"] and line["n"] > 0 for line in tables.group_lines):
