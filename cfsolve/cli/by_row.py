@@ -32,7 +32,7 @@ RangedResult = tuple[Result, SafeRanges | None]
 
 @dataclass(frozen=True)
 class ByRow:
-    """Has one method for each recourse command."""
+    """This runs the recourse commands on a request's rows, and has one method for each."""
 
     request: Request
     search: dict[str, Any]
@@ -54,7 +54,7 @@ class ByRow:
         self._report(self._plans(k, with_ranges=True), _ranges_text, _ranges_table)
 
     def advice(self, k: int | None, with_ranges: bool, template: Path | None, names: Texts) -> None:
-        """Whatever would refuse every letter is found out before any row is solved."""
+        """Write each row's letter. Whatever would refuse every letter is found out before any row is solved."""
         require_restricted(self.request.explainer.schema)
         LetterTemplate(template)
         outcomes = _outcomes(names, model_set_of(self.request.explainer).deciding[0].classes or [])

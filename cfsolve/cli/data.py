@@ -32,7 +32,7 @@ def schema_from_data(
 ) -> Schema:
     """Return the schema of a file. `suggest` names the outcome's column, which is no feature, and its wanted values."""
     wanted = [name for model in models for name in named_inputs(model) or ()]
-    # The three are a key, an outcome and pandas' index.
+    # Besides the dropped columns, a file may have three that are no features: a key, an outcome and pandas' index.
     left_out = sum(len(split_list(text)) for text in file_options.drop or ()) + 3
     most_columns = MAX_TABLE_COLUMNS if wanted else min(MAX_FEATURES + left_out, MAX_TABLE_COLUMNS)
     table = read_table(path, wanted, file_options.encoding, file_options.sheet, most_columns)
@@ -73,7 +73,7 @@ def _feature_columns(
 
 
 def with_declared(expected: Expectations, columns: Iterable[Hashable], restrictions: Restrictions) -> Expectations:
-    """A column that the user calls categorical holds codes, unless the model knows better."""
+    """Expect codes in the columns that the user calls categorical or ordinal, unless the model knows better."""
     declared = declared_codes(columns, restrictions)
     unknown = [
         name for name in declared if name not in expected or expected[name].holds in (Holds.UNKNOWN, Holds.CODES)
@@ -82,7 +82,7 @@ def with_declared(expected: Expectations, columns: Iterable[Hashable], restricti
 
 
 def _with_spaces(table: FileTable, models: Sequence[Any]) -> dict[Hashable, Hashable]:
-    """LightGBM stores `loan amount` as `loan_amount`. Another model's names, or else the header, show the spaces."""
+    """Restore the spaces that LightGBM stores as underscores, from another model's names or else from the header."""
     stored: list[Hashable] = []
     exact: list[Hashable] = []
     for model in models:
@@ -109,7 +109,7 @@ def _spare_columns(table: FileTable, taken: set[int]) -> list[str]:
 
 
 def _mentioned(spare: list[str], restrictions: Restrictions) -> list[str]:
-    """A restriction may name a column that no model uses. Nothing else about such columns matters."""
+    """Return the columns that no model uses but that a restriction names. The others can be left out."""
     typed = fold(" ".join(text for texts in asdict(restrictions).values() for text in texts or ()))
     return [name for name in spare if fold(name) in typed]
 
@@ -117,7 +117,7 @@ def _mentioned(spare: list[str], restrictions: Restrictions) -> list[str]:
 def _require_order(
     table: FileTable, positions: dict[Hashable, int], expected: Expectations, restrictions: Restrictions
 ) -> None:
-    """Before version 3.1, XGBoost knows a category only by its place in the dtype, so a guess could misread all."""
+    """Refuse categories in no known order for XGBoost before 3.1, which knows each only by its place in the dtype."""
     declared = declared_codes(positions, Restrictions(categorical=restrictions.categorical))
     for name, position in positions.items():
         is_ordered = name in declared or table.cells[position].dtype == "category"

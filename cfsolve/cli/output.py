@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Paths = Sequence[Path | None]  # None stands for an option that was not given.
 
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
-# The library's advice names Python keywords.
+# The library's messages name Python keywords, which are replaced by the options that do the same.
 _AS_OPTIONS = {
     "Schema.suggest(X, wanted)": "cfsolve schema --suggest",
     ", or pass portable=False": "",

@@ -125,6 +125,7 @@ def _apart_from(question: Question, plans: list[Result]) -> Question:
 
 
 def _not_all(features: list[Feature]) -> Rule:
+    """Return the rule that not all of these features change."""
     text = " and ".join(f"changed({back_quoted(feature.columns[0])})" for feature in features)
     changes = tuple(Changed(feature.columns) for feature in features)
     condition = All(changes) if len(changes) > 1 else changes[0]

@@ -7,7 +7,10 @@ from cfsolve.solvers.backend import Clock
 
 
 class Budget:
-    """The first solve has the whole limit and starts the clock when it ends, since it may include compilation."""
+    """This is one row's time for several solves.
+
+    The first solve has the whole limit and starts the clock when it ends, since it may include compilation.
+    """
 
     def __init__(self, row: Rows) -> None:
         self._row = row

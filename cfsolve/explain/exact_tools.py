@@ -1,4 +1,4 @@
-"""What the recourse tools take from the backends, which no other module here imports."""
+"""Gives the advice tools what they need from the backends, which no other module of this package imports."""
 
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace

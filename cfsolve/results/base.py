@@ -82,7 +82,7 @@ class Outcome(NamedTuple):
 
 
 class Adviser(Protocol):
-    """This is what a result asks of the explainer that gave it."""
+    """These are the methods that a result calls on the explainer that gave it, to write a letter or draw a plot."""
 
     def _reasons_for(self, result: Any) -> list[Reason]: ...
 
@@ -97,7 +97,7 @@ class Origin:
 
     @property
     def explainer(self) -> Adviser | None:
-        """The explainer, unless it is lost or its models have changed since, and so would speak of another result."""
+        """The explainer, or None if pickling lost it or if its models have changed since they gave the result."""
         return None if self.model_set is None or self.model_set.watch.has_changed(rows=1) else self._explainer
 
     def restore(self, other: "Origin") -> None:

@@ -17,6 +17,7 @@ _ROWS_SHOWN = 10
 
 
 def changes_text(changes: Mapping[Hashable, tuple[Any, Any]]) -> str:
+    """Write a plan on one line, as in "income: 2000 -> 2400; loan: 9000 -> 8000"."""
     return "; ".join(f"{show(name)}: {show(old)} -> {show(new)}" for name, (old, new) in changes.items())
 
 
@@ -69,6 +70,7 @@ class Summary(NamedTuple):
 
 
 def headline(result: ResultBase) -> str:
+    """Return the sentence that gives a result's status, and says what was proved."""
     target, k = describe(result._question.target), result._question.k
     changes = f"{count(result.n_changes, 'change')}, cost {result.cost:.4g}"
     bound = f"no answer costs less than {result.lower_bound:.4g}"

@@ -26,7 +26,7 @@ _RANGE: dict[str, Any] = {"color": _SAFE, "alpha": 0.35, "linewidth": 0, "label"
 
 
 def plot_result(result: ResultBase, ranges: Mapping[Hashable, Any] | None, ax: "Axes | None") -> "Axes":
-    """Each strip has a scale of its own, which runs from 0 to 1 on the axes."""
+    """Draw a strip for each change. Each strip has a scale of its own, which runs from 0 to 1 on the axes."""
     changes, schema = result.changes, result._question.schema
     if not changes:
         raise CfsolveError(f"This result has no changes to draw. It says: {headline(result)}.")
@@ -63,7 +63,7 @@ def plot_result(result: ResultBase, ranges: Mapping[Hashable, Any] | None, ax: "
 
 
 def _number(ax: "Axes", y: int, feature: Numeric, old: Any, new: Any, span: Any) -> None:
-    """The scale covers the data from its 1st to its 99th percentile and the change, so far values cannot crowd it."""
+    """Draw a number's strip. It spans the change and the data's 1st to 99th percentile, so outliers cannot crowd it."""
     percentiles, is_fill = np.array(feature.percentiles), feature.is_missing(old)
     shown = [percentiles[1], percentiles[99], float(new), *([] if is_fill else [float(old)])]
     low, high = (min(shown), max(shown)) if max(shown) > min(shown) else (min(shown) - 1, min(shown) + 1)
@@ -85,7 +85,7 @@ def _number(ax: "Axes", y: int, feature: Numeric, old: Any, new: Any, span: Any)
 
 
 def _category(ax: "Axes", y: int, feature: Categorical, old: Any, new: Any, safe: list[Any]) -> None:
-    """The categories stand in their order. Of many, those that bear on the plan are shown."""
+    """Draw a category's strip, with the categories in their order. Of many, those that bear on the plan are shown."""
     is_fill = feature.is_missing(old)
     wanted = list(dict.fromkeys([new, *([] if is_fill else [old]), *safe, *feature.categories[:_MOST_CATEGORIES]]))
     shown = sorted(wanted[:_MOST_CATEGORIES], key=lambda category: feature.codes.get(category, -1))
@@ -101,6 +101,7 @@ def _category(ax: "Axes", y: int, feature: Categorical, old: Any, new: Any, safe
 
 
 def _move(ax: "Axes", y: int, old: float | None, new: float, text: str) -> None:
+    """Draw the move from the old place to the new one, with its caption. A fill has no old place."""
     if old is not None:
         ax.plot([old, new], [y, y], color=_PLAN, linewidth=2.5)
         ax.plot([old], [y], linestyle="", **_OLD)

@@ -29,7 +29,7 @@ def results_at(record: Record, name: str, positions: Indices) -> list[Result]:
 
 
 def _results(result_arrays: ResultArrays, question: Question, rows: Rows) -> list[Result]:
-    """A row that was not asked about is `unknown`."""
+    """Return the results in these arrays. That of a row which was not asked about is `unknown`."""
     points = result_arrays.points(rows.points)
     points.flags.writeable = rows.points.flags.writeable = False
     statuses = np.where(result_arrays.asked, result_arrays.status, UNKNOWN).tolist()

@@ -364,6 +364,8 @@ class Results(Sequence[Result]):
 def build_results(
     question: Question, rows: Rows, incumbents: Incumbents, classes: Sequence[Hashable] | None
 ) -> list[Result]:
+    """Turn what a backend found for a batch of rows into a result for each."""
+
     def outcomes(readings: Readings) -> list[Outcome]:
         pairs = readings[:, 0].tolist()
         return [Outcome(value if classes is None else classes[int(value)], score) for value, score in pairs]

@@ -93,6 +93,7 @@ def require_few(name: Hashable, count: int) -> None:
 
 
 def locked_categorical(name: Hashable, lock: Lock) -> Categorical:
+    """Return the feature of a column that has no categories to move to, for this reason."""
     return Categorical(name=name, categories=(), mutable=False, locked=lock)
 
 
@@ -124,6 +125,7 @@ def _lock(column: pd.Series, seen: list[Any], *, listed: bool) -> Lock | None:
 
 
 def _is_identifier(seen: list[Any], present: int) -> bool:
+    """Tell identifiers and free text, whose values seldom repeat, from categories."""
     share = len(seen) / present
     if present < FEWEST_FOR_IDENTIFIER or share < FREE_TEXT_SHARE:
         return False
@@ -160,6 +162,7 @@ def describe_numbers(name: Hashable, values: Floats, precision: type[np.floating
 
 
 def locked_numeric(name: Hashable, lock: Lock, precision: type[np.floating]) -> Numeric:
+    """Return the feature of a numeric column that has no values to move to. Its grid and statistics are blanks."""
     return Numeric(
         name=name,
         mutable=False,

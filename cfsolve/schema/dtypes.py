@@ -73,6 +73,7 @@ def as_category(value: Any, dtype: Dtype, column: Hashable) -> Any:
 
 
 def _held(value: Any, dtype: Dtype) -> Any:
+    """Return the value as a column of this dtype holds it, or None if it cannot."""
     if isinstance(dtype, pd.CategoricalDtype):
         listed = dtype.categories
         position = listed.get_loc(value) if value in listed else None

@@ -74,7 +74,7 @@ def _exclusive_sets(names: list[str], flags: Ones, shared_words: int) -> list[li
 
 
 def _joined(groups: list[list[str]], flags: Ones) -> list[list[str]]:
-    """Neighbours that exclude each other are one feature, parted by values that start alike."""
+    """Join neighbouring groups that exclude each other. They are one feature, some of whose values start alike."""
     joined: list[list[str]] = []
     covered: Any = False
     for group in groups:
@@ -88,6 +88,7 @@ def _joined(groups: list[list[str]], flags: Ones) -> list[list[str]]:
 
 
 def _exclusive(names: list[str], flags: Ones) -> bool:
+    """Return whether no row has a 1 in more than one of these columns."""
     covered = np.zeros_like(flags[names[0]])
     for name in names:
         if (covered & flags[name]).any():

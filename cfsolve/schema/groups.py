@@ -45,6 +45,7 @@ def require_movable(name: Hashable, members: Sequence[Feature]) -> None:
 
 
 def make_group(name: Hashable, members: Sequence[Feature], combinations: Sequence[tuple[Any, ...]]) -> Group:
+    """Return the group of these columns. Whether it may be filled is set on the group, and not on its members."""
     if not combinations:
         raise CfsolveError(
             f"No row has a value in every column of group {name!r}, so there is no combination to change to. "

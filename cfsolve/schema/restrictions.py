@@ -58,6 +58,7 @@ def _read_limit(given: Any, what: str) -> MaxChange:
 
 
 def _tightest(limits: list[MaxChange]) -> MaxChange:
+    """Return one limit that allows only what all of these do."""
     percents = [limit.amount for limit in limits if limit.percent]
     amounts: list[Decimal] = [limit.amount for limit in limits if not limit.percent]
     amounts += [limit.cap for limit in limits if limit.cap is not None]

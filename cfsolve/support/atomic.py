@@ -12,7 +12,7 @@ from cfsolve.errors import CfsolveError
 
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[Path]:
-    """A draft to write, which then takes the place of `path`. After a failure the old file is still whole."""
+    """Yield a draft to write, which then takes the place of `path`. After a failure the old file is still whole."""
     try:
         target = Path(path).expanduser().resolve()
         if target.exists() and not target.is_file():

@@ -10,7 +10,7 @@ from cfsolve.support.arrays import Indices
 
 
 def release(text: str) -> tuple[int, int]:
-    """The major and minor number of a version such as "1.6.1" or "3.0rc1"."""
+    """Return the major and minor number of a version such as "1.6.1" or "3.0rc1"."""
     major, minor = re.findall(r"\d+", text)[:2]
     return int(major), int(minor)
 
@@ -22,7 +22,7 @@ TEXT: Any = "str" if _PANDAS_3 else object
 
 
 def frame_from_blocks(blocks: Sequence[tuple[Any, Indices]], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    """A frame over these arrays and their columns' positions, which skips the constructor's slow checks."""
+    """Build a frame from arrays and their columns' positions, without the constructor's slow checks."""
     if _PANDAS_3:
         from pandas.api.internals import create_dataframe_from_blocks
 

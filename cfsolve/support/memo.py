@@ -19,6 +19,7 @@ class Memo(Generic[T]):
         return Memo, (self._size,)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return the value for the key. If there is none, one thread makes it while the others wait."""
         value = self._values.get(key)
         if value is not None:
             return value

@@ -15,6 +15,7 @@ def require_matplotlib() -> None:
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
+    """Return the given axes, or else those of a new figure."""
     if ax is not None:
         return ax
     require_matplotlib()

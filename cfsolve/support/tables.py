@@ -10,7 +10,7 @@ import pandas as pd
 
 
 def to_pandas(table: Any) -> Any:
-    """A DataFrame for a table with named columns, and a Series for one column of another library.
+    """Return a DataFrame for a table with named columns, and a Series for one column of another library.
 
     It takes Polars, Arrow, whatever else offers the Arrow stream interface, structured arrays, and mappings from
     names to columns. Anything else is returned as it is, for the caller to take or refuse.
@@ -29,7 +29,7 @@ def to_pandas(table: Any) -> Any:
 
 
 def named_values(row: Any) -> Mapping[Hashable, Any] | None:
-    """The values of one row by name, or None if the row has no names."""
+    """Return the values of one row by name, or None if the row has no names."""
     if isinstance(row, Mapping):
         return row
     if isinstance(row, np.void | np.ndarray):
@@ -52,7 +52,7 @@ def library_of(value: Any) -> str:
 
 
 def from_pandas(frame: pd.DataFrame, library: str) -> Any:
-    """The frame as a table of "polars" or "pyarrow"."""
+    """Return the frame as a table of the library "polars" or "pyarrow"."""
     table = import_module("pyarrow").Table.from_pandas(frame, preserve_index=False)
     if library != "polars":
         return table
@@ -62,7 +62,7 @@ def from_pandas(frame: pd.DataFrame, library: str) -> Any:
 
 
 def to_array(frame: pd.DataFrame) -> Any:
-    """The frame as a new array with NaN for every missing value, since models do not know those of pandas."""
+    """Return the frame as a new array with NaN for every missing value, since models do not know those of pandas."""
     array = frame.to_numpy(copy=True)
     if array.dtype != object:
         return array
@@ -71,7 +71,7 @@ def to_array(frame: pd.DataFrame) -> Any:
 
 
 def _from_columns(columns: Mapping[Hashable, Any]) -> Any:
-    """The mapping as a frame, if its values are sequences of one length."""
+    """Return the mapping as a frame if its values are sequences of one length, and otherwise as it is."""
     converted = {name: to_pandas(column) for name, column in columns.items()}
     if not all(isinstance(column, list | tuple) or getattr(column, "ndim", 0) == 1 for column in converted.values()):
         return columns
@@ -79,7 +79,7 @@ def _from_columns(columns: Mapping[Hashable, Any]) -> Any:
 
 
 def _with_none_in_text(table: Any) -> Any:
-    """A model that is given Polars or Arrow sees missing text as None, which an encoder tells apart from NaN."""
+    """Write missing text as None, as a model sees it in Polars or Arrow, since an encoder tells that from NaN."""
     if isinstance(table, pd.DataFrame) and table.columns.is_unique:
         for name, column in table.items():
             if isinstance(column.dtype, pd.StringDtype) and column.hasnans:

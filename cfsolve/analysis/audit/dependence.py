@@ -10,7 +10,7 @@ from cfsolve.support.arrays import Indices
 
 
 class DirectDependence:
-    """The rows that `surely` would be accepted, and those that `maybe` would.
+    """This marks the denied rows that other sensitive values `surely` get accepted, and those that they `maybe` do.
 
     They come from the search in which only sensitive features change. That search may stop within a row's own band,
     so where groups are bands, the rows come from the flips, which only try other bands.

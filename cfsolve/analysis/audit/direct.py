@@ -8,7 +8,7 @@ from cfsolve.schema import Feature, Numeric, Schema
 
 
 def only_sensitive(schema: Schema, names: Collection[Hashable]) -> Schema:
-    """These features may take any value that the data allows, whatever their restrictions; no other may change."""
+    """Return the schema in which these features may take any value of the data, and no other may change."""
     features = (_freed(each) if each.name in names else replace(each, mutable=False) for each in schema.features)
     derived = tuple(each.unbounded() for each in schema.derived)
     return replace(schema, features=tuple(features), rules=(), derived=derived)

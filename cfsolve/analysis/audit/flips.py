@@ -31,7 +31,7 @@ def count_flips(record: Record, judge: Judge, held: Sequence[tuple[Hashable, ...
 
 
 class _Flipper:
-    """Works on the rows that the model takes. Positions are among those rows, unless they go into the record."""
+    """This counts the flips of the rows that the model takes. Positions are among those, except in the record."""
 
     def __init__(self, record: Record, judge: Judge, held: Sequence[tuple[Hashable, ...]]) -> None:
         assert record.header.grouping is not None
@@ -61,7 +61,7 @@ class _Flipper:
         return Flips(tuple(sorted(counts)), crossings if self._is_banded else None)
 
     def _flips_to(self, to: int) -> Iterator[FlipCount]:
-        """Count for every other group. Only the names in which it differs from `to` change."""
+        """Count each other group's flips to the group `to`. Only the sensitive features in which they differ change."""
         sources: dict[tuple[int, ...], list[int]] = {}
         for group, levels in self._group_levels.items():
             differing = np.flatnonzero(levels != self._group_levels[to]).tolist()

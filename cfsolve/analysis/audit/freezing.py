@@ -37,7 +37,7 @@ class _Fit(NamedTuple):
 
 
 class _DependenceTest(NamedTuple):
-    """The rows' labels, and the evidence in nats that a rule needs."""
+    """This tests whether one column determines another. It holds the rows' labels, and the nats that a rule needs."""
 
     labels: Indices
     is_first_copy: Flags

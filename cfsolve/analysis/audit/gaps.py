@@ -111,7 +111,7 @@ def change_in_gap(own: tuple[Mean, Mean], reference: tuple[Mean, Mean], pairing:
 
 
 def _can_be_paired(estimate: Mean) -> bool:
-    """Pairing needs one known value for each row, and a median is no sum of its rows' contributions."""
+    """Tell whether each row has one known part in the estimate. It has none in a median, which is no sum."""
     least = 1 if isinstance(estimate, Share) else FEWEST_FOR_AN_INTERVAL
     same_rows = estimate.lowest.size == estimate.highest.size >= least
     return same_rows and estimate.is_point and not isinstance(estimate, Median)
@@ -131,6 +131,7 @@ def _change(now: Mean, before: Mean, pairing: Indices | None, tail: float) -> Fi
 
 
 def _point(estimate: Mean) -> float:
+    """Return the figure if its proof bounds meet, and otherwise NaN."""
     return estimate.bounds[1] if estimate.is_point else np.nan
 
 

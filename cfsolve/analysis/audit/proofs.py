@@ -28,7 +28,7 @@ _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": o
 
 
 def prove(explainer: Explainer, record: Record, profiles: Sequence[Profile]) -> Proofs:
-    """Prove what a few seconds allow."""
+    """Return the effects of the frozen features and the profiles that hold for everyone, in a few seconds each."""
     assert record.header.grouping is not None
     explainer = deciding_only(explainer)
     names = record.header.grouping.frozen[:_MOST_EFFECTS]
@@ -54,6 +54,7 @@ def refuted(explainer: Explainer, record: Record, profiles: Sequence[Profile], s
 
 
 def _allows(bounds: RecordedEffect, found: RecordedEffect) -> bool:
+    """Return whether one effect's proved bounds take in what was found for the other."""
     slack = _TOLERANCE * max(1.0, abs(found.low_found), abs(found.high_found))
     return bounds.low - slack <= found.low_found and found.high_found <= bounds.high + slack
 
@@ -104,7 +105,7 @@ def _widened_boxes(rows: PossibleRows, table: pd.DataFrame, profile: Profile, k:
 
 
 def _everyone(rows: PossibleRows, f: int, table: pd.DataFrame) -> Slots:
-    """Bounds limit only new values, so a person's own may lie anywhere in the data's range, or in the audited rows'."""
+    """Return the values that anyone may have: those in the bounds, the data's range or the audited rows' range."""
     feature = rows.layout.features[f]
     if not isinstance(feature, Numeric):
         return rows.slots[f]
@@ -120,6 +121,7 @@ def _spanning(rows: PossibleRows, f: int, numbers: Any, gaps_of: Slots) -> Slots
 
 
 def _meeting(rows: PossibleRows, f: int, slots: Slots, condition: ProfileCondition) -> Slots:
+    """Return the part of a feature's slots that meets the condition."""
     feature = rows.layout.features[f]
     if not isinstance(feature, Numeric):
         levels = [rows.layout.levels[f][int(code)] for code in slots.low]

@@ -33,7 +33,7 @@ from cfsolve.solvers.backend import Watch
 from cfsolve.solvers.threads import progress_bar
 from cfsolve.support.arrays import Indices
 
-_LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # These are rows for each worker.
+_LEAST_BATCH, _LARGEST_BATCH = 16, 8192  # A batch has between these numbers of rows for each worker.
 _SECONDS_A_BATCH = 5.0  # A kill may lose about this. Shorter batches leave workers waiting for the last row.
 
 

@@ -12,7 +12,7 @@ from scipy.special import betaincinv, gammainccinv, ndtri
 
 from cfsolve.support.arrays import Floats
 
-TAIL = 0.025  # of a 95% interval
+TAIL = 0.025  # A 95% interval leaves this chance on each side.
 _LEAST_SKEW = 1e-3  # Below this, a gamma distribution is as good as normal.
 
 

@@ -11,7 +11,10 @@ from cfsolve.support.arrays import Floats, Indices
 
 
 def mean_distance_within(table: pd.DataFrame, classes: Indices, costs: Costs) -> float:
-    """Over all pairs of a class, exactly; classes count by their share of the rows. NaN if there is no pair."""
+    """Return the exact mean distance over all pairs of rows in one class, or NaN if there is no pair.
+
+    Each class counts by its share of the rows.
+    """
     sizes = np.bincount(classes)
     members = [np.flatnonzero(classes == label) for label in np.flatnonzero(sizes > 1)]
     total = 0.0
@@ -41,6 +44,7 @@ def _placed(table: pd.DataFrame, f: int, costs: Costs) -> tuple[Floats, Indices]
 
 
 def _sum_over_pairs(positions: Floats, codes: Indices, mismatch: float, is_squared: bool) -> float:
+    """Add up one feature's distances over all pairs of rows, without listing the pairs."""
     unplaced = np.isnan(positions)
     placed = np.sort(positions[~unplaced])
     if is_squared and len(placed):

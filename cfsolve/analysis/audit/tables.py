@@ -230,7 +230,7 @@ class AuditTables:
 
 
 def _multi_index(keys: list[tuple[Any, ...]], names: list[Any]) -> pd.MultiIndex:
-    """Levels in order of appearance keep the index sorted for look-ups, whatever the labels."""
+    """Build an index whose levels are in order of appearance, which keeps it sorted whatever the labels are."""
     parts = [pd.Index([key[i] for key in keys], tupleize_cols=False).factorize() for i in range(len(names))]
     return pd.MultiIndex([levels for _, levels in parts], [codes for codes, _ in parts], names=names)
 

@@ -11,7 +11,7 @@ from cfsolve.support.arrays import Flags
 
 
 def without_noise(checker: CandidateChecker, points: Points, accepted: Flags) -> Points:
-    """Values within rounding of the row's own, or of the grid, become those values.
+    """Return the points, with each value that is within rounding of the row's own or of the grid set to that.
 
     A tool may cross a split by a single float, so a difference that an accepted answer depends on is kept.
     """
@@ -46,7 +46,7 @@ def _nearest_meant(action_set: ActionSet, points: Points, own: Points) -> Points
 
 
 def outwards_onto_grid(action_set: ActionSet, points: Points, own: Points) -> Points:
-    """Each changed number moves away from the row's own value to the next grid value; a fill, to the nearest."""
+    """Move each changed number away from the row's own value to the next grid value, and a fill to the nearest."""
     moved = points.copy()
     # A missing value and a special code have no position, so no move to or from one has a direction.
     changed = differs(points, own) & ~np.isnan(action_set.costs.positions(points))

@@ -70,6 +70,8 @@ def columns_with_gaps(schema: Schema) -> set[Hashable]:
 
 
 class _Asked(NamedTuple):
+    """This is the question of an effect: the model, the possible rows, the feature and the values that it takes."""
+
     judge: Judge
     layout: Layout
     missing: set[Hashable]
@@ -91,6 +93,7 @@ class _End(NamedTuple):
 
 
 def _prove(asked: _Asked, job: Job) -> Effect:
+    """Bound the effect from the model's form, or raise `UnsupportedModelError` if that is no sum."""
     prover = every_row_prover(job, asked.layout, asked.missing)
     form, rows = prover.form, prover.rows
     weights, change = form.heads[0][0].score_weights(asked.label), _change(asked, rows)
@@ -116,6 +119,7 @@ def _end(rise: Rise, rows: PossibleRows, change: Change, score: Scorer) -> _End:
 
 
 def _search(asked: _Asked, reason: str, seconds: float) -> Effect:
+    """Look for the effect by hill climbing, which proves nothing. `reason` says why there is no proof."""
     model = asked.judge.predictors[0]
     rows, score = PossibleRows(asked.layout, asked.missing, None, model), output_scorer(asked.judge, asked.layout)
     change, pairs = _change(asked, rows), []
@@ -177,6 +181,7 @@ def _additive_name(asked: _Asked, form: Form) -> str:
 
 
 def _scored_target(model_set: ModelSet, target: Target) -> Target:
+    """Return the target whose score the effect is on, or refuse if that could be any of several."""
     label = target.label if isinstance(target, Probability) else target
     if isinstance(label, list | set | frozenset) and len(label) > 1:
         raise CfsolveError("Each class has a score of its own. Give one class as the target.")

@@ -149,7 +149,7 @@ class Verifier:
                 self._fail_rows(np.arange(len(denied)), [(wrong, "a result is absent or out of place")], name)
 
     def _check_failed_rows(self, main: Explainer) -> None:
-        """Calling a row failed must be no way to leave it out."""
+        """Check that each row recorded as failed does fail, so that no row can be left out by calling it so."""
         record = self.record
         failed = np.flatnonzero(~np.any([each.asked for each in record.result_arrays.values()], axis=0))
         question, quick = record.header.questions[MAIN], {"time_limit": 0, "max_evaluations": 1, "n_jobs": 1}
@@ -177,6 +177,7 @@ class Verifier:
             self._fail_rows(positions, checker.faults(rows, result_arrays.take(positions)), name)
 
     def _prove(self, name: str, main: Explainer, options: dict[str, Any]) -> None:
+        """Solve one question's claims again, each by the exact route that did not make it where there is one."""
         question, result_arrays = self.record.header.questions[name], self.record.result_arrays[name]
         explainer = main if name == MAIN else rebuilt(main, question.schema, question.cost, name != DIRECT)
         claims = result_arrays.denied & (result_arrays.lower_bound > 0)

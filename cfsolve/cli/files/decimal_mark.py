@@ -39,5 +39,5 @@ def decimal_mark(
 
 
 def _may_be_thousands(column: Mapping[Any, Interpretations]) -> bool:
-    """Programs that write 1.25 do not write 1.250, and 1.275 beside 850 may well be 1275."""
+    """Tell whether the mark may group thousands, as in 1.275 beside 850, or in 1.250, which programs write as 1.25."""
     return any(not read.in_doubt or tidy(str(cell)).endswith("0") for cell, read in column.items())

@@ -16,6 +16,8 @@ MISSING = frozenset({"na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a",
 
 
 class Holds(Enum):
+    """This is the kind of value that a column is expected to hold."""
+
     UNKNOWN = auto()
     NUMBERS = auto()
     CODES = auto()  # The column holds categories, which need not be listed.
@@ -25,6 +27,8 @@ class Holds(Enum):
 
 @dataclass(frozen=True)
 class Expected:
+    """This is what a model or a schema says of one column, which decides how its cells are read."""
+
     holds: Holds = Holds.UNKNOWN
     categories: tuple[Any, ...] = ()
     native: bool = False  # The model needs a category dtype.

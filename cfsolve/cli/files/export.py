@@ -57,7 +57,7 @@ def _without_controls(text: str) -> str:
 
 
 def _inert(value: Any) -> Any:
-    """A leading apostrophe is the only way that a CSV file has to keep a spreadsheet from running a cell."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. A CSV file has no other guard."""
     if not isinstance(value, str):
         return value
     text = _without_controls(value)
@@ -105,6 +105,7 @@ def _parquet(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _one_type(column: pd.Series) -> Any:
+    """Return a column of objects in one type, as Parquet needs. A mixed one becomes text."""
     values = list(map(_scalar, column))
     types = {type(value) for value in values if value is not None}
     if types in ({bool}, {int}, {float}, {int, float}):

@@ -95,6 +95,7 @@ def _changes_nothing(step: Any) -> bool:
 
 
 def _inputs_of(step: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
+    """Yield what an estimator or an encoder expects of each input, or nothing if it does not show that."""
     library = library_of(step)
     if library == "xgboost":
         yield from _xgboost(step.get_booster() if hasattr(step, "get_booster") else step, len(columns))
@@ -135,7 +136,7 @@ def _xgboost(booster: Any, count: int) -> Iterator[Expected]:
 
 
 def _statsmodels(design: Design, count: int) -> list[Expected]:
-    """A formula lists the categories of each column that it takes as it is, or through `C`."""
+    """Return the categories that a formula lists for each column that it takes as it is, or through `C`."""
     if design.formula is None:
         return [_NUMBERS] * count
     listed = {
@@ -157,7 +158,7 @@ def _catboost(model: Any, count: int) -> list[Expected]:
 
 
 def _known_to_catboost(model: Any, position: int, texts: Collection[str]) -> set[str]:
-    """CatBoost keeps only hashes. It knows a text that a split names, or that scores unlike a stranger."""
+    """Return the texts that a split names or that score unlike a stranger, since CatBoost keeps only hashes."""
     categorical, place = model.get_cat_feature_indices(), model._object._calc_cat_feature_perfect_hash
     number = categorical.index(position)
     known = {text for text in texts if place(text, number) != place(_STRANGER, number)}
@@ -171,7 +172,7 @@ def _known_to_catboost(model: Any, position: int, texts: Collection[str]) -> set
 
 
 def _whole_names(stored: Any) -> list[Any]:
-    """XGBoost 3.2 cuts its list of categories short if a name is not ASCII."""
+    """Return XGBoost's list of categories, or none if it is cut short, as 3.2 does when a name is not ASCII."""
     import xgboost
 
     try:
@@ -183,7 +184,7 @@ def _whole_names(stored: Any) -> list[Any]:
 
 
 def _lightgbm(booster: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
-    """LightGBM lists the values of every column of category dtype, but says only which the unordered ones were."""
+    """Match LightGBM's lists of categories to their columns. It records only which the unordered ones were."""
     # They are read from the text, since LightGBM 4.5 leaves `params` empty when it loads a string.
     declared = re.search(r"^\[categorical_feature: (.*)\]$", booster.model_to_string(num_iteration=1), re.MULTILINE)
     unordered = {int(i) for i in declared[1].split(",") if i.isdigit()} if declared else set()
@@ -202,7 +203,7 @@ def _lightgbm(booster: Any, columns: Columns, seen: Seen) -> Iterator[Expected]:
 
 
 def _are_levels(levels: list[Any], cells: Collection[Any]) -> bool:
-    """Small whole numbers are common in other columns too, so every such level must occur."""
+    """Tell whether the cells are these levels. Numbers must all occur, as other columns hold small ones too."""
     known = Spellings(levels)
     found = [known.matches(cell) for cell in cells if not is_blank(cell) and fold(cell) not in MISSING]
     return bool(found) and all(found) and (isinstance(levels[0], str) or len({m[0] for m in found}) == len(levels))

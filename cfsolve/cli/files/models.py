@@ -86,7 +86,7 @@ def _skops(path: Path) -> Any:
 
 
 def _xgboost(path: Path) -> Any:
-    """A wrapper stops at its best iteration and a booster does not, so the file is loaded as what saved it."""
+    """Load the file as whatever saved it, since a wrapper stops at its best iteration and a booster does not."""
     import xgboost
 
     content = bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip())
@@ -114,7 +114,7 @@ def _lightgbm(path: Path) -> Any:
 
 
 def _catboost(path: Path, format: str) -> Any:
-    """The file does not say what saved it. Only a regressor undoes the logarithm of the Poisson and Tweedie losses."""
+    """Load a CatBoost file, as a regressor under the Poisson and Tweedie losses, as only that undoes the logarithm."""
     import catboost
 
     model = catboost.CatBoost().load_model(str(path), format=format)

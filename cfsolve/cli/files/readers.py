@@ -73,6 +73,8 @@ def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Fil
 
 
 def _split_text(path: Path, first: list[str], rest: Iterable[str], names: Spellings, most_columns: int) -> FileTable:
+    """Choose the delimiter and the header from the `first` lines, and then split the whole file into cells."""
+
     def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
         # Otherwise leading spaces are kept: a model may have been fitted on categories that start with one.
         is_padded = delimiter == " " or any(f'{delimiter} "' in line for line in first)
@@ -92,7 +94,7 @@ def _split_text(path: Path, first: list[str], rest: Iterable[str], names: Spelli
 
 
 def _delimiters(first: list[str]) -> str:
-    """Spaces also stand inside values, so they separate them only if nothing else could and every line has some."""
+    """Return the delimiters to try. Values hold spaces too, so a space is tried only if no other could be meant."""
     has_other = any(delimiter in line for line in first for delimiter in _DELIMITERS)
     is_spaced = all(len(line.split()) != 1 for line in first)
     return ", " if is_spaced and not has_other else _DELIMITERS
@@ -111,7 +113,7 @@ def _numbered(path: Path, reader: Any) -> Iterator[tuple[int, list[str]]]:
 def _checked_rows(
     path: Path, lines: Iterable[tuple[int, list[str]]], header: Cells, usual: int
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yield the lines that are not empty. One of another length than the rest has its values in the wrong columns."""
+    """Yield the lines that are not empty. Refuse one of an odd length, whose values would be in the wrong columns."""
     named = max(position for position, cell in enumerate(header) if not is_blank(cell)) + 1
     lengths = {len(header), max(usual, named)}
     for number, cells in lines:
@@ -228,7 +230,7 @@ def _parquet(path: Path, most_columns: int) -> FileTable:
 
 @contextmanager
 def _refusing_damage(path: Path, kind: str) -> Iterator[None]:
-    """The libraries raise many types of error on a damaged file."""
+    """Turn whatever a library raises on a damaged file into a refusal."""
     try:
         yield
     except (CfsolveError, OSError, MemoryError):

@@ -59,7 +59,10 @@ def _spelt_as(written: Iterable[Any], right: Iterable[Any], taken: set[Any]) -> 
 
 
 def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
-    """An encoder may take a respelt category for an unknown one without complaint, and so answer another question."""
+    """Return what the schema and the model each have for a column, if the model would misread the schema's values.
+
+    An encoder may take a respelt category for an unknown one without complaint, and so answer another question.
+    """
     if model.holds is Holds.TIMES and schema.holds is not Holds.TIMES:
         return "no dates", "dates"
     only_text = bool(model.categories) and all(isinstance(value, str) for value in model.categories)
@@ -80,6 +83,8 @@ def _disagreement(schema: Expected, model: Expected) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class _Respelling:
+    """This renames columns and categories throughout a schema, also in its rules and formulas."""
+
     names: Mapping[Any, str]
     categories: Mapping[Hashable, Mapping[Any, str]]  # The keys are columns.
 

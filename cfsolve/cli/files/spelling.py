@@ -12,12 +12,12 @@ _SHORT_NUMBER = re.compile(r"[+-]?\d{1,15}(\.\d+)?")
 
 
 def _as_words(value: object) -> str:
-    """LightGBM stores `loan amount` as `loan_amount`, and people do the reverse."""
+    """Return the text with spaces for its underscores and hyphens, since LightGBM and people swap those."""
     return " ".join(re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])|\.$", " ", fold(value)).split()) or fold(value)
 
 
 def _as_number(value: object) -> float | None:
-    """Spreadsheets turn `007` into 7, and pandas 7 into 7.0."""
+    """Return the number that the text spells, if any, since spreadsheets turn `007` into 7 and pandas 7 into 7.0."""
     if isinstance(value, int | float):
         return value
     return float(fold(value)) if _SHORT_NUMBER.fullmatch(fold(value)) else None

@@ -16,6 +16,8 @@ from cfsolve.support.text import tidy
 
 @dataclass(frozen=True)
 class FileTable:
+    """This is a table as its file has it: the header as written, and cells that have no meaning yet."""
+
     path: Path
     header: Sequence[str]
     cells: pd.DataFrame  # Its columns go by position, and its index numbers the rows as the file does.

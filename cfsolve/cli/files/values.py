@@ -47,7 +47,7 @@ def read_columns(
 
 
 def _ends_in_totals(table: FileTable, frame: pd.DataFrame) -> bool:
-    """Totals taken for a row would stretch every range, and so change every cost."""
+    """Tell whether the last row adds up the others. Taken for a row, it would stretch every range and cost."""
     if len(frame) < 3:
         return False
     numbers = frame.select_dtypes("number").to_numpy(dtype=float)
@@ -128,6 +128,7 @@ class _Column:
         return typed.loc[codes].set_axis(self.cells.index)
 
     def _interpreter(self) -> Callable[[], Meanings]:
+        """Choose the method that gives the cells their meanings."""
         holds = self.expected.holds
         if holds is Holds.NUMBERS or self.expected.lists_numbers:
             return self._numbers
@@ -140,6 +141,7 @@ class _Column:
         return self._codes
 
     def _looks_numeric(self) -> bool:
+        """Tell whether a column of unknown kind holds numbers, and refuse one in which a word seems to be a slip."""
         if self._is_boolean():
             return True
         words = [cell for cell, read in self._interpretations.items() if not read.is_number]
@@ -198,6 +200,7 @@ class _Column:
         warnings.warn(str(self._refusal(first, f"is kept as an unknown category{more}. {advice}")), stacklevel=1)
 
     def _codes(self) -> Meanings:
+        """Read categories that nothing lists, as whole numbers if they all are, and otherwise as text."""
         if self._present and all(isinstance(cell, date | time | timedelta) for cell in self._present):
             return {cell: cell for cell in self._present}
         known_among, written = self.expected.known_among, {cell: str(cell) for cell in self._present}
@@ -213,7 +216,7 @@ class _Column:
         return texts if self.expected.holds is Holds.DECLARED_CODES else self._in_one_spelling(texts)
 
     def _in_one_spelling(self, texts: Meanings) -> Meanings:
-        """With no list to go by, `High` or `high.` beside `high` may be a slip or another category."""
+        """Refuse `High` or `high.` beside `high`, which may be a slip or another category."""
         if len(self.cells) > 2 * _MANY_NUMBERS and len(texts) > len(self.cells) / 2:
             return texts  # These are names or free text.
         counts = self.cells.value_counts().to_dict()

@@ -63,7 +63,7 @@ class Closest(float):
 
 
 class Scale(NamedTuple):
-    """A score that every model has, the ends that it should lie within, and the job that asks for other ends."""
+    """A scale measures closeness: a score of each model, the ends that it should lie in, and jobs for other ends."""
 
     ends: tuple[float, float]
     job_for: Callable[[float, float], Job]
@@ -72,7 +72,7 @@ class Scale(NamedTuple):
 
 
 def target_scale(job: Job, models: int, own_class: Hashable) -> Scale:
-    """Of probabilities or predicted numbers. For a class, the ideal is certainty."""
+    """Measure closeness by the probability or the predicted number. For a class, the ideal is certainty."""
     target, predictors = job.question.target, job.judge.predictors
     label = target.label if isinstance(target, Probability) else own_class if target is None else target
 
@@ -91,11 +91,12 @@ def _limit(end: float) -> float | None:
 
 
 def find_closest(job: Job, row: Rows, scale: Scale) -> Closest:
+    """Return the score nearest to the scale's ends that any allowed plan reaches."""
     (low, high), budget = scale.ends, Budget(row)
     judge = scale.job_for(low, high).judge
 
     def worst(point: np.ndarray) -> tuple[float, float]:
-        """How far the worst model is from the ends, and its score."""
+        """Return how far the worst model is from the ends, and its score."""
         scores = judge.read(row.layout, point[None])["score"][0, : scale.models].tolist()
         return max((max(low - score, score - high, 0.0), score) for score in scores)
 

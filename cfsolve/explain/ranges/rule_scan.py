@@ -22,7 +22,10 @@ class _Where(IntEnum):
 
 
 class RuleScanner:
-    """No line may hold the row's own value, so the same features have changed throughout a box."""
+    """This scans boxes for points that break a rule.
+
+    No line of a box may hold the row's own value, so that the same features have changed throughout it.
+    """
 
     def __init__(self, rules: Sequence[Rule], layout: Layout, own: Points, varied: Varied) -> None:
         self.layout, self.varied = layout, varied
@@ -87,7 +90,7 @@ class _Extent:
         return _where_true([atom.admits(value) for value in self._values(atom.column, atom.old)])
 
     def comparison(self, atom: SumComparison) -> _Where:
-        """The axes vary independently, so the sum attains both the total of their least parts and of their largest."""
+        """Bound the sum by each axis's least and largest part. The axes are independent, so both totals occur."""
         grids = self._scanner.varied.grids
         by_axis: dict[int | None, list[Fraction]] = {}
         for term in atom.terms:

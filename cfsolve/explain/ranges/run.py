@@ -71,6 +71,7 @@ def check_plan(plan: Any, layout: Layout) -> None:
 
 
 def _grids_and_categories(layout: Layout) -> list[tuple[Any, ...]]:
+    """Return what two layouts must share for a point of one to mean the same in the other."""
     return [
         (each.name, each.special, getattr(each, "grid", None), getattr(each, "categories", None))
         for each in layout.features
@@ -78,7 +79,7 @@ def _grids_and_categories(layout: Layout) -> list[tuple[Any, ...]]:
 
 
 def safe_ranges(job: Job, plan: Result, form_scanner: ScannerFor | None) -> SafeRanges:
-    """The ranges keep both to the job's schema and to the one that the plan was found under."""
+    """Return the ranges around a plan. They keep both to the job's schema and to that of the plan."""
     assert plan._point is not None
     row, features, judge = plan._rows.take([plan._position]), plan._changed_positions, job.judge
     if not features:
@@ -201,7 +202,7 @@ def _grow(start: list[int], outer: Box, scanners: list[Scanner], clock: Clock) -
 
 
 def _confirm(varied: Varied, start: list[int], box: Box, accepts: Accepts) -> None:
-    """The model has the last word on the plan and on the box's corners."""
+    """Put the plan and the box's corners to the models, which have the last word."""
     corners = islice(product(*({line[0], line[-1]} for line in box)), _CORNERS_CONFIRMED)
     points = varied.points(np.array([start, *corners]))
     # A linear model may round a row differently in a batch, so a rejected one is asked about alone.

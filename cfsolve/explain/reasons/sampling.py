@@ -9,8 +9,8 @@ from cfsolve.schema.features import Feature, Numeric
 from cfsolve.solvers.single_moves import BestMoves, data_runs
 from cfsolve.support.arrays import Floats, Integers
 
-SHORT_GRID = 256  # A model scores a whole grid of up to this many values,
-LONG_GRID = 250_000  # and a form one of up to this many.
+SHORT_GRID = 256  # A model scores the whole of a grid with up to this many values.
+LONG_GRID = 250_000  # A form, which is far quicker, scores the whole of one with up to this many.
 _CLOSER_LOOKS = 2
 _CLOSER_SAMPLES = 33
 _MOST_ENTRIES = 4_000_000  # This many go into one call.
@@ -77,4 +77,5 @@ def _without_codes(feature: Numeric, indices: Integers) -> Integers:
 
 
 def _entries(feature: Feature, indices: Integers) -> Floats:
+    """Turn grid indices or codes into the entries of points."""
     return feature.grid.values(indices) if isinstance(feature, Numeric) else indices.astype(np.float64)

@@ -91,7 +91,7 @@ def _clip(low: float, high: float) -> Activation:
 
 
 def _isotonic(calibrator: Any, response: Expression) -> Expression:
-    """An isotonic calibrator computes in the precision in which it was fitted, whatever it is given."""
+    """State an isotonic calibrator, which computes in the precision in which it was fitted, whatever it is given."""
     knots, heights = calibrator.X_thresholds_, calibrator.y_thresholds_
     epsilon = epsilon_of(knots.dtype)
     curve = Activation(INTERPOLATION, knots=knots.astype(np.float64), heights=heights.astype(np.float64))
@@ -119,7 +119,7 @@ class _Sigmoid:
         return argument.activated(SIGMOID, error=self._epsilon)
 
     def of_log_odds(self, log_odds: Expression) -> Expression:
-        """The logit undoes the model's own logistic function, except that it is clipped and magnifies rounding."""
+        """State the curve on log-odds. The logit undoes the model's own sigmoid, but for clipping and rounding."""
         noise, ends = self._noise(), np.array([-self._widest, self._widest])
         error = noise[-1] + np.abs(self._at(1e6 * ends) - self._at(ends)).max()
         if error <= max(_NEGLIGIBLE, 16 * self._probability_error):

@@ -28,7 +28,7 @@ def refuse(what: str) -> NoReturn:
 
 
 class LayerChain:
-    """The layers so far, and the affine map since the last activation."""
+    """A chain holds a network's layers so far, and the affine map since the last activation."""
 
     def __init__(self) -> None:
         self._layers: list[tuple[Floats, Floats, int, Activation | None]] = []

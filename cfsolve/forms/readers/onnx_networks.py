@@ -13,6 +13,7 @@ _ENDINGS: dict[str, Ending] = {"Sigmoid": "sigmoid", "Softmax": "softmax", "LogS
 
 
 def read_onnx(runner: OnnxRunner) -> LayerChain:
+    """Follow the graph from its one input to its scores, and refuse whatever is no chain of dense layers."""
     graph, chain = runner.graph, LayerChain()
     if not runner.is_on_cpu:
         refuse("a session that is not on the CPU")

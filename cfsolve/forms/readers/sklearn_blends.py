@@ -73,7 +73,7 @@ def _joined(
 
 
 def _precision(parts: Sequence[_Part]) -> Precision:
-    """NumPy joins the parts' outputs in this dtype."""
+    """Return the dtype in which NumPy joins the parts' outputs."""
     return np.float32 if all(part.head.precision is np.float32 for part in parts) else np.float64
 
 
@@ -130,7 +130,7 @@ def _bag(model: Any, read: Read) -> ParsedModel | None:
 
 
 def _bag_mean(classes: int, parts: list[_Part]) -> Head:
-    """A classifier without probabilities gives all of its share to the class that it predicts."""
+    """Return a bag's head. A classifier without probabilities gives all of its share to the class that it predicts."""
     outputs = [part.outputs("predict_proba" if hasattr(part.model, "predict_proba") else "predict") for part in parts]
     return _mean(outputs, None, np.float64 if classes else _precision(parts), classes)
 
@@ -147,7 +147,7 @@ def _one_versus_rest(model: Any, read: Read) -> ParsedModel:
 
 
 def _ranked(parts: list[_Part]) -> Head:
-    """The class whose model has the highest decision value wins, or else the one with the highest probability."""
+    """Return the head of one-versus-rest models: the highest decision value wins, or else the highest probability."""
     classes, epsilon, first = len(parts), epsilon_of(_precision(parts)), parts[0].model
     ranks = shares = None
     if hasattr(first, "predict_proba"):

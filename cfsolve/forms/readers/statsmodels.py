@@ -44,6 +44,7 @@ _LINKS = {"Logit": "logit", "Probit": "probit", "Poisson": "log"} | dict.fromkey
 
 
 def read_results(adapter: ResultsAdapter) -> ParsedModel:
+    """Read fitted results as a linear model behind their design matrix."""
     results = adapter.booster
     coefficients = np.array(results.params, dtype=np.float64, ndmin=2)
     head = _head(results, is_classifier=hasattr(adapter, "classes_"))

@@ -18,7 +18,7 @@ _ARITHMETIC = {"add", "div", "mul", "rsub", "sub", "truediv"}
 
 
 def read_torch(runner: TorchRunner) -> LayerChain:
-    """One row and a batch must go through the same functions with the same constants."""
+    """Trace the module on one row and on a batch, which must go through the same functions and constants."""
     if any(isinstance(each, torch.jit.ScriptModule) for each in runner.module.modules()):
         refuse("TorchScript in it")
     for width in dict.fromkeys(_widths(runner)):
@@ -35,13 +35,13 @@ def read_torch(runner: TorchRunner) -> LayerChain:
 
 
 def _widths(runner: TorchRunner) -> Iterator[int]:
-    """The first layer need not be the first that the module defines."""
+    """Yield the input widths to try. The first layer need not be the first that the module defines."""
     for tensor in (*runner.module.parameters(), *runner.module.buffers()):
         yield from reversed(tensor.shape)
 
 
 def _chain(trace: TorchTrace) -> LayerChain:
-    """Each call must take the result of the one before it, so that a change in place can affect nothing else."""
+    """Collect a trace's calls. Each must take the last one's result, so that a change in place affects nothing else."""
     chain, latest = LayerChain(), trace.rows
     chain.cast(_dtype(latest))
     for call in trace.calls:
@@ -106,7 +106,7 @@ def _calculate(name: str, constant: Any, is_first: bool, chain: LayerChain) -> N
 
 
 def _takes_everything(call: TorchCall) -> bool:
-    """An index such as `[:, 0]` on a single output only changes its shape."""
+    """Tell whether the call is an index that only changes the shape, as `[:, 0]` does on a single output."""
     if call.name != "getitem" or call.result.numel() != call.variables[0].numel():
         return False
     index = call.arguments[1]

@@ -75,7 +75,7 @@ def _wrapper(model: Any) -> ParsedEstimator:
 
 
 def _bare(model: Any) -> ParsedEstimator:
-    """A bare booster predicts with all its trees, even after early stopping."""
+    """Read a bare booster, which predicts with all its trees, even after early stopping."""
     return _parsed(model, _learner(model.booster), _ALL_ROUNDS, np.float32(np.nan))
 
 

@@ -128,7 +128,7 @@ def check_ranges(changes: Mapping[Hashable, tuple[Any, Any]], ranges: Mapping[Ha
 
 
 def _detail(feature: Feature, reason: Reason, planned: str | None) -> Detail:
-    """A model need not be monotone, so a way is named only if the schema and the plan do not take the other one."""
+    """Describe one reason. As a model need not be monotone, `better` must agree with the schema and the plan."""
     value, best = value_of(feature, reason.value), value_of(feature, reason.best_value)
     better: Way = None
     if isinstance(feature, Numeric) and feature.mutable and value is not None:
@@ -140,6 +140,7 @@ def _detail(feature: Feature, reason: Reason, planned: str | None) -> Detail:
 
 
 def _change(feature: Feature, old: Any, new: Any, span: Any) -> PlannedChange:
+    """Describe one change of a plan, with its safe range `span` if there is one."""
     change = PlannedChange(*_naming(feature), "category", value_of(feature, old), value_of(feature, new))
     if change.old is None:
         change = change._replace(kind="fill")
@@ -161,6 +162,7 @@ def _change(feature: Feature, old: Any, new: Any, span: Any) -> PlannedChange:
 
 
 def _naming(feature: Feature) -> tuple[Hashable, str, str]:
+    """Return the feature's name, label and unit."""
     return _plain(feature.name), _label(feature), printable(feature.unit or "")
 
 

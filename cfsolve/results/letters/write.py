@@ -21,6 +21,7 @@ def letter(
     reasons: Any,
     outcomes: Mapping[Any, str] | None,
 ) -> str:
+    """Return the letter that `Result.to_text` documents."""
     require_restricted(result._question.schema, result._question.earlier_plans)
     if outcomes is not None and not isinstance(outcomes, Mapping):
         raise CfsolveError(f"outcomes is {outcomes!r:.60}. Give a dict, such as {{0: 'approved', 1: 'declined'}}.")
@@ -40,7 +41,7 @@ def require_restricted(schema: Schema, added_rules: int = 0) -> None:
 
 
 def _is_restricted(feature: Feature) -> bool:
-    """A locked feature does not count, since nobody decided that it cannot change."""
+    """Return whether the user has limited the feature. A lock does not count, since nobody decided on it."""
     if feature.locked or not feature.mutable:
         return not feature.locked
     if depends_on_own_value(feature):

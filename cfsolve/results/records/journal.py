@@ -59,7 +59,7 @@ class Journal:
             self._drop_torn_line(record_file.last.stop)
 
     def _keep_older_hash(self, saved: str | None) -> None:
-        """A file that an earlier release began may hold the same model's hash in an earlier version."""
+        """Take over the file's hash if it is this model's in an earlier version, as an earlier release wrote it."""
         header = self._record.header
         model_set = header.questions[MAIN].origin.model_set
         if saved and saved != header.model_hash and model_set and has_hash(model_set, saved):
@@ -77,6 +77,7 @@ class Journal:
             )
 
     def _drop_torn_line(self, stop: int) -> None:
+        """Cut off the half-written line that a kill may have left after the offset `stop`."""
         try:
             with self._path.open("r+b") as file:
                 file.truncate(stop)

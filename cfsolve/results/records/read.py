@@ -34,6 +34,7 @@ class RecordFile:
 
 
 def read_whole(path: str | PathLike[str]) -> Record:
+    """Return the record in a file, or refuse one that was changed or is unfinished."""
     record_file = read_record(path)
     require_intact(record_file, path)
     if not record_file.finished:
@@ -58,6 +59,7 @@ class DamagedRecordError(CfsolveError):
 
 
 def read_record(path: str | PathLike[str]) -> RecordFile:
+    """Return whatever a file holds of a record, even if it was changed or is unfinished."""
     try:
         with Path(path).expanduser().open("rb") as file:
             return _read(read_lines(file))
@@ -92,6 +94,7 @@ def _read(lines: Iterator[FileLine]) -> RecordFile:
 
 @contextmanager
 def _refusing_damage(line: FileLine) -> Iterator[None]:
+    """Turn any error from a line with unexpected content into a refusal that names the line."""
     try:
         yield
     except CfsolveError:
@@ -103,6 +106,8 @@ def _refusing_damage(line: FileLine) -> Iterator[None]:
 
 
 class _RowReader:
+    """This gathers a record's lines, one at a time, into its table and arrays."""
+
     def __init__(self, header: Header) -> None:
         self._header = header
         self._features = header.schema.features

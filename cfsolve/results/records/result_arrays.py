@@ -20,7 +20,7 @@ _CODES = {status: code for code, status in enumerate(STATUSES)}
 
 @dataclass
 class ResultArrays:
-    """Each array has one entry for each row. `predictions` and `scores` have two: before and after the plan."""
+    """These are the fields of many results, by row. `predictions` and `scores` have two columns: before and after."""
 
     status: NDArray[np.int8]
     cost: Floats
@@ -33,6 +33,7 @@ class ResultArrays:
 
     @classmethod
     def blank(cls, count: int, features: int) -> Self:
+        """Return the arrays for rows that have not been asked about yet."""
         return cls(
             np.full(count, NOT_ASKED, dtype=np.int8),
             np.full(count, np.inf),
@@ -75,6 +76,7 @@ class ResultArrays:
 
     @property
     def answered(self) -> Flags:
+        """Which rows have a plan, even an empty one."""
         return (self.status == OPTIMAL) | (self.status == FEASIBLE)
 
     @property
@@ -87,6 +89,7 @@ class ResultArrays:
 
     @property
     def denied(self) -> Flags:
+        """Which rows were asked about, and do not meet the target as they are."""
         return self.asked & (~self.answered | self.changed.any(axis=1))
 
     def points(self, own: Points) -> Points:

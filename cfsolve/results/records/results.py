@@ -65,6 +65,7 @@ def _questions(results: list[ResultBase]) -> tuple[dict[str, Question], dict[str
 
 
 def _columns_and_categories(question: Question) -> list[Any]:
+    """Return what the questions of one record must share, so that their points mean the same."""
     features = question.schema._axes
     return [list(question.schema.dtypes), [(each.name, getattr(each, "categories", None)) for each in features]]
 

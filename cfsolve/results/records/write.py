@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def write_record(record: Record, path: str | PathLike[str]) -> None:
-    """A failed save leaves the old file."""
+    """Write a whole record. A failed save leaves the old file."""
     contents = chain([encode_header(record.header)], row_contents(record, 0, len(record.table)), [last_line(record)])
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(ChecksumChain().lines(contents))
@@ -38,6 +38,7 @@ def last_line(record: Record) -> dict[str, Any]:
 
 
 def row_contents(record: Record, start: int, stop: int) -> Iterator[dict[str, Any]]:
+    """Yield the content of the line for each row from `start` up to `stop`."""
     grouping = record.header.grouping
     labels = [encode(label) for label in grouping.labels] if grouping else []
     for first in range(start, stop, _ROWS_AT_ONCE):

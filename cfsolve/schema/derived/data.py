@@ -43,6 +43,7 @@ def learn_from_data(
 
 
 def _with_codes(derived: Derived, column: pd.Series, special: Mapping) -> Derived:
+    """Return the derived column with the data's special codes and boxing, or refuse data that is no finite number."""
     boxing = boxing_of(column)
     if not (is_numeric(column.dtype) or boxing):
         raise CfsolveError(f"{derived.name!r} is derived, but has dtype {column.dtype}. Convert it to numbers.")
@@ -56,6 +57,7 @@ def _with_codes(derived: Derived, column: pd.Series, special: Mapping) -> Derive
 
 
 def _numbers(column: pd.Series, codes: Sequence[float]) -> Floats:
+    """Return the column as floats, with NaN for its special codes."""
     values = as_floats(column.astype(object) if isinstance(column.dtype, pd.CategoricalDtype) else column)
     return np.where(np.isin(values, [code for code in codes if not isinstance(code, str)]), np.nan, values)
 

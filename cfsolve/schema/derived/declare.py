@@ -85,6 +85,7 @@ def _in_order(formulas: Mapping[Hashable, Formula]) -> list[Hashable]:
 
 
 def _capacity(dtype: Any) -> tuple[float, float]:
+    """Return the least and greatest value that a column of this dtype holds exactly."""
     if not is_whole(dtype):
         return -math.inf, math.inf
     low, high = value_range(dtype)
@@ -100,6 +101,7 @@ def with_percentiles(derived: Derived, percentiles: Floats) -> Derived:
 
 
 def within_bounds(derived: Derived, given: Any) -> Derived:
+    """Return the derived column with its limits narrowed to the given bounds."""
     low, high = settings.read_bounds(derived, given)
     low = derived.limits[0] if low is None else max(low, derived.limits[0])
     high = derived.limits[1] if high is None else min(high, derived.limits[1])

@@ -27,7 +27,7 @@ class Operation(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    """The last operation gives the formula's value."""
+    """A formula has its text and the operations parsed from it, of which the last gives its value."""
 
     text: str
     operations: tuple[Operation, ...]
@@ -67,7 +67,7 @@ def rounded(values: Floats, digits: int) -> Floats:
 
 
 def _logarithm(function: Callable[[float], float], pole: float) -> Callable[[Floats], Floats]:
-    """NumPy's logarithms differ between processors in the last digit. The C library's are those of the search."""
+    """Apply one of the C library's logarithms to arrays, as the search does. NumPy's differ between processors."""
 
     def one(value: float) -> float:
         return function(value) if value > pole else -math.inf if value == pole else math.nan

@@ -20,7 +20,7 @@ def parse_formula(text: str, vocabulary: Vocabulary) -> Formula:
 
 
 class _FormulaParser:
-    """Each method appends the operations of a node, and returns the position of the last."""
+    """This parses one formula. Each method appends a node's operations, and returns the position of the last."""
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self._source = Source(text, vocabulary.parts, "formula", FORMS)

@@ -159,6 +159,7 @@ def _member_value(member: Feature, value: Any, dtypes: Dtypes) -> Any:
 
 
 def _one_hot(rows: tuple[Any, ...], members: list[Feature], dtypes: Dtypes) -> list[tuple[Any, ...]]:
+    """Expand the entries of `ones`, each of which names the column that is 1 or none, into whole combinations."""
     positions = {(member.name,): position for position, member in enumerate(members)}
     zeros = [as_category(0, dtypes[member.name], member.name) for member in members]
     combinations = []
@@ -173,6 +174,7 @@ def _one_hot(rows: tuple[Any, ...], members: list[Feature], dtypes: Dtypes) -> l
 
 
 def _configured(feature: Feature, table: Table) -> Feature:
+    """Return the feature with the table's settings, such as its weight and label."""
     for key, change in _SETTINGS.items():
         if (value := table.get(key)) is not None:
             feature = change(feature, value)
@@ -185,6 +187,7 @@ def _configured(feature: Feature, table: Table) -> Feature:
 
 
 def _restricted(feature: Feature, table: Table, dtypes: Dtypes) -> Feature:
+    """Return the feature with the table's restrictions."""
     mutable = table.get("mutable", bool)
     if mutable:
         settings.require_unlocked(feature, "mutable")
@@ -198,6 +201,7 @@ def _restricted(feature: Feature, table: Table, dtypes: Dtypes) -> Feature:
 
 
 def _with_moves(feature: Categorical, table: Table, dtypes: Dtypes) -> Feature:
+    """Return the feature with the table's choices and transitions, whose categories may be in any letter case."""
     spell = speller(feature.categories)
 
     def categories(given: Any) -> list[Any]:

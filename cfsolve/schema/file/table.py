@@ -17,7 +17,7 @@ TYPE_NAMES = {
 
 
 class Table:
-    """Keys and fixed words match in any letter case, and without the spaces around them."""
+    """This wraps a TOML table. Keys and fixed words match in any letter case, and without the spaces around them."""
 
     def __init__(self, entries: Any) -> None:
         if not isinstance(entries, dict):

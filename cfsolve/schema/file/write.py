@@ -188,7 +188,7 @@ def _entry(key: str, value: Any) -> str:
 
 
 def _literal(value: Any, *, wrap: bool = False) -> str:
-    """tomli-w spells text and booleans. Its own layout gives every item a line, which would bury the settings."""
+    """Return a value in TOML. tomli-w spells only text and booleans, as it gives every item of a list a line."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_literal(part, wrap=wrap)}" for key, part in value.items()) + " }"
     if type(value) in (int, float):  # These are most of a file, and Python's spelling is TOML's.
@@ -201,6 +201,7 @@ def _literal(value: Any, *, wrap: bool = False) -> str:
 
 
 def _wrapped(items: list[str]) -> str:
+    """Lay out a long list over several lines, without breaking an item."""
     lines: list[str] = []
     for item in items:
         if not lines or len(lines[-1]) + len(item) + 2 > WIDTH:

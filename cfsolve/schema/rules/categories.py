@@ -29,7 +29,7 @@ def among(part: Categorical, old: bool, literals: Sequence[Any], dtypes: Dtypes)
 
 
 def _is_combination(group: Group, old: bool, combination: tuple[Any, ...]) -> Condition:
-    """A group is named by a literal only if it is made of dummies, so its one 1 tells the combination."""
+    """Test for a combination by its one 1, since a literal can name a group's value only if it is made of dummies."""
     member = group.members[combination.index(1)]
     if isinstance(member, Categorical):
         return Member(member.name, old, frozenset([member.categories[member.codes[1]]]))

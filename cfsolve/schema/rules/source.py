@@ -54,7 +54,7 @@ class Token:
 
 
 class Source:
-    """Python's parser sees a stand-in for the text, with `x` for each name, number and category.
+    """This holds the text of a rule or formula, and parses a stand-in with `x` for each name, number and category.
 
     So a feature may be called `class` or `größe`, and numbers keep their typed digits. `if a then b` stands
     in as `lambda _=a: b`, which has just the precedence that it needs.
@@ -110,7 +110,7 @@ class Source:
 
     @contextmanager
     def pointing_at(self, node: ast.expr) -> Iterator[None]:
-        """Place an error in the rule."""
+        """Make any refusal from the block point at this node of the rule."""
         try:
             yield
         except CfsolveError as error:

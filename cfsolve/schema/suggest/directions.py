@@ -55,6 +55,7 @@ def _p_value(z: float) -> float:
 
 
 def _trend(variable: Variable, wanted: Flags) -> Trend:
+    """Return the stronger of the trends on ranks and on values, or no trend if the two clearly disagree."""
     distinct, counts = variable.distinct, variable.counts
     hits = np.diff(np.searchsorted(np.sort(variable.values[wanted]), distinct, side="right"), prepend=0)
     total = counts.cumsum()
@@ -69,6 +70,7 @@ def _trend(variable: Variable, wanted: Flags) -> Trend:
 
 
 def _z_score(scores: Floats, counts: Indices, hits: Indices) -> float:
+    """Return Armitage's statistic, given the score, the rows and the wanted outcomes at each distinct value."""
     rate, centred = hits.sum() / counts.sum(), scores - np.average(scores, weights=counts)
     variance = rate * (1 - rate) * (counts @ centred**2)
     return float(hits @ centred / np.sqrt(variance)) if variance > 0 and scores[0] < scores[-1] else 0.0

@@ -107,6 +107,7 @@ def _finest_first(candidates: Sequence[_Candidate], sample: _Sample) -> list[_Ca
 
 
 def _rank(candidate: _Candidate, sample: _Sample) -> tuple[float, int]:
+    """Return the key that puts relations among coarse columns, and then short ones, first."""
     decimals = sorted(sample.decimals[at] for at in (candidate.column, *candidate.operands))
     return decimals[-2], len(decimals)
 
@@ -118,6 +119,7 @@ def _decimals(variable: Variable, values: Floats) -> float:
 
 
 def _depends(names: Sequence[Hashable], on: Hashable, reads: Mapping[Hashable, Sequence[Hashable]]) -> bool:
+    """Return whether any of the names is `on`, or is derived from it by some chain of formulas."""
     seen, waiting = set(), list(names)
     while waiting:
         if (name := waiting.pop()) not in seen:
@@ -184,4 +186,5 @@ def _median(values: Floats) -> float:
 
 
 def _roundings(number: float) -> list[float]:
+    """Return the number rounded to one significant digit, to two, and so on."""
     return [float(f"{number:.{digits}g}") for digits in range(1, CONSTANT_DIGITS + 1)]

@@ -81,6 +81,7 @@ def _has_few_values(variable: Variable) -> bool:
 
 
 def _keeps_order(source: Variable, other: Variable, rows: np.ndarray | slice) -> bool:
+    """Return whether, along rising `source`, a number `other` goes one way only or a category never comes back."""
     keys, values = source.values[rows], other.values[rows]
     both = ~np.isnan(keys) & ~np.isnan(values)
     keys, values = keys[both], values[both]

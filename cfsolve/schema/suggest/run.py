@@ -58,7 +58,7 @@ def suggest_keywords(
 
 
 class _Suggester:
-    """Each method makes one kind of choice, for the features that the earlier ones have left."""
+    """This makes the suggestions. Each method makes one kind, for the features that the earlier ones have left."""
 
     def __init__(self, choices: Choices, columns: Mapping[Hashable, pd.Series], schema: Any, infer: Infer) -> None:
         self._choices, self._columns, self._infer = choices, columns, infer
@@ -68,6 +68,7 @@ class _Suggester:
         self._grouped: set[Hashable] = set()
 
     def mark_sentinels(self) -> None:
+        """Make sentinels special codes, so that no later choice takes them for amounts."""
         declared = self._choices.named("special")
         for at, variable in enumerate(self.variables):
             feature = variable.feature
@@ -102,6 +103,7 @@ class _Suggester:
                 self._fix(variable, f"it fixes the value of {show(source.name)} in every row")
 
     def derive(self) -> None:
+        """Declare as derived the numbers that follow from others by a formula."""
         numbers = [each for each in self.variables if each.is_numeric and len(each.distinct) > 1]
         kept = self._choices.named(*OF_FEATURES) | set(self._choices.keywords.get("immutable", ()))
         derivable = {each.name for each in numbers} - kept
@@ -112,6 +114,7 @@ class _Suggester:
         self.variables = [each for each in self.variables if each.name not in derived]
 
     def group(self) -> None:
+        """Group the columns that recode each other, under the name of the one with the most values."""
         kept = self._choices.named("groups", "weights", "choices", "transitions", "steps", "fillable")
         kept |= self._choices.named(*self._choices.given) - set(self._columns)  # Dummies would lose that name.
         candidates = [each for each in self._free() if not is_among_names(each.feature, kept)]
@@ -128,12 +131,14 @@ class _Suggester:
             self._grouped.update(columns)
 
     def order(self) -> None:
+        """Add a rule for each number that is at most another in every row."""
         numbers = [each for each in self.variables if each.is_numeric and len(each.distinct) > 1]
         orders = (order for order in find_orders(numbers) if not {order[0].name, order[1].name} <= self._frozen)
         for lesser, greater, reason in islice(orders, MAX_RULES - len(self._choices.given.get("rules", ()))):
             self._choices.add("rules", f"{quoted(lesser.name)} <= {quoted(greater.name)}", reason)
 
     def direct(self, wanted: Flags) -> None:
+        """Let each ordered feature move only towards the wanted outcome, where its trend is clear."""
         kept = self._choices.named("increase_only", "decrease_only", "transitions")
         free = [each for each in self._free() if not is_among_names(each.feature, kept)]
         ordered = [each for each in free if isinstance(each.feature, Numeric | Ordinal)]
@@ -145,6 +150,7 @@ class _Suggester:
                 self._choices.add(DIRECTION_KEYWORDS[direction], variable.name, reason)
 
     def round_steps(self) -> None:
+        """Give each number that may change a round step."""
         kept = self._choices.named("steps") | self._grouped
         for variable in self._free():
             if variable.is_numeric and variable.name not in kept and (found := round_step(variable)):

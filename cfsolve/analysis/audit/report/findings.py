@@ -22,7 +22,7 @@ _FOUR_FIFTHS = 0.8
 
 
 class Finding(NamedTuple):
-    """A sentence or two. A caveat limits what the figures can show."""
+    """A finding is a sentence or two. One of the kind "caveat" limits what the figures can show."""
 
     text: str
     kind: Literal["disparity", "no disparity", "caveat", "detail"]
@@ -175,6 +175,7 @@ def _towards(disparity: _Disparity, measure: str, gaps: dict[int, dict[str, Line
 
 
 def _no_disparity(words: Wording) -> Iterator[str]:
+    """Say that no gap is significant, and what size of gap the sample could have shown."""
     tables, (reference, *others) = words.tables, words.largest(len(words.groups)) or [0]
     if reference != tables.grouping.reference:
         yield "No groups were compared, because the reference group has no rows."
@@ -200,6 +201,7 @@ def _no_disparity(words: Wording) -> Iterator[str]:
 
 
 def _caveats(words: Wording) -> Iterator[str]:
+    """Say what limits the audit's figures, such as a schema that lets everything change."""
     tables, schema, frozen = words.tables, words.tables.question.schema, words.tables.grouping.frozen
     yield from tables.question.assumptions
     others = [feature for feature in schema.features if feature.name not in frozen and not feature.locked]
@@ -305,6 +307,7 @@ def _details(words: Wording) -> Iterator[str]:
 
 
 def _coverage(words: Wording) -> str:
+    """Say how many rows were denied, and how many of those are settled by proof."""
     total = words.tables.overall
     if not total["n_denied"]:
         return f"None of the {total['n']:,} rows is {words.denied}."

@@ -31,7 +31,10 @@ def function_parts(function: FunctionType) -> list[Any]:
 
 
 def _is_followed(name: str, namespace: dict[str, Any]) -> bool:
-    """Modules and types may stand in mere annotations, and other modules' functions lead through whole libraries."""
+    """Tell whether a global that the code names counts towards the hash.
+
+    Modules and types may stand in mere annotations, and other modules' functions lead through whole libraries.
+    """
     value = namespace.get(name)
     if isinstance(value, FunctionType):
         return value.__globals__ is namespace
