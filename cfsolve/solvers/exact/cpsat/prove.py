@@ -13,6 +13,7 @@ from cfsolve.support.jit import overloads
 
 _GROWTH = 2.0
 _SHARE_OF_TOLERANCE = 0.25
+_MOST_VARIABLES_WITH_CUTS = 1000  # Among more leaves, cutting planes slow each node by more than they save in nodes.
 
 
 def prove(row: OpenRow, clock: Clock) -> float:
@@ -49,9 +50,10 @@ def _prove_goal(row: OpenRow, goal: int, cutoff: float, known_bound: float, cloc
         return 0.0
     encoding = Encoding(row, goal, cutoff, clock)
     gap = _SHARE_OF_TOLERANCE * tolerance(known_bound) * encoding.scale
+    with_cuts = not row.is_stepwise or len(encoding.program.upper) < _MOST_VARIABLES_WITH_CUTS
     bound = 0.0
     while clock.left > 0 and not is_settled(incumbent.cost[0], bound):
-        values, proved, finished = encoding.program.solve(clock, gap)
+        values, proved, finished = encoding.program.solve(clock, gap, with_cuts)
         bound = max(bound, min(proved / encoding.scale, cutoff, incumbent.cost[0]))
         if values is None:
             break
