@@ -4,45 +4,65 @@ from dataclasses import replace
 
 import numpy as np
 
+from cfsolve.problem.costs import tolerance
 from cfsolve.solvers.backend import Clock, is_settled
 from cfsolve.solvers.exact.assessment import assess
 from cfsolve.solvers.exact.query import OpenRow
-from cfsolve.solvers.exact.searches import search_linear
-from cfsolve.support.arrays import Floats
+from cfsolve.solvers.exact.searches import list_linear, search_linear
+from cfsolve.support.arrays import Floats, Integers
 
 _EXTRA_ERRORS = (1.0, 1.1, 4.0)  # 1 takes back the benefit of the doubt, and 4 leaves no doubt
+_FEW_PLANS = 100
+_MOST_OVERFLOWS = 3
 
 
 def enumerate_near_ties(row: OpenRow, clock: Clock) -> float:
-    """List the linear search's optima, cheapest first, until none is left that could beat the incumbent.
+    """Judge the linear search's optimum, and then all plans under a rising cost, until none could beat the incumbent.
 
-    Each is judged and priced as it really is, and then excluded by a no-good cut. The listing stops at an optimum
-    that breaks a rule or clearly misses the target, since there would be no end to those.
+    The listing stops where no plan obeys the rules and is near the target, since there would be no end to those.
     """
-    tables, problem, incumbent = row.tables, row.problems, row.incumbent
-    listed, unjudged = np.empty((0, problem.moves.own.shape[1]), dtype=np.int64), 0
-    sees_whole_goal = row.goals.width == 1  # so its optima miss only by rounding
-    while True:
-        optimum = search_linear(row, excluded=listed)
-        listed, unjudged = np.concatenate([listed, optimum.indices]), unjudged + 1
-        bound, point = optimum.lower_bound[0], problem.points(optimum.indices)
-        scores, errors = tables.form.scores_and_errors(point)
-        is_proved = optimum.cost[0] < np.inf and is_settled(optimum.cost[0], bound)
-        is_near = sees_whole_goal or np.any(assess(tables, row.targets, scores, errors))
-        may_be_valid = is_near and problem.obey_rules(point)[0]
-        goes_on = is_proved and may_be_valid and not is_settled(incumbent.cost[0], bound) and clock.left > 0
-        # In float32 there can be thousands, so the model is asked about ever more at a time.
-        if goes_on and 4 * unjudged < len(listed):
-            continue
-        batch, unjudged = listed[-unjudged:], 0
-        if len(batch) > 1:
-            batch = batch[row.targets.accepts(problem.points(batch))]
-        for indices in batch:
-            row.offer(indices)
-        if len(listed) == 1 and may_be_valid and not incumbent.found[0]:
-            _offer_a_safer_plan(row, errors[0])
-        if not goes_on or is_settled(incumbent.cost[0], bound):
-            return min(bound, incumbent.cost[0])
+    optimum = search_linear(row)
+    bound = optimum.lower_bound[0]
+    if optimum.cost[0] == np.inf or not _offer_the_cheapest(row, optimum.indices):
+        return bound
+    if not row.incumbent.found[0]:
+        _offer_a_safer_plan(row, row.tables.form.scores_and_errors(row.problems.points(optimum.indices))[1][0])
+    return _list_upwards(row, bound, clock) if is_settled(optimum.cost[0], bound) else bound
+
+
+def _list_upwards(row: OpenRow, bound: float, clock: Clock) -> float:
+    """Raise the bound in strides. The plans under it multiply as a power of the way, so many call for a short one."""
+    incumbent, dearest = row.incumbent, row.problems.dearest_plan(0)
+    stride, judged, overflows = tolerance(bound), 0, 0
+    while not is_settled(incumbent.cost[0], bound) and overflows < _MOST_OVERFLOWS and clock.left > 0:
+        ceiling = min(bound + stride if bound < dearest else np.inf, incumbent.cost[0])
+        plans, reached = list_linear(row, ceiling, clock.left)
+        is_whole = is_settled(ceiling, reached) and reached > bound
+        # A whole list holds the last whole list, so one of the same length has nothing new.
+        if len(plans) and not (is_whole and len(plans) == judged) and not _offer_the_cheapest(row, plans):
+            break
+        if is_whole:
+            bound, judged, stride = reached, len(plans), stride * (4 if len(plans) < _FEW_PLANS else 1.5)
+        else:
+            overflows, stride = overflows + 1, max(stride / 4, tolerance(bound))
+    return min(bound, incumbent.cost[0])
+
+
+def _offer_the_cheapest(row: OpenRow, plans: Integers) -> bool:
+    """Price and judge the plans as they really are. Returns whether any could be valid but for rounding."""
+    problem, rows = row.problems, np.zeros(len(plans), np.intp)
+    points = problem.points(plans, rows)
+    is_hopeful = problem.obey_rules(points, rows)
+    if row.goals.width > 1:  # The search sees one inequality at a time, so its plans may miss by far.
+        is_hopeful &= np.any(assess(row.tables, row.targets, *row.tables.form.scores_and_errors(points)), axis=0)
+    costs = problem.change_costs(points, rows).sum(axis=1)
+    (cheaper,) = (is_hopeful & (costs < row.incumbent.cost[0])).nonzero()
+    if len(cheaper) > 1:
+        cheaper = cheaper[row.targets.accepts(points[cheaper])]
+    for position in cheaper[np.argsort(costs[cheaper], kind="stable")]:
+        if row.offer_point(points[[position]]):
+            break
+    return bool(is_hopeful.any())
 
 
 def _offer_a_safer_plan(row: OpenRow, errors: Floats) -> None:

@@ -1,6 +1,7 @@
 """Drives the compiled searches: their scratch space, the clock, Ctrl-C and their questions to the model."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +34,9 @@ _LONGEST_SLICE = 0.03
 _ROWS_AT_ONCE = 64  # A row of the mixed search has a term for each feature and unit, so few are held at a time.
 ENDLESS = 2**62
 _FIRST_DEPTH = 256
+_MOST_LISTED_CELLS = 8_000_000
+_SEGMENTS_PER_SECOND = 1e8
+_LONGEST_LISTING = 1.0  # seconds, in which Ctrl-C goes unnoticed
 _NO_GOALS = Goals(np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(2, np.int64), 0)
 
 
@@ -195,22 +199,35 @@ def _drive(
                 space.go_to(row + 1)
 
 
-def search_linear(query: Query, seconds: Floats | None = None, excluded: Integers | None = None) -> CandidatePlans:
-    """Run the linear search on each row, without the `excluded` plans.
+def search_linear(query: Query, seconds: Floats | None = None) -> CandidatePlans:
+    """Run the linear search on each row. Its work is capped at some milliseconds, so it needs no `seconds`."""
+    with _linear_space(query) as space:
+        return _run_linear(query, *space)
 
-    Its work on an inequality is capped at some milliseconds, so it needs no `seconds`.
-    """
-    tables, goals, problems = query.tables, query.goals, query.problems
-    candidates, model, moves = no_candidates(problems), tables.piecewise_linear, problems.moves
-    own = segments.own_terms(model, problems)
-    work = int(_WORK_PER_SECOND * _LONGEST_SLICE)
 
-    def allocate() -> tuple[segments.Segments, linear_search.Plans]:
-        return segments.allocate(model, goals.width), linear_search.allocate(len(tables.costs.features))
+def list_linear(query: Query, ceiling: float, seconds: float) -> tuple[Integers, float]:
+    """List one row's plans under a cost, as far as there is room. Returns them, and a bound on all the others."""
+    features = query.problems.moves.own.shape[1]
+    with _linear_space(query) as (row_segments, plans):
+        plans = plans._replace(listed=np.empty((_MOST_LISTED_CELLS // features, features), np.int64))
+        plans.listing[0] = False, ceiling, _SEGMENTS_PER_SECOND * min(seconds, _LONGEST_LISTING), 0
+        bound = _run_linear(query, row_segments, plans).lower_bound[0]
+        return plans.listed[: plans.listing["count"][0]], bound
 
-    with tables.linear_spaces.lend(goals.width, allocate) as (listing, plans):
-        row, plans = 0, plans if excluded is None else plans._replace(excluded=excluded)
-        while row < len(candidates.cost):
-            query.watch.check()
-            row = search_rows(model, own, goals, moves, problems.k, row, work, listing, plans, candidates)
+
+def _linear_space(query: Query) -> AbstractContextManager[tuple[segments.Segments, linear_search.Plans]]:
+    tables, width = query.tables, query.goals.width
+    return tables.linear_spaces.lend(
+        width,
+        lambda: (segments.allocate(tables.piecewise_linear, width), linear_search.allocate(len(tables.costs.features))),
+    )
+
+
+def _run_linear(query: Query, row_segments: segments.Segments, plans: linear_search.Plans) -> CandidatePlans:
+    problems, model = query.problems, query.tables.piecewise_linear
+    arguments = model, segments.own_terms(model, problems), query.goals, problems.moves, problems.k
+    row, candidates, work = 0, no_candidates(problems), int(_WORK_PER_SECOND * _LONGEST_SLICE)
+    while row < len(problems):
+        query.watch.check()
+        row = search_rows(*arguments, row, work, row_segments, plans, candidates)
     return candidates

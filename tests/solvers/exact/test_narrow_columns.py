@@ -40,7 +40,7 @@ def test_trees_under_a_rule_are_proved():
 
 
 def test_steps_as_fine_as_the_dtype_are_proved():
-    """Both columns gain at nearly the same rate, so about a hundred plans are within rounding of the optimum."""
+    """Both columns gain at nearly the same rate, so thousands of plans are within rounding of the optimum."""
     rng = np.random.default_rng(0)
     offsets = rng.random((600, 2)) * 0.3
     data = pd.DataFrame(offsets - 73.9, columns=["lat", "lon"], dtype="float32")

@@ -25,6 +25,8 @@ RANKS = record(low=np.int64, high=np.int64)
 # One feature's move: `offset` steps into a segment.
 PICK = record(segment=np.int64, offset=np.int64, cost=np.float64, gain=np.float64)
 TOTAL = record(cost=np.float64, gain=np.float64)
+# While a listing is on, the search keeps no best plan, and so goes through every plan that costs less than the ceiling.
+LISTING = record(is_on=np.bool_, ceiling=np.float64, most_work=np.int64, count=np.int64)
 # The plans in hand: one short of the required gain, one that covers it, the latest, and the best that covers it.
 SHORT, COVERING, LATEST, BEST = range(4)
 
@@ -39,7 +41,8 @@ class Plans(NamedTuple):
     savings: Array
     scratch: Array
     goal_indices: Array
-    excluded: Array  # plans, as indices, that are ruled out by no-good cuts
+    listing: Array  # one record
+    listed: Array  # Plans are listed here as indices, if it has any room.
 
 
 def allocate(features: int) -> Plans:
@@ -51,6 +54,7 @@ def allocate(features: int) -> Plans:
         np.empty(features),
         np.empty(features),
         np.empty(features, np.int64),
+        np.zeros(1, LISTING),
         np.empty((0, features), np.int64),
     )
 
@@ -86,38 +90,43 @@ def search_rows(
 
 @kernel
 def _search_goal(segments: Segments, inequalities: int, k: int, plans: Plans) -> tuple[float, float, int]:
-    """Leave the dearest optimum of the goal's inequalities in `plans`. Returns its cost, a bound and the work done."""
-    cost, lower_bound, work = -np.inf, 0.0, 0
+    """Leave the dearest optimum of the goal's inequalities in `plans`. Returns its cost, a bound and the work done.
+
+    If there is room for a list, one more search lists the plans of that inequality, and the bound leaves those out.
+    """
+    cost, lower_bound, work, dearest, listing = -np.inf, 0.0, 0, 0, plans.listing[0]
     for f in range(len(plans.goal_indices)):
         plans.goal_indices[f] = KEEP
-    for i in range(inequalities):
+    for turn in range(inequalities + (len(plans.listed) > 0)):
         if lower_bound < np.inf:
-            bound, spent = _search(segments, i, k, plans)
+            listing.is_on = turn == inequalities
+            bound, spent = _search(segments, dearest if listing.is_on else turn, k, plans)
             lower_bound, work = max(lower_bound, bound), work + spent
-            if plans.totals[BEST].cost > cost:
-                cost = plans.totals[BEST].cost
-                _write_best(segments, plans)
+            if plans.totals[BEST].cost > cost and not listing.is_on:
+                cost, dearest = plans.totals[BEST].cost, turn
+                if cost < np.inf:
+                    _write_plan(segments, plans.picks[BEST], plans.goal_indices)
     return max(cost, 0.0), lower_bound, work
 
 
 @kernel
-def _write_best(segments: Segments, plans: Plans) -> None:
-    if plans.totals[BEST].cost < np.inf:
-        for f in range(len(plans.goal_indices)):
-            pick = plans.picks[BEST, f]
-            plans.goal_indices[f] = segments.segments[pick.segment].first + pick.offset
+def _write_plan(segments: Segments, picks: Array, indices: Array) -> None:
+    for f in range(len(indices)):
+        indices[f] = segments.segments[picks[f].segment].first + picks[f].offset
 
 
 @kernel
 def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, int]:
-    """Leave the best plan found in `plans`. Returns a lower bound, and the work done."""
-    plans.totals[BEST].cost = np.inf
+    """Leave the best plan found in `plans`, or list all under the ceiling. Returns a lower bound, and the work done."""
+    listing = plans.listing[0]
+    plans.totals[BEST].cost = listing.ceiling if listing.is_on else np.inf
+    most_work = listing.most_work if listing.is_on else _WORK_PER_INEQUALITY
     for f in range(plans.boxes.shape[1]):
         last = segments.segments[segments.start[f + 1] - 1]
         plans.boxes[0, f].low, plans.boxes[0, f].high = 0, last.rank + last.count - 1
     open_boxes, work, root_bound = 1, 0, 0.0
     while open_boxes > 0:
-        if work > _WORK_PER_INEQUALITY or open_boxes == _DEPTH:
+        if work > most_work or open_boxes == _DEPTH or (listing.is_on and listing.count == len(plans.listed)):
             return max(root_bound, 0.0), work
         open_boxes -= 1
         size = _size(segments, plans.boxes[open_boxes])
@@ -133,6 +142,9 @@ def _search(segments: Segments, i: int, k: int, plans: Plans) -> tuple[float, in
                 open_boxes += 2
             elif _split_off_latest(segments, open_boxes, plans):
                 open_boxes += 2
+            elif listing.is_on:
+                _write_plan(segments, plans.picks[LATEST], plans.listed[listing.count])
+                listing.count += 1
     return max(_cutoff(plans), 0.0), work
 
 
@@ -188,7 +200,7 @@ def _covers(segments: Segments, i: int, plans: Plans) -> bool:
     """Return whether the latest plan covers the required gain, and keep it if it is the best to do so."""
     latest = plans.totals[LATEST]
     covers = latest.gain >= segments.required_gains[i]
-    if covers and latest.cost < plans.totals[BEST].cost and not _is_excluded(segments, plans):
+    if covers and latest.cost < plans.totals[BEST].cost and not plans.listing[0].is_on:
         _keep_latest(plans, BEST)
     return covers
 
@@ -248,18 +260,6 @@ def _best_offset(segment: Record, per_cost: float, rise: float, low: int, high: 
         return high if rise > per_cost * segment.cost_slope else low
     top = segment.vertex + rise / (2 * per_cost * segment.curvature)
     return int(min(max(np.rint(top), low), high))
-
-
-@kernel
-def _is_excluded(segments: Segments, plans: Plans) -> bool:
-    for excluded in plans.excluded:
-        for f in range(len(excluded)):
-            pick = plans.picks[LATEST, f]
-            if segments.segments[pick.segment].first + pick.offset != excluded[f]:
-                break
-        else:
-            return True
-    return False
 
 
 @kernel
@@ -344,9 +344,9 @@ def _split(segments: Segments, i: int, top: int, plans: Plans) -> None:
 
 @kernel
 def _split_off_latest(segments: Segments, top: int, plans: Plans) -> bool:
-    """Part an excluded plan from some of its box, which goes on top. Returns False if it is the box's only plan."""
+    """Part the latest plan, whose side goes on top, from some of its box. Returns False if it is the only one."""
     for f in range(plans.boxes.shape[1]):
-        inner, outer = plans.boxes[top, f], plans.boxes[top + 1, f]
+        outer, inner = plans.boxes[top, f], plans.boxes[top + 1, f]
         rank = segments.segments[plans.picks[LATEST, f].segment].rank + plans.picks[LATEST, f].offset
         if inner.low < rank:
             inner.low, outer.high = rank, rank - 1
