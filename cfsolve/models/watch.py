@@ -28,6 +28,7 @@ _NUMERIC_PACKAGES = ("numpy", "pandas", "scipy")
 _SCALARS = (str, bytes, int, float, type(None), np.generic)
 # These attributes report on the training, and bear on no prediction.
 _REPORTS = {"cv_results_", "evals_result_", "_evals_result", "oob_decision_function_", "oob_prediction_", "loss_curve_"}
+_CACHES = {"_canonized_params"}  # A CatBoost model that was unpickled fills this when it first predicts.
 
 
 class ChangeWatch:
@@ -62,10 +63,10 @@ class ChangeWatch:
         """Whether any model has changed. The bulky arrays count only if so many `rows` are worth the time."""
         if not self._is_outdated:
             try:
-                is_same = self._containers == self._copies and self._values() == self._first_values
+                is_same = _is_same(self._containers, self._copies) and self._values() == self._first_values
                 if is_same and self._bulk <= rows * _BYTES_PER_ROW:
                     is_same = self._checksums() == self._first_checksums
-            except Exception:  # A new array has no truth value beside the old one, and a changed booster may raise.
+            except Exception:  # A new value may have no truth value beside the old one, and a booster may raise.
                 is_same = False
             if not is_same:
                 self._is_outdated = True
@@ -149,6 +150,24 @@ class ChangeWatch:
         for name, value in getattr(estimator, "__dict__", {}).items():
             if callable(value) and inspect.isroutine(getattr(type(estimator), name, None)):
                 self.replaced_method = f"{type(estimator).__name__}.{name}"
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    """Compare at the speed of identity, and look closer only where that fails.
+
+    Predicting can fill a cache, or put an equal array in the place of another, as a `ColumnTransformer` does.
+    """
+    with suppress(ValueError):  # Two arrays have no one truth value.
+        if [new] == [old]:
+            return True
+    if type(new) is not type(old):
+        return False
+    if isinstance(new, dict):
+        names = new.keys() - _CACHES
+        return names == old.keys() - _CACHES and all(_is_same(new[name], old[name]) for name in names)
+    if isinstance(new, list):
+        return len(new) == len(old) and all(map(_is_same, new, old))
+    return isinstance(new, np.ndarray) and new.dtype == old.dtype and np.array_equal(new, old)
 
 
 def _tree_arrays(tree: Any) -> list[Values]:

@@ -8,6 +8,7 @@ import pytest
 import xgboost
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -70,6 +71,20 @@ def test_edits_in_place_are_read_again():
         explainer = Explainer(model, SCHEMA)
         edit()
         assert_right(explainer, model)
+
+
+def test_what_a_model_rewrites_as_it_predicts_is_no_change():
+    steps = ColumnTransformer([], remainder=StandardScaler(), verbose_feature_names_out=False)
+    booster = CatBoostClassifier(iterations=3, verbose=False, allow_writing_files=False)
+    model = pickle.loads(pickle.dumps(make_pipeline(steps.set_output(transform="pandas"), booster).fit(X, STRICT)))
+    watch = ChangeWatch(model)
+    model.predict(X)
+    assert not watch.has_changed()
+    scaler = model[0].named_transformers_["remainder"]
+    scaler.mean_ = scaler.mean_.copy()
+    assert not watch.has_changed()
+    scaler.mean_[0] += 1
+    assert watch.has_changed()
 
 
 def test_a_list_of_models_may_change():

@@ -25,7 +25,7 @@ class _Tolerance(NamedTuple):
     most: float
 
 
-class Runs(NamedTuple):
+class FittedLines(NamedTuple):
     """All arrays but the first are by column and run."""
 
     last: Floats  # This is each run's greatest value.
@@ -35,7 +35,7 @@ class Runs(NamedTuple):
     size: Floats  # The column is no larger on the run.
 
 
-def straight_runs(values: Floats, columns: Floats, weights: Floats, grid_length: int, most: int) -> Runs | None:
+def straight_runs(values: Floats, columns: Floats, weights: Floats, grid_length: int, most: int) -> FittedLines | None:
     """Split a stretch of a grid into at most so many runs, or return None if the columns are too rough for that.
 
     A line may be wrong by what a tiny share of the grid gains, where a unit of each column gains its weight. Values at
@@ -100,7 +100,7 @@ def _extend(values: Array, columns: Array, start: int, i: int, tolerance: float,
     return True
 
 
-def _lines(values: Floats, columns: Floats, is_last: Flags) -> Runs:
+def _lines(values: Floats, columns: Floats, is_last: Flags) -> FittedLines:
     last = np.flatnonzero(is_last)
     first = np.append(0, last[:-1] + 1)
     slope = (columns[:, last] - columns[:, first]) / np.where(last > first, values[last] - values[first], 1.0)
@@ -109,4 +109,4 @@ def _lines(values: Floats, columns: Floats, is_last: Flags) -> Runs:
     for j, column in enumerate(columns):
         line = np.repeat(intercept[j], last - first + 1) + np.repeat(slope[j], last - first + 1) * values
         error[j], size[j] = (np.maximum.reduceat(np.abs(each), first) for each in (column - line, column))
-    return Runs(values[last], intercept, slope, error, size)
+    return FittedLines(values[last], intercept, slope, error, size)

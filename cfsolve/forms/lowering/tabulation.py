@@ -15,7 +15,7 @@ import numpy as np
 from cfsolve.errors import UnsupportedModelError
 from cfsolve.forms.ir.transforms import Lineage, Transform, preimage_cuts
 from cfsolve.forms.lowering.domain import held
-from cfsolve.forms.lowering.runs import Runs, straight_runs
+from cfsolve.forms.lowering.runs import FittedLines, straight_runs
 from cfsolve.forms.lowering.splits import Splits
 from cfsolve.forms.readers.parsed import ParsedEstimator
 from cfsolve.forms.steps.grids import VALUES_PER_CALL, Grids, varied
@@ -50,7 +50,7 @@ class Tabulation:
         self._edges = _edges(parsed, list(self._places))
         self._remembered: dict[tuple[int, float], Floats] = {}
         self._latest: Memo[Floats] = Memo(8 * len(self.columns))
-        self.runs: dict[int, Runs] = {}  # Only an estimator with coefficients has these.
+        self.runs: dict[int, FittedLines] = {}  # Only an estimator with coefficients has these.
         self.cuts = self._tabulate(parsed)
 
     def run(self, entries: Mapping[int, Floats]) -> ByFeature:
@@ -103,7 +103,7 @@ class Tabulation:
     def _tabulate(self, parsed: ParsedEstimator) -> ByFeature:
         """Run the steps on the grids, a stretch at a time, and return the cuts between what is merged."""
         gaps: dict[int, list[Floats]] = {f: [] for f in self.columns}  # The class changes between these neighbours.
-        runs: dict[int, list[Runs]] = {f: [] for f in self.columns}
+        runs: dict[int, list[FittedLines]] = {f: [] for f in self.columns}
         previous: dict[int, tuple[Floats, Floats]] = {}
         for entries in self.grids.stretches(max(2 * VALUES_PER_CALL // (len(self.base) + len(self._places)), 1)):
             for f, columns in self.run(entries).items():
@@ -121,11 +121,11 @@ class Tabulation:
         cuts = self._place_cuts({f: np.concatenate(found) for f, found in gaps.items() if found})
         for f, stretches in runs.items():
             if stretches:
-                self.runs[f] = Runs(*(np.concatenate(parts, axis=-1) for parts in zip(*stretches, strict=True)))
+                self.runs[f] = FittedLines(*(np.concatenate(parts, axis=-1) for parts in zip(*stretches, strict=True)))
                 cuts[f] = np.append(cuts.get(f, []), self.runs[f].last[:-1])
         return {f: np.append(cuts[f], isolating(np.array(self.grids.numbers[f].special))) for f in self.columns}
 
-    def _straighten(self, f: int, values: Floats, columns: Floats, coefficients: Floats) -> Runs:
+    def _straighten(self, f: int, values: Floats, columns: Floats, coefficients: Floats) -> FittedLines:
         if not (is_new := np.diff(values, prepend=-np.inf) > 0).all():  # A float32 grid may repeat a value.
             values, columns = values[is_new], columns[:, is_new]
         weights, length = np.abs(coefficients[:, self.columns[f]]).max(axis=0), self.grids.lengths[f]

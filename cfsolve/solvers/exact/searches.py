@@ -18,7 +18,7 @@ from cfsolve.solvers.exact.linear.search import search_rows
 from cfsolve.solvers.exact.mixed import state as mixed_state
 from cfsolve.solvers.exact.mixed.branch import SQUARED_GAP
 from cfsolve.solvers.exact.mixed.derived import state as derived_state
-from cfsolve.solvers.exact.mixed.derived.state import Derivation, Program
+from cfsolve.solvers.exact.mixed.derived.state import Derivation, Formulas
 from cfsolve.solvers.exact.mixed.derived.tables import row_values, with_sources
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.run import advance_mixed
@@ -147,7 +147,7 @@ def search_mixed(query: Query, seconds: Floats, limits: SearchLimits, margin: fl
     program = None
     if query.problems.layout.following is not None:
         columns = tables.derived_columns(query.problems.layout)
-        program, rows = Program(*(array.copy() for array in columns.program)), row_values(columns, query.problems)
+        program, rows = Formulas(*(array.copy() for array in columns.program)), row_values(columns, query.problems)
         circuit, is_source = with_sources(circuit, terms.cells, program), program.sources["is_source"].copy()
     problem = mixed_state.MixedProblem(circuit, lines, own, query.problems.moves, float(margin), _NO_GOALS)
     with tables.mixed_spaces.lend(

@@ -8,10 +8,10 @@ from cfsolve.solvers.blackbox.genetic.state import (
     FIRST_CHILD,
     SEEN,
     UNRELATED,
+    Breeding,
     CostTables,
     Offspring,
     Population,
-    Scratch,
 )
 from cfsolve.solvers.blackbox.genetic.tighten import tighten
 from cfsolve.solvers.blackbox.genetic.variation import explore, resize, vary
@@ -20,7 +20,7 @@ from cfsolve.support.jit import Array, Record, entry_point, kernel
 
 @entry_point
 def breed(
-    active: Array, rows: Array, block: Population, costs: CostTables, scratch: Scratch, offspring: Offspring
+    active: Array, rows: Array, block: Population, costs: CostTables, scratch: Breeding, offspring: Offspring
 ) -> int:
     """Write the children of the `active` rows into `offspring`. Returns the number of their moves."""
     children = moves = 0
@@ -33,8 +33,7 @@ def breed(
             _remember(own, place)
         list_steps(row, own, scratch.steps)
         ranked = _list_parents(row, own, scratch)
-        attempts_per_child = int(row.tuning.attempts)
-        for _ in range((row.wanted - row.children) * attempts_per_child):
+        for _ in range((row.wanted - row.children) * int(row.tuning.attempts)):
             if row.children < row.wanted:
                 _make_child(row, own, scratch, ranked, costs)
         for place in range(FIRST_CHILD, FIRST_CHILD + row.children):
@@ -58,7 +57,7 @@ def _write_child(own: Population, place: int, offspring: Offspring, number: int,
 
 
 @kernel
-def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
+def _list_parents(row: Record, own: Population, scratch: Breeding) -> int:
     """List the parents, most promising first. Returns how many there are."""
     parents, merits, count = scratch.parents, scratch.merits, 0
     for place in range(FIRST_CHILD):
@@ -73,31 +72,24 @@ def _list_parents(row: Record, own: Population, scratch: Scratch) -> int:
 
 
 @kernel
-def _make_child(row: Record, own: Population, scratch: Scratch, ranked: int, costs: CostTables) -> None:
+def _make_child(row: Record, own: Population, scratch: Breeding, ranked: int, costs: CostTables) -> None:
     """Make a child, which is kept if it is new. The longer the incumbent has stood, the more children explore."""
     child = next_child(row, own)
     if chance(row) * (row.stale + row.tuning.patience) < row.tuning.explore * row.stale and row.best < np.inf:
         explore(row, own, child, costs)
     else:
-        _descend(row, own, child, scratch, ranked, costs)
+        if ranked:
+            parent = scratch.parents[int(ranked * chance(row) ** 2)]
+            own.plans[parent].uses += 1
+            copy_plan(own.plans, own.genes, parent, child)
+            own.plans[child].lowered = UNRELATED
+        vary(row, own, child, scratch.steps, costs)
     for is_retry in (False, True):
         if is_retry and own.plans[child].size:
             resize(row, own, child, pick(row, own.plans[child].size), costs)
         if own.plans[child].size and _remember(own, child):
             row.children += 1
             return
-
-
-@kernel
-def _descend(row: Record, own: Population, child: int, scratch: Scratch, ranked: int, costs: CostTables) -> None:
-    """Vary a parent, or until there is an incumbent sometimes an empty plan."""
-    if ranked and (row.best < np.inf or chance(row) > row.tuning.start_empty):
-        parent = scratch.parents[int(ranked * chance(row) ** 2)]
-        own.plans[parent].uses += 1
-        copy_plan(own.plans, own.genes, parent, child)
-        own.plans[child].lowered = UNRELATED
-    donor = scratch.parents[pick(row, ranked)]
-    vary(row, own, child, own.genes[donor, pick(row, own.plans[donor].size)], scratch.steps, costs)
 
 
 @kernel

@@ -15,6 +15,7 @@ from cfsolve.solvers.blackbox.genetic.state import MARKS, CostTables, Population
 from cfsolve.support.jit import Array, Record, kernel
 
 _MOST_IN_A_GAP = 6
+_UNKNOWN_RISE = 0.3  # A curve is assumed to gain this much past its last mark.
 
 
 @kernel
@@ -26,15 +27,6 @@ def mark_below(move_list: Record, curve: Array, rank: int) -> int:
         at += half & ((curve[at + half].rank - rank - 1) >> 63)  # a branch here would mostly be mispredicted
         count -= half
     return at
-
-
-@kernel
-def snap(move_list: Record, curve: Array, rank: int) -> int:
-    """Return the lowest rank known to gain just as much. Models made of steps pay nothing for what lies past one."""
-    at = mark_below(move_list, curve, rank)
-    while at and curve[at - 1].gain == curve[at].gain:
-        at -= 1
-    return curve[at].rank if at and move_list.ordered else rank
 
 
 @kernel
@@ -106,12 +98,9 @@ def _need(row: Record, move_list: Record, curve: Array, at: int, costs: CostTabl
     if ranks <= 0 or move_list.marks == MARKS:
         return 0.0
     if move_list.listed:  # one category says nothing of the next
-        return row.tuning.unknown_rise * min(ranks, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
-    before = curve[at].gain
-    after = curve[at + 1].gain if at + 1 < move_list.marks else before + row.tuning.unknown_rise
-    interest = row.tuning.base_interest
-    if after != before:
-        interest += min(abs(after - before), 1.0) + row.tuning.level_interest * max(before, after, 0.0)
+        return _UNKNOWN_RISE * min(ranks, _MOST_IN_A_GAP) / _MOST_IN_A_GAP
+    rise = curve[at + 1].gain - curve[at].gain if at + 1 < move_list.marks else _UNKNOWN_RISE
+    interest = row.tuning.flat_interest + min(abs(rise), 1.0)
     in_cost, in_quantile = _widths(row, move_list, curve, at, costs)
     return interest * (in_cost + row.tuning.quantile_width * abs(in_quantile))
 

@@ -97,14 +97,7 @@ def budget_of(row: Record) -> float:
 @kernel
 def merit_of(row: Record, plan: Record) -> float:
     """Return how promising a parent is. One that has had many children makes way for others."""
-    cost = plan.cost / row.best
-    return (
-        plan.gain
-        - row.tuning.cost_weight * cost
-        - row.tuning.excess_weight * max(cost - 1, 0.0)
-        - row.tuning.use_weight * plan.uses
-        - row.tuning.size_weight * plan.size
-    )
+    return plan.gain - row.tuning.cost_weight * plan.cost / row.best - row.tuning.use_weight * plan.uses
 
 
 @kernel

@@ -42,7 +42,6 @@ def _compete(row: Record, own: Population, place: int) -> None:
     child, niche = own.plans[place], _niche(own, place)
     holder = own.plans[niche]
     if holder.size and holder.gain == child.gain:
-        holder.uses += row.tuning.repeat_uses
         child.uses = holder.uses if child.gain < 1 else 0.0
         wins = child.cost < holder.cost
     else:

@@ -101,7 +101,7 @@ class Offspring(NamedTuple):
     moves: Array  # child, move list and rank
 
 
-class Scratch(NamedTuple):
+class Breeding(NamedTuple):
     """Filled anew for each row in each generation."""
 
     parents: Array

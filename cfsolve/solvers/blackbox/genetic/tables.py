@@ -8,7 +8,7 @@ import numpy as np
 from cfsolve.problem.moves import ActionSet, Problems
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.blackbox.genetic import state, tuning
-from cfsolve.solvers.blackbox.genetic.state import CostTables, Offspring, Population, Scratch
+from cfsolve.solvers.blackbox.genetic.state import Breeding, CostTables, Offspring, Population
 from cfsolve.solvers.blackbox.scorer import MOST_CELLS
 from cfsolve.solvers.blackbox.sorted_moves import SortedMoves
 from cfsolve.support.arrays import Floats
@@ -57,8 +57,8 @@ def new_block(moves: SortedMoves, knots: Knots, k: int) -> Population:
     )
 
 
-def new_scratch(block: Population) -> Scratch:
-    return Scratch(np.zeros(_PLACES, np.int64), np.empty(_PLACES), np.empty(block.curves[0].size, state.STEP))
+def new_scratch(block: Population) -> Breeding:
+    return Breeding(np.zeros(_PLACES, np.int64), np.empty(_PLACES), np.empty(block.curves[0].size, state.STEP))
 
 
 def new_offspring(block: Population) -> Offspring:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cfsolve.solvers.blackbox.genetic.curves import mark_below, snap
+from cfsolve.solvers.blackbox.genetic.curves import mark_below
 from cfsolve.solvers.blackbox.genetic.genes import (
     add_gene,
     budget_of,
@@ -21,7 +21,7 @@ _MOST_REDRAWS = 16
 
 
 @kernel
-def vary(row: Record, own: Population, child: int, donated: Record, steps: Array, costs: CostTables) -> None:
+def vary(row: Record, own: Population, child: int, steps: Array, costs: CostTables) -> None:
     """Free a place, perhaps move the other genes, and spend what is left on the free places."""
     plan, genes = own.plans[child], own.genes[child]
     move_list, additions = _ANY, 1
@@ -33,15 +33,10 @@ def vary(row: Record, own: Population, child: int, donated: Record, steps: Array
     if row.best == np.inf and (plan.size == 0 or chance(row) < row.tuning.add_many):
         # Even in its logarithm, but often all that fit: without scores, only large plans find a first incumbent.
         additions = min(int((4 * row.k) ** chance(row)), row.k - plan.size)
-    odds = row.tuning.move
-    while plan.size and (plan.cost >= budget_of(row) or chance(row) < odds):
-        odds, g = row.tuning.move_more, pick(row, plan.size)
-        if plan.cost < budget_of(row) and chance(row) < row.tuning.cross:
-            if plan.size + additions == row.k or chance(row) > row.tuning.add:
-                drop_gene(own, child, g)
-            if not changes_feature(own, child, donated.move_list):
-                add_gene(own, child, donated.move_list, donated.rank, donated.cost)
-        elif chance(row) < row.tuning.replace:
+    must_move = chance(row) < row.tuning.move
+    while plan.size and (must_move or plan.cost >= budget_of(row)):
+        must_move, g = False, pick(row, plan.size)
+        if chance(row) < row.tuning.replace:
             drop_gene(own, child, g)
             additions += 1
         else:
@@ -53,7 +48,7 @@ def vary(row: Record, own: Population, child: int, donated: Record, steps: Array
 @kernel
 def explore(row: Record, own: Population, child: int, costs: CostTables) -> None:
     """Fill an empty plan without regard to the curves, for changes that only work together."""
-    size = 3 if chance(row) < row.tuning.third else 2
+    size = 2 + pick(row, 2)
     for left in range(min(size, row.k), 0, -1):
         number = pick(row, row.move_lists)
         if own.move_lists[number].top < 0:
@@ -70,10 +65,8 @@ def resize(row: Record, own: Population, child: int, g: int, costs: CostTables) 
     top = top_rank(costs, move_list, budget_of(row) - own.plans[child].cost)
     if top >= 0:
         share, rank = chance(row), min(rank, top)
-        end = top + 1 if chance(row) < row.tuning.grow else 0
+        end = (top + 1) * pick(row, 2)
         rank = min(int(rank + (end - rank) * share * share * share), top) if move_list.ordered else pick(row, top + 1)
-        if chance(row) < row.tuning.snap_moved:
-            rank = snap(move_list, own.curves[number], rank)
         add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
 
@@ -84,11 +77,11 @@ def _extend(
     """Add an affordable gene, on the move list `number` or on any."""
     left = budget_of(row) - own.plans[child].cost
     if number == _ANY:
-        chosen = _good_step(row, own, child, steps, left, is_last) if chance(row) > row.tuning.wild else _ANY
-        number = _any_move_list(row, own, child) if chosen == _ANY else steps[chosen].move_list
-        if chosen != _ANY and chance(row) < row.tuning.whole_step:
-            add_gene(own, child, number, steps[chosen].rank, steps[chosen].cost)
+        chosen = _good_step(row, own, child, steps, left) if chance(row) > row.tuning.wild else _ANY
+        if chosen != _ANY:
+            add_gene(own, child, steps[chosen].move_list, steps[chosen].rank, steps[chosen].cost)
             return
+        number = _any_move_list(row, own, child)
     _draw(row, own, child, number, is_last, costs)
 
 
@@ -113,22 +106,18 @@ def _draw(row: Record, own: Population, child: int, number: int, is_last: bool, 
         rank = top_rank(costs, move_list, left)
         if not (move_list.ordered and (is_last or left > move_list.most) and chance(row) < row.tuning.full):
             rank = _rank_up_to(row, move_list, curve, rank)
-        if chance(row) < row.tuning.snap_drawn:
-            rank = snap(move_list, curve, rank)
         add_gene(own, child, number, rank, rank_cost(costs, move_list, rank))
 
 
 @kernel
-def _good_step(row: Record, own: Population, child: int, steps: Array, left: float, is_last: bool) -> int:
-    """Return the best of a few steps that fit into the child, if any. All genes but the last should leave some cost."""
-    price = 0.0 if is_last else row.tuning.price / row.best
+def _good_step(row: Record, own: Population, child: int, steps: Array, left: float) -> int:
+    """Return the one that gains most among a few steps that fit into the child, if any."""
     chosen, most = _ANY, -np.inf
-    extra_draws = int(min(row.tuning.most_draws, row.tuning.drawn_share * row.steps) * chance(row))
-    for _ in range(min(1 + extra_draws, row.steps)):
+    for _ in range(min(1 + pick(row, min(int(row.tuning.most_draws), row.steps)), row.steps)):
         at = pick(row, row.steps)
-        worth = steps[at].gain - price * steps[at].cost
-        if (worth > most) & (steps[at].cost <= left) and not changes_feature(own, child, steps[at].move_list):
-            chosen, most = at, worth
+        step = steps[at]
+        if (step.gain > most) & (step.cost <= left) and not changes_feature(own, child, step.move_list):
+            chosen, most = at, step.gain
     return chosen
 
 

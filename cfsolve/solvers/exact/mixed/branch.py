@@ -6,7 +6,7 @@ from cfsolve.solvers.exact.candidates import CandidatePlans
 from cfsolve.solvers.exact.deepening import ROUNDING, SearchLimits, cost_limit
 from cfsolve.solvers.exact.mixed.backward import evaluate_optimum, find_gains, move_tangents
 from cfsolve.solvers.exact.mixed.circuit import Circuit
-from cfsolve.solvers.exact.mixed.derived.state import Program
+from cfsolve.solvers.exact.mixed.derived.state import Formulas
 from cfsolve.solvers.exact.mixed.dive import dive
 from cfsolve.solvers.exact.mixed.evaluation import bound_anchor_errors, evaluate, meets_goal
 from cfsolve.solvers.exact.mixed.forward import relax_units
@@ -187,7 +187,7 @@ def bound_box(circuit: Circuit, goal: int, focus: int, allowance: Allowance, box
 
 @kernel
 def try_relaxation(
-    problem: MixedProblem, changes_left: int, search: MixedSearch, program: Program | None, candidates: CandidatePlans
+    problem: MixedProblem, changes_left: int, search: MixedSearch, program: Formulas | None, candidates: CandidatePlans
 ) -> None:
     """Try the relaxation's cheap plan, and then its dear one."""
     progress = search.progress[0]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfsolve.solvers.exact.mixed.derived.charges import add_trial_terms
-from cfsolve.solvers.exact.mixed.derived.state import Program
+from cfsolve.solvers.exact.mixed.derived.state import Formulas
 from cfsolve.solvers.exact.mixed.evaluation import add_scaled, add_term, copy_into, evaluate, meets_goal
 from cfsolve.solvers.exact.mixed.runs import cost_at, run_at
 from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch
@@ -18,7 +18,7 @@ def dive(
     is_dear: bool,
     changes_left: int,
     search: MixedSearch,
-    program: Program | None,
+    program: Formulas | None,
 ) -> float:
     """Leave a plan that meets the goal in the sides' `trial`, and return its cost, or infinity if there is none."""
     sides, options = search.sides, search.knapsack.options
@@ -47,7 +47,7 @@ def dive(
 
 
 @kernel
-def _shorten(problem: MixedProblem, row: int, goal: int, f: int, search: MixedSearch, program: Program | None) -> None:
+def _shorten(problem: MixedProblem, row: int, goal: int, f: int, search: MixedSearch, program: Formulas | None) -> None:
     """Undo a move, or else bisect for the shortest that still works."""
     side = search.sides[f]
     failing, working = side.rank, side.trial
@@ -64,7 +64,7 @@ def _shorten(problem: MixedProblem, row: int, goal: int, f: int, search: MixedSe
 
 
 @subroutine
-def _works(problem: MixedProblem, row: int, goal: int, search: MixedSearch, program: Program | None) -> bool:
+def _works(problem: MixedProblem, row: int, goal: int, search: MixedSearch, program: Formulas | None) -> bool:
     sums = search.trial.sums
     copy_into(sums, search.anchor.sums)
     for f in range(len(search.sides)):

@@ -29,7 +29,7 @@ _MOST_SCORES = 4_000_000  # The search holds this many at a time. Past that, it 
 _NOISE = 1e-12  # This share of the largest leaf is more than summing the leaves can lose.
 
 
-class Runs:
+class SingleMoves:
     """The runs of all features under one form, in the order of the features. They are the same for every row.
 
     A source of a derived column has none, since more than one axis moves with it.
@@ -87,7 +87,7 @@ def _runs_of(feature: Feature, f: int, partitions: Sequence[Cells]) -> Integers:
     return np.array([np.full(ends.shape[1], f), *ends, *numbers], dtype=np.int64)[:, usable]
 
 
-_RUNS: WeakKeyDictionary[Form, Runs] = WeakKeyDictionary()
+_RUNS: WeakKeyDictionary[Form, SingleMoves] = WeakKeyDictionary()
 
 
 class SingleMoveSearch:
@@ -95,7 +95,7 @@ class SingleMoveSearch:
 
     def __init__(self, form: Form, action_set: ActionSet, layout: Layout) -> None:
         if form not in _RUNS:
-            _RUNS[form] = Runs(form, action_set, sources_of(layout))
+            _RUNS[form] = SingleMoves(form, action_set, sources_of(layout))
         self._form, self._features, self.runs = form, action_set.schema.features, _RUNS[form]
 
     def reproduces(self, yardsticks: Sequence[Yardstick]) -> bool:

@@ -12,7 +12,7 @@ from cfsolve.solvers.exact.mixed.derived.images import (
     sources_of,
 )
 from cfsolve.solvers.exact.mixed.derived.placing import tree_cell, varies
-from cfsolve.solvers.exact.mixed.derived.state import Derivation, Program
+from cfsolve.solvers.exact.mixed.derived.state import Derivation, Formulas
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.state import MixedProblem, MixedSearch
 from cfsolve.support.jit import Record, kernel, subroutine
@@ -21,7 +21,7 @@ NO_SPLIT = -1, -1
 
 
 @kernel
-def part_from_missing(program: Program, search: MixedSearch) -> tuple[int, int]:
+def part_from_missing(program: Formulas, search: MixedSearch) -> tuple[int, int]:
     """Split off an anchor at which a column or an operand is missing, if the rest of the box has a number there."""
     for column in program.columns:
         if not (column.may_follow and column.may_stay):
@@ -35,7 +35,7 @@ def part_from_missing(program: Program, search: MixedSearch) -> tuple[int, int]:
 
 
 @kernel
-def _reads_missing(program: Program, column: Record) -> bool:
+def _reads_missing(program: Formulas, column: Record) -> bool:
     is_missing = False
     for node in program.nodes[column.node_start : column.node_stop]:
         is_missing |= node.kind < 0 and np.isnan(node.centre)
@@ -43,7 +43,7 @@ def _reads_missing(program: Program, column: Record) -> bool:
 
 
 @subroutine
-def part_from_poles(program: Program, search: MixedSearch) -> tuple[int, int]:
+def part_from_poles(program: Formulas, search: MixedSearch) -> tuple[int, int]:
     """Split where one source alone first takes a formula to a pole or out of its domain, if any does."""
     is_regular = True
     for column in program.columns:
@@ -62,7 +62,7 @@ def part_from_poles(program: Program, search: MixedSearch) -> tuple[int, int]:
 
 
 @subroutine
-def _is_regular(program: Program, search: MixedSearch, f: int, end: int) -> bool:
+def _is_regular(program: Formulas, search: MixedSearch, f: int, end: int) -> bool:
     """Say whether all formulas are regular while one source goes from the anchor to `end`."""
     evaluate_point(program, search.runs, search.sides, False)
     confine(program.sources[f], search.runs, f, min(search.sides[f].rank, end), max(search.sides[f].rank, end))
@@ -94,7 +94,7 @@ def _halfway(start: int, end: int) -> int:
 
 @subroutine
 def steer(
-    problem: MixedProblem, program: Program, forest: Forest | None, f: int, rank: int, search: MixedSearch
+    problem: MixedProblem, program: Formulas, forest: Forest | None, f: int, rank: int, search: MixedSearch
 ) -> int:
     """Move the split of a numeric source out to where a column first enters another cell, if one does nearby."""
     side, source, options = search.sides[f], program.sources[f], search.knapsack.options
@@ -121,7 +121,7 @@ def steer(
 
 @subroutine
 def _cells_at(
-    problem: MixedProblem, program: Program, forest: Forest | None, f: int, rank: int, search: MixedSearch
+    problem: MixedProblem, program: Formulas, forest: Forest | None, f: int, rank: int, search: MixedSearch
 ) -> float:
     """Return a number that tells apart the cells which the columns have when one source alone takes this rank."""
     confine(program.sources[f], search.runs, f, rank, rank)

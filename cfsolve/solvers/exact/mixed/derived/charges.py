@@ -11,7 +11,7 @@ from cfsolve.forms.ir.cells import Cells, cell_of
 from cfsolve.solvers.exact.mixed.derived.images import blur, evaluate_point, point_value, sources_of, stored_as
 from cfsolve.solvers.exact.mixed.derived.intervals import ROUNDING
 from cfsolve.solvers.exact.mixed.derived.placing import far_end, varies
-from cfsolve.solvers.exact.mixed.derived.state import MOST_VALUES, Derivation, Program
+from cfsolve.solvers.exact.mixed.derived.state import MOST_VALUES, Derivation, Formulas
 from cfsolve.solvers.exact.mixed.evaluation import add_scaled
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.options import row_of
@@ -31,7 +31,7 @@ def add_column_term(problem: MixedProblem, row: int, column: Record, value: floa
 
 
 @kernel
-def move_anchor_terms(problem: MixedProblem, row: int, program: Program, search: MixedSearch) -> None:
+def move_anchor_terms(problem: MixedProblem, row: int, program: Formulas, search: MixedSearch) -> None:
     """Put the columns' terms at the anchor in place of those that the row has."""
     for column in program.columns:
         if column.has_terms:
@@ -43,7 +43,7 @@ def move_anchor_terms(problem: MixedProblem, row: int, program: Program, search:
 
 
 @subroutine
-def add_trial_terms(problem: MixedProblem, row: int, program: Program, search: MixedSearch) -> bool:
+def add_trial_terms(problem: MixedProblem, row: int, program: Formulas, search: MixedSearch) -> bool:
     """Move the columns' terms from the anchor to the plan being tried, and say whether its values are allowed."""
     evaluate_point(program, search.runs, search.sides, True)
     for column in program.columns:

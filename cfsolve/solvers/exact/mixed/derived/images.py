@@ -13,7 +13,7 @@ from cfsolve.solvers.exact.mixed.derived.intervals import (
     round_to,
     size_of,
 )
-from cfsolve.solvers.exact.mixed.derived.state import FOLLOWED, Program
+from cfsolve.solvers.exact.mixed.derived.state import FOLLOWED, Formulas
 from cfsolve.solvers.exact.mixed.runs import index_at, run_at
 from cfsolve.solvers.exact.mixed.state import Runs
 from cfsolve.support.jit import Array, Record, kernel, subroutine
@@ -78,7 +78,7 @@ def admits(codes: Array, column: Record, value: float) -> bool:
 
 
 @kernel
-def point_value(program: Program, column: Record) -> tuple[float, bool]:
+def point_value(program: Formulas, column: Record) -> tuple[float, bool]:
     """Return the value of a column that was evaluated on single ranks, and whether it is allowed."""
     if column.may_follow:
         return column.image_low, admits(program.codes, column, column.image_low)
@@ -86,7 +86,7 @@ def point_value(program: Program, column: Record) -> tuple[float, bool]:
 
 
 @subroutine
-def evaluate_columns(program: Program, runs: Runs, moving: int, only_its_readers: bool) -> None:
+def evaluate_columns(program: Formulas, runs: Runs, moving: int, only_its_readers: bool) -> None:
     """Find the columns' images on the sources' ranks, and their slopes in the source `moving`."""
     for column in program.columns:
         if not only_its_readers or reads(program.source_lists, column, moving):
@@ -94,7 +94,7 @@ def evaluate_columns(program: Program, runs: Runs, moving: int, only_its_readers
 
 
 @kernel
-def _evaluate(program: Program, runs: Runs, column: Record, moving: int) -> None:
+def _evaluate(program: Formulas, runs: Runs, column: Record, moving: int) -> None:
     nodes, may_stay, may_move = program.nodes, True, False
     for f in program.source_lists[sources_of(column)]:
         source = program.sources[f]
@@ -123,7 +123,7 @@ def _evaluate(program: Program, runs: Runs, column: Record, moving: int) -> None
 
 
 @kernel
-def _read_source(program: Program, runs: Runs, node: Record, is_moving: bool) -> bool:
+def _read_source(program: Formulas, runs: Runs, node: Record, is_moving: bool) -> bool:
     """Set a node that reads a feature, and say whether it may be missing. A level's slope is its whole shift."""
     source = program.sources[node.left]
     may_keep = source.first <= source.keep <= source.last
@@ -158,7 +158,7 @@ def _read_column(node: Record, earlier: Record, root: Record) -> None:
 
 
 @subroutine
-def evaluate_point(program: Program, runs: Runs, sides: Array, is_trial: bool) -> None:
+def evaluate_point(program: Formulas, runs: Runs, sides: Array, is_trial: bool) -> None:
     """Evaluate the columns at the anchor, or at the plan being tried."""
     for f in range(len(sides)):
         if program.sources[f].is_source:
@@ -168,7 +168,7 @@ def evaluate_point(program: Program, runs: Runs, sides: Array, is_trial: bool) -
 
 
 @subroutine
-def evaluate_box(program: Program, runs: Runs) -> None:
+def evaluate_box(program: Formulas, runs: Runs) -> None:
     """Evaluate the columns on all the affordable ranks."""
     for f in range(len(program.sources)):
         source = program.sources[f]

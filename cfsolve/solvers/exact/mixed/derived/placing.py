@@ -19,7 +19,7 @@ from cfsolve.solvers.exact.mixed.derived.images import (
     stored_as,
 )
 from cfsolve.solvers.exact.mixed.derived.intervals import ROUNDING, size_of
-from cfsolve.solvers.exact.mixed.derived.state import Derivation, Program
+from cfsolve.solvers.exact.mixed.derived.state import Derivation, Formulas
 from cfsolve.solvers.exact.mixed.knapsack import Allowance
 from cfsolve.solvers.exact.mixed.leaves import Forest
 from cfsolve.solvers.exact.mixed.state import MixedSearch, Runs
@@ -66,7 +66,7 @@ def _load_row(derivation: Derivation, row: int) -> None:
 
 
 @subroutine
-def find_kept_ranks(program: Program, runs: Runs) -> None:
+def find_kept_ranks(program: Formulas, runs: Runs) -> None:
     for f in range(len(program.sources)):
         for position in range(runs.start[f], runs.start[f + 1]):
             if runs.runs[position].first == KEEP:
@@ -74,7 +74,7 @@ def find_kept_ranks(program: Program, runs: Runs) -> None:
 
 
 @kernel
-def place_anchor(program: Program, search: MixedSearch) -> None:
+def place_anchor(program: Formulas, search: MixedSearch) -> None:
     """Note the columns' values at the anchor and each source's affordable ranks, and evaluate the columns on those."""
     evaluate_point(program, search.runs, search.sides, False)
     for node in program.nodes:
@@ -114,7 +114,7 @@ def narrow_to_images(derivation: Derivation, top: int) -> bool:
 
 
 @kernel
-def _narrow(program: Program, column: Record, low: float, high: float) -> bool:
+def _narrow(program: Formulas, column: Record, low: float, high: float) -> bool:
     """Narrow a column's range to what it may have if it follows to values between these. Says if any is left."""
     low, high = allowed_range(column, low, high)
     column.low, column.high = max(column.low, low), min(column.high, high)
@@ -166,7 +166,7 @@ def far_end(options: Array, near: int, side: Record) -> int:
 
 
 @kernel
-def _set_shift(program: Program, d: int, f: int, moved: float, shift: Record) -> None:
+def _set_shift(program: Formulas, d: int, f: int, moved: float, shift: Record) -> None:
     column = program.columns[d]
     root = program.nodes[column.node_stop - 1]
     shift.is_alone = column.is_regular and column.may_follow
@@ -203,7 +203,7 @@ def narrow_to_budget(derivation: Derivation, top: int, allowance: Allowance, sea
 
 @subroutine
 def _farthest(
-    program: Program, column: Record, shifts: Array, sign: float, allowance: Allowance, search: MixedSearch
+    program: Formulas, column: Record, shifts: Array, sign: float, allowance: Allowance, search: MixedSearch
 ) -> float:
     """Bound the sum of a point's shifts in one direction, by the sources' longest and by the best for their cost."""
     longest = free = steepest = 0.0
@@ -230,7 +230,7 @@ def tree_cell(forest: Forest, column: Record, value: float) -> int:
 
 
 @kernel
-def write_tree_cells(program: Program, forest: Forest | None, top: int) -> None:
+def write_tree_cells(program: Formulas, forest: Forest | None, top: int) -> None:
     """Put the columns' ranges and anchors into the trees' box. Moving one costs nothing of its own."""
     if forest is None:
         return

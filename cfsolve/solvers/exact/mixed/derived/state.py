@@ -97,7 +97,7 @@ ROW_COLUMN = record(
 ROW_SOURCE = record(own=np.float64, has_moved=np.bool_)
 
 
-class Program(NamedTuple):
+class Formulas(NamedTuple):
     """These are the formulas, each after those that it reads, with their latest values."""
 
     nodes: Array
@@ -132,7 +132,7 @@ class Scratch(NamedTuple):
 class Derivation(NamedTuple):
     """This is all that a mixed search needs to follow derived columns."""
 
-    program: Program
+    program: Formulas
     rows: RowValues
     scratch: Scratch
     is_source: Array

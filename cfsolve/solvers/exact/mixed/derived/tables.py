@@ -15,14 +15,14 @@ from cfsolve.schema.derived import Derived, formula
 from cfsolve.schema.features import Numeric
 from cfsolve.solvers.exact.mixed.circuit import Circuit
 from cfsolve.solvers.exact.mixed.derived import state
-from cfsolve.solvers.exact.mixed.derived.state import Program, RowValues
+from cfsolve.solvers.exact.mixed.derived.state import Formulas, RowValues
 from cfsolve.support.jit import Array
 
 
 class CompiledColumns(NamedTuple):
     """These are the formulas of one layout on one form."""
 
-    program: Program
+    program: Formulas
     operations: list[formula.Operation]  # Each node has one.
     usable: Array  # The models take each column's values between these two.
 
@@ -58,7 +58,7 @@ def compile_columns(layout: Layout, form: Form) -> CompiledColumns:
         columns[f"{name}_start"], columns[f"{name}_stop"] = ends[:-1], ends[1:]
     listed = np.concatenate(sources, dtype=np.int64)
     level_numbers = np.concatenate([[], *following.level_numbers.values()])
-    program = Program(table, columns, _sources(layout, listed), listed, level_numbers, np.concatenate([[], *codes]))
+    program = Formulas(table, columns, _sources(layout, listed), listed, level_numbers, np.concatenate([[], *codes]))
     return CompiledColumns(program, operations, np.array([_usable(form, *each) for each in following.derived.items()]))
 
 
@@ -137,7 +137,7 @@ def row_values(compiled: CompiledColumns, problems: Problems) -> RowValues:
     return RowValues(columns, sources, numbers)
 
 
-def with_sources(circuit: Circuit, cells: Cells, program: Program) -> Circuit:
+def with_sources(circuit: Circuit, cells: Cells, program: Formulas) -> Circuit:
     """Return the circuit in which every value of a source counts, even where its own terms and trees are flat."""
     features, is_sloped = circuit.features.copy(), circuit.is_sloped.copy()
     for column in program.columns:
