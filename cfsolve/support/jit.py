@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import intrinsic, register_jitable
 
 from cfsolve.support.jit_cache import KernelCache
-from cfsolve.support.jit_linking import LinkingCompiler
+from cfsolve.support.jit_linking import EntryCompiler, LinkingCompiler
 from cfsolve.support.stopwatch import STOPWATCH
 
 P = ParamSpec("P")
@@ -41,7 +41,7 @@ def subroutine(function: Callable[P, R]) -> Callable[P, R]:
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that Python calls. It runs without the GIL and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function, _OPTIONS)
     dispatcher.compile = STOPWATCH.paused()(dispatcher.compile)
     return cast(Callable[P, R], dispatcher)
