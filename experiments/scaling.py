@@ -1,6 +1,7 @@
 """Every public call and the main commands, at a usual size and at ten times the rows, features, categories and trees.
 
-The data is generated, the model is XGBoost behind a one-hot encoder, and everything runs on one core.
+The data is generated, the model is XGBoost behind a one-hot encoder, and everything runs on one core. The network has a
+hidden unit for every two trees, and the blend is a soft vote of the two.
 """
 
 import argparse
@@ -9,15 +10,19 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import skops.io
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
@@ -64,12 +69,20 @@ class Workload:
         encode = make_column_transformer((OneHotEncoder(sparse_output=False), text), remainder="passthrough")
         trees = XGBClassifier(n_estimators=size.trees, max_depth=DEPTH, learning_rate=0.1, n_jobs=1)
         self.model = make_pipeline(encode, trees).fit(self.train, outcome)
+        self.outcome = outcome
+        network = make_pipeline(StandardScaler(), MLPClassifier((size.trees // 2,), max_iter=10, random_state=seed))
+        vote = VotingClassifier([("trees", trees), ("network", network)], voting="soft")
+        with warnings.catch_warnings(action="ignore"):  # The network need not converge.
+            self.network, self.blend = (
+                make_pipeline(clone(encode), last).fit(self.train, outcome) for last in (network, vote)
+            )
         self.rows = self.train.head(round(size.rows * ASKED_SHARE))
         self.denied = self.rows[self.model.predict(self.rows) == 0]
         self.singles = [self.denied.iloc[[position]] for position in range(SINGLE_ROWS)]
         folder.mkdir()
         skops.io.dump(self.model, folder / "model.skops")
-        for name in ("train", "rows", "denied"):
+        self.labelled = self.train.assign(outcome=outcome)
+        for name in ("train", "rows", "denied", "labelled"):
             getattr(self, name).to_csv(folder / f"{name}.csv", index=False)
 
     def command(self, line):
@@ -88,6 +101,21 @@ def diagnose(w):
     return [repr(tight.diagnose(row, **QUESTION)) for row in w.singles]
 
 
+def batch_of(explainer):
+    return lambda w: getattr(w, explainer).explain_many(w.denied.head(len(w.denied) // 5), **QUESTION, n_jobs=1)
+
+
+def with_ratio(w):
+    """An explainer in which one column that the model reads is the ratio of two others."""
+    data = w.train.assign(x4=w.train["x0"] / w.train["x1"] * 50)
+    explainer = cfsolve.Explainer(w.model, cfsolve.Schema.infer(data, derived={"x4": "x0 / x1 * 50"}))
+    return explainer.explain_many(data.loc[w.denied.index[: len(w.denied) // 5]], **QUESTION, n_jobs=1)
+
+
+def controlled_audit(w):
+    return cfsolve.audit(w.explainer, w.rows, "x3", **QUESTION, control_features=w.rows["x0"] > 50, n_jobs=1)
+
+
 class Step(NamedTuple):
     title: str
     run: object
@@ -95,9 +123,11 @@ class Step(NamedTuple):
     calls: int = 1
 
 
-ASK = "model.skops --schema schema.toml --target 1 -k 3 --jobs 1"
+MODEL = "model.skops --schema schema.toml --target 1"
+ASK, ONE_BY_ONE = f"{MODEL} -k 3 --jobs 1", f"{MODEL} --rows denied.csv"
 CALLS = [
     Step("`Schema.infer`", lambda w: cfsolve.Schema.infer(w.train, immutable=["x3"]), "schema"),
+    Step("`Schema.suggest`", lambda w: cfsolve.Schema.suggest(w.train, w.outcome == 1)),
     Step("`Schema.save`", lambda w: w.schema.save(w.folder / "schema.toml")),
     Step("`Schema.load`", lambda w: cfsolve.Schema.load(w.folder / "schema.toml")),
     Step("`Explainer()`", lambda w: cfsolve.Explainer(w.model, w.schema), "explainer"),
@@ -106,12 +136,24 @@ CALLS = [
     Step("`explain`, genetic", for_one_row("explain", **QUESTION, backend="genetic"), calls=SINGLE_ROWS),
     Step("`explain_many`", lambda w: w.explainer.explain_many(w.denied, **QUESTION, n_jobs=1), "results"),
     Step("`to_frame`", lambda w: w.results.to_frame()),
+    Step("`counterfactuals`", lambda w: w.results.counterfactuals()),
+    Step("`to_dict`", lambda w: [plan.to_dict() for plan in w.plans], calls=SINGLE_ROWS),
+    Step("`to_text`", lambda w: [plan.to_text() for plan in w.plans], calls=SINGLE_ROWS),
+    Step("`reasons`", for_one_row("reasons", target=1), calls=SINGLE_ROWS),
+    Step("`Explainer()`, network", lambda w: cfsolve.Explainer(w.network, w.schema), "of_network"),
+    Step("A fifth of the batch, network", batch_of("of_network")),
+    Step("`Explainer()`, blend", lambda w: cfsolve.Explainer(w.blend, w.schema), "of_blend"),
+    Step("A fifth of the batch, blend", batch_of("of_blend")),
+    Step("Reading and a fifth of the batch, with a ratio", with_ratio),
+    Step("`effect`", lambda w: cfsolve.effect(w.explainer, "x3", "c0", "c1", target=1)),
     Step("`frontier`", for_one_row("frontier", target=1, max_k=3), calls=SINGLE_ROWS),
     Step("`alternatives`", for_one_row("alternatives", **QUESTION, n=3), calls=SINGLE_ROWS),
     Step("`diagnose`", diagnose, calls=SINGLE_ROWS),
     Step("`safe_ranges`", lambda w: [w.explainer.safe_ranges(plan) for plan in w.plans], calls=SINGLE_ROWS),
     Step("`compare`", lambda w: cfsolve.compare(w.explainer, w.denied, **QUESTION, max_evaluations=500, n_jobs=1)),
     Step("`audit`", lambda w: cfsolve.audit(w.explainer, w.rows, "x3", **QUESTION, n_jobs=1), "audit"),
+    Step("`audit` with `control_features`", controlled_audit, "controlled"),
+    Step("`Audit.against`", lambda w: w.audit.against(w.controlled)),
     Step("`Audit.to_html`", lambda w: w.audit.to_html(w.folder / "audit.html")),
     Step("`Audit.save`", lambda w: w.audit.save(w.folder / "audit.jsonl")),
     Step("`load_record`", lambda w: cfsolve.load_record(w.folder / "audit.jsonl")),
@@ -120,6 +162,12 @@ CALLS = [
 COMMANDS = [
     Step("`cfsolve schema`", lambda w: w.command("schema train.csv --model model.skops -o inferred.toml")),
     Step("`cfsolve explain`", lambda w: w.command(f"explain {ASK} --rows denied.csv -o advice.csv")),
+    Step(
+        "`cfsolve schema --suggest`", lambda w: w.command("schema labelled.csv --suggest outcome=1 -o suggested.toml")
+    ),
+    Step("`cfsolve advise`", lambda w: w.command(f"advise {ONE_BY_ONE} -k 3")),
+    Step("`cfsolve reasons`", lambda w: w.command(f"reasons {ONE_BY_ONE} -o reasons.csv")),
+    Step("`cfsolve effect`", lambda w: w.command(f"effect {MODEL} --feature x3 --from c0 --to c1")),
     Step("`cfsolve audit`", lambda w: w.command(f"audit {ASK} --rows rows.csv --sensitive x3 --report page.html")),
 ]
 
