@@ -205,3 +205,7 @@ def test_a_letter_says_what_follows_from_the_plan():
     text = cfsolve.Explainer(model, schema).explain({"debt": 20, "income": 30, "share": 2 / 3}, True).to_text()
     assert "- debt (20, too high)\n- income (30)\n" in text
     assert text.endswith("As a result, share would go from about 0.667 to about 0.333.")
+
+
+def test_a_template_may_be_utf_16(tmp_path):
+    assert written(tmp_path, "Grüße\r\n{{ outcome }}".encode("utf-16")) == "Grüße\ndeclined"

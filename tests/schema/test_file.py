@@ -178,7 +178,7 @@ def test_bad_edits_are_named(path, old, new, message):
 def test_unreadable_files(tmp_path):
     with pytest.raises(CfsolveError, match="Cannot read"):
         Schema.load(tmp_path / "schema.toml")
-    (tmp_path / "schema.toml").write_text("version = 1", encoding="utf-16")
+    (tmp_path / "schema.toml").write_text("version = 1  # Zürich", encoding="cp1252")
     with pytest.raises(CfsolveError, match="UTF-8"):
         Schema.load(tmp_path / "schema.toml")
 
@@ -243,3 +243,10 @@ def test_text_columns_from_either_pandas_keep_their_missing_values(path, dtype):
     column = pd.Series(["clerk", None], dtype=schema.dtypes["job"])
     assert (column[0], column.isna().tolist()) == ("clerk", [False, True])
     assert reloaded(schema, path) == schema
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_file_that_windows_saved_again_loads(path, encoding):
+    schema = Schema.load(path)
+    path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
+    assert Schema.load(path) == schema

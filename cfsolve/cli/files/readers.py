@@ -23,6 +23,7 @@ from cfsolve.cli.files.table import FileTable
 from cfsolve.errors import CfsolveError, listing, suggestion
 from cfsolve.limits import MAX_FEATURES, MAX_TABLE_COLUMNS
 from cfsolve.support.compat import TEXT
+from cfsolve.support.decoding import decoded
 
 _DELIMITERS = ",;\t|"
 _CHARACTERS_SEARCHED = 200_000  # The header is sought only in these, so that a wide file is not read four times.
@@ -58,13 +59,13 @@ def _text(path: Path, names: Spellings, encoding: str, most_columns: int) -> Fil
     csv.field_size_limit(_LONGEST_CELL)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
+        with opener(path, "rb") as raw, decoded(raw, encoding, newline="") as file:
             first = [file.readline().removeprefix("\ufeff"), *file.readlines(_CHARACTERS_SEARCHED)]
             return _split_text(path, first, file, names, most_columns)
     except UnicodeError:
         raise CfsolveError(
             f"{str(path)!r} is not {encoding} text. Save it as CSV in UTF-8, "
-            "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            "or name its encoding, as in --encoding cp1252."
         ) from None
     except LookupError:
         raise CfsolveError(f"There is no text encoding {encoding!r}. Use a name such as cp1252.") from None

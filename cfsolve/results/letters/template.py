@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cfsolve.errors import CfsolveError, suggestion
 from cfsolve.results.letters.filters import FILTERS
 from cfsolve.results.letters.variables import NAMES
+from cfsolve.support.decoding import decoded
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -29,7 +30,8 @@ class LetterTemplate:
             raise CfsolveError(f"template is {path!r:.60}. Give the path of a template file.")
         self._name = f"the template {str(path)!r:.200}"
         try:
-            source = Path(path).expanduser().read_text(encoding="utf-8-sig")
+            with Path(path).expanduser().open("rb") as raw, decoded(raw) as file:
+                source = file.read()
         except UnicodeDecodeError:
             raise CfsolveError(f"Cannot read {self._name}, which is not UTF-8. Save it in that encoding.") from None
         except (OSError, ValueError) as error:

@@ -18,6 +18,7 @@ from cfsolve.schema.file.table import Table
 from cfsolve.schema.file.vocabulary import VERSION, decode
 from cfsolve.schema.infer import require_narrow, require_unique
 from cfsolve.schema.rules import Rule, add_rules
+from cfsolve.support.decoding import decoded
 
 Contents = tuple[dict[Hashable, Dtype], tuple[Feature, ...], tuple[Rule, ...], tuple[Derived, ...]]
 
@@ -40,7 +41,8 @@ def parse_schema(text: str) -> Contents:
 def _text(path: Path) -> str:
     try:
         _require_short(path.stat().st_size)
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as raw, decoded(raw) as file:
+            return file.read()
     except OSError as error:
         raise CfsolveError(f"Cannot read it: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:

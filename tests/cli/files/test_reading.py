@@ -255,3 +255,11 @@ def test_a_spaced_file_without_a_header_is_refused(saved):
 def test_a_stray_full_stop_makes_no_new_category(saved):
     with pytest.raises(CfsolveError, match=r"line 3.*'cook\.' is elsewhere spelt 'cook'"):
         read(saved("job,age\ncook,1\ncook.,2\ncook,3\n"), {})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("option", ["utf-8", "cp1252"])
+def test_a_file_that_shows_its_encoding_is_read_in_it(saved, encoding, option):
+    content = CLEAN.replace(",", "\t").replace("\n", "\r\n").encode(encoding)
+    pd.testing.assert_frame_equal(read(saved(content, "table.txt"), encoding=option), VALUES)
+    pd.testing.assert_frame_equal(read(saved(gzip.compress(content), "table.tsv.gz"), encoding=option), VALUES)
