@@ -6,6 +6,7 @@ by the shape of the lines, and so take `25,355` for two cells, or give up at a t
 
 import csv
 import gzip
+import re
 import warnings
 import zlib
 from collections import Counter
@@ -26,6 +27,7 @@ from cfsolve.support.compat import TEXT
 from cfsolve.support.decoding import decoded
 
 _DELIMITERS = ",;\t|"
+_SPACED_QUOTE = re.compile(r'(?<!\S)"(?:[^"]|"")*+"(?!\S)')  # This is a whole value, if spaces separate values.
 _CHARACTERS_SEARCHED = 200_000  # The header is sought only in these, so that a wide file is not read four times.
 _LINES_AT_ONCE = 20_000  # This many are held as Python strings, before pandas packs them.
 _LONGEST_CELL = 2**31 - 1  # Under a wrong delimiter a whole line is one cell, which can pass csv's own limit.
@@ -96,7 +98,8 @@ def _split_text(path: Path, first: list[str], rest: Iterable[str], names: Spelli
 
 def _delimiters(first: list[str]) -> str:
     """Return the delimiters to try. Values hold spaces too, so a space is tried only if no other could be meant."""
-    has_other = any(delimiter in line for line in first for delimiter in _DELIMITERS)
+    unquoted = [_SPACED_QUOTE.sub("", line) for line in first]
+    has_other = any(delimiter in line for line in unquoted for delimiter in _DELIMITERS)
     is_spaced = all(len(line.split()) != 1 for line in first)
     return ", " if is_spaced and not has_other else _DELIMITERS
 

@@ -263,3 +263,9 @@ def test_a_file_that_shows_its_encoding_is_read_in_it(saved, encoding, option):
     content = CLEAN.replace(",", "\t").replace("\n", "\r\n").encode(encoding)
     pd.testing.assert_frame_equal(read(saved(content, "table.txt"), encoding=option), VALUES)
     pd.testing.assert_frame_equal(read(saved(gzip.compress(content), "table.tsv.gz"), encoding=option), VALUES)
+
+
+def test_a_quoted_comma_does_not_separate_a_spaced_file(saved):
+    table = read(saved('"job" "net pay"\n"cook, head" 10\n"clerk; ""new""" 20\n'), {})
+    assert table.to_dict("list") == {"job": ["cook, head", 'clerk; "new"'], "net pay": [10, 20]}
+    assert read(saved('"job title"\n"cook, head"\n"clerk, new"\n'), {}).shape == (2, 1)
