@@ -25,6 +25,7 @@ _BOOLEANS = {"true": True, "false": False}
 _PADDED = re.compile(r"0\d+")
 _BARE_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")
 _PLAIN_NUMBER = r"(-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{2})?)?"
+_LEDGER_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\b")
 _RARE = 0.02  # Text in a smaller share of a column of numbers is taken for a slip.
 _MANY_NUMBERS = 20  # More distinct numbers than this are amounts, not categories such as 1, 2, 3 and "more".
@@ -148,6 +149,12 @@ class _Column:
         numbers = len(self._interpretations) - len(words)
         if not words or not numbers:
             return not words and not any(_PADDED.fullmatch(tidy(str(cell))) for cell in self._interpretations)
+        if all(_LEDGER_NEGATIVE.fullmatch(tidy(str(cell))) for cell in words):
+            raise self._refusal(
+                words[0],
+                "may be a negative number. Write it with a minus in front; "
+                "if the column holds codes, name it under --categorical or --drop.",
+            )
         count = int(self.cells.isin(words).sum())
         words_are_rare = count <= max(1, _RARE * len(self.cells)) < numbers
         if words_are_rare or numbers > max(_MANY_NUMBERS, len(words) / 2):

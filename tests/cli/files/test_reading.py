@@ -269,3 +269,9 @@ def test_a_quoted_comma_does_not_separate_a_spaced_file(saved):
     table = read(saved('"job" "net pay"\n"cook, head" 10\n"clerk; ""new""" 20\n'), {})
     assert table.to_dict("list") == {"job": ["cook, head", 'clerk; "new"'], "net pay": [10, 20]}
     assert read(saved('"job title"\n"cook, head"\n"clerk, new"\n'), {}).shape == (2, 1)
+
+
+@pytest.mark.parametrize("cell", ["(9)", "9-"])
+def test_a_ledgers_negatives_do_not_turn_numbers_into_categories(saved, cell):
+    with pytest.raises(CfsolveError, match=r"line 3.*may be a negative number.*--categorical"):
+        read(saved(f"count,job\n1,a\n{cell},b\n2,a\n{cell},b\n"), {})
