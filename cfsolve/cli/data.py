@@ -1,10 +1,12 @@
 """Infers a schema from a file of training data, and from any models of it."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from cfsolve.cli.files.expectations import Expectations, Expected, Holds
 from cfsolve.cli.files.model_inputs import expected_by, named_inputs
@@ -19,7 +21,7 @@ from cfsolve.models.adapters import as_estimator
 from cfsolve.schema import Schema
 from cfsolve.schema.infer import require_narrow
 from cfsolve.support.tables import library_of
-from cfsolve.support.text import fold, tidy
+from cfsolve.support.text import count, fold, tidy
 
 
 def schema_from_data(
@@ -40,16 +42,31 @@ def schema_from_data(
         raise CfsolveError(f"{str(path)!r} has a header but no rows. Give the data that the model was fitted on.")
     ignored = {table.named_column(name, "--drop") for name in _dropped(table, file_options)}
     ignored.update(table.locate([key] if key else []).values())
-    had_outcome = None
     if suggest is not None:
         name, values = split_outcome(suggest, table.header)
         ignored.add(position := table.named_column(name, "--suggest"))
-        had_outcome = wanted_rows(read_columns(table, {name: position}, {}, file_options.decimal)[name], values)
     positions = _feature_columns(table, models, ignored, restrictions)
     expected = expected_by(models, list(positions), partial(_distinct_cells, table, positions))
     _require_order(table, positions, expected, restrictions)
     data = read_columns(table, positions, with_declared(expected, positions, restrictions), file_options.decimal)
+    had_outcome = None if suggest is None else wanted_rows(_outcome(table, name, position, file_options), values)
     return infer_schema(data, restrictions, had_outcome)
+
+
+def _outcome(table: FileTable, name: str, position: int, file_options: FileOptions) -> pd.Series:
+    """Read the outcome's column. Spellings that differ only in letter case or a full stop are one outcome."""
+    usual: dict[str, Any] = {}
+    cells = table.cells[position]
+    texts = (cell for cell in cells.value_counts().index if isinstance(cell, str))
+    spellings = {cell: usual.setdefault(fold(cell).removesuffix("."), cell) for cell in texts}
+    respelt = replace(table, cells=table.cells.copy(deep=False))
+    if len(usual) < len(spellings):
+        respelt.cells[position] = cells.map(lambda cell: spellings.get(cell, cell))
+    outcome = read_columns(respelt, {name: position}, {}, file_options.decimal)[name]
+    if outcome.hasnans:
+        place = table.place(cells.index[outcome.isna().argmax()], position)
+        raise CfsolveError(f"{place} has no outcome. Remove {count(int(outcome.isna().sum()), 'such row')}.")
+    return outcome
 
 
 def _feature_columns(

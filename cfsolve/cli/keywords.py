@@ -45,8 +45,6 @@ def split_outcome(text: str, header: Iterable[Hashable]) -> tuple[str, str]:
 
 def wanted_rows(outcome: pd.Series, text: str) -> pd.Series:
     """Return which rows of the outcome's column hold one of the typed values."""
-    if outcome.hasnans:
-        raise CfsolveError(f"The outcome {outcome.name!r} is missing in {outcome.isna().sum():,} rows. Remove those.")
     seen = outcome.unique().tolist()
     values = _items(text, Spellings(seen))
     if not values or not set(values) < set(seen):

@@ -39,3 +39,17 @@ def test_a_bad_outcome_is_refused(invoke, text, message):
     done = invoke("--suggest", text)
     assert done.exit_code != 0
     assert message in done.output + str(done.exception)
+
+
+def test_the_spelling_of_an_outcome_makes_no_difference(invoke, tmp_path):
+    clean, path = invoke("--suggest", "decision=approved"), tmp_path / "loans.csv"
+    path.write_text(path.read_text().replace(",approved", ",APPROVED", 3).replace(",declined", ",declined.", 3))
+    assert invoke("--suggest", "decision=approved").output == clean.output
+
+
+def test_a_missing_outcome_is_refused_with_its_line(invoke, tmp_path):
+    path = tmp_path / "loans.csv"
+    lines = path.read_text().splitlines()
+    lines[4] = lines[4].rpartition(",")[0] + ","
+    path.write_text("\n".join(lines))
+    assert "line 5, column 'decision' has no outcome" in invoke("--suggest", "decision=approved").output
