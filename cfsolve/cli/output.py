@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -48,7 +49,7 @@ def note(text: object) -> None:
 
 
 def _for_terminal(text: object) -> str:
-    lines = "\n".join(map(printable, str(text).split("\n")))
+    lines = re.sub(r"[^\n\t]+", lambda found: printable(found[0]), str(text))  # A template may hold tabs.
     for keyword, option in _AS_OPTIONS.items():
         lines = lines.replace(keyword, option)
     return lines

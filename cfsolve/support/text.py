@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 _INVISIBLE = re.compile("[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_JOINERS = "\u00ad\u200c\u200d\u2060"  # These only say where letters join and where words may break.
 
 
 def tidy(text: str) -> str:
@@ -30,7 +31,12 @@ def fold(value: object) -> str:
 def printable(text: object) -> str:
     """Return the text with control characters spelt out, so that a terminal cannot act on them."""
     whole = str(text)
-    return whole if whole.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in whole)
+    return whole if whole.isprintable() else "".join(char if _is_writing(char) else repr(char)[1:-1] for char in whole)
+
+
+def _is_writing(char: str) -> bool:
+    """Tell whether ordinary text has the character, as French has no-break spaces and Persian has non-joiners."""
+    return char.isprintable() or char in _JOINERS or unicodedata.category(char) == "Zs"
 
 
 def show(value: object) -> str:

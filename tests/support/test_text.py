@@ -1,7 +1,7 @@
 import pytest
 
 from cfsolve.support.templates import notebook_view
-from cfsolve.support.text import text_table
+from cfsolve.support.text import printable, text_table
 
 
 def test_wide_characters_line_up():
@@ -28,3 +28,9 @@ def test_a_notebook_view_escapes_every_part():
     html = notebook_view(text, [text], [[text]], [text], [(text, [text])])
     assert "<i>" not in html
     assert html.count("&lt;i&gt;{{ 1 + 1 }}") == 6
+
+
+def test_no_break_spaces_and_joiners_are_writing_and_overrides_are_not():
+    writing = "1\u202f200\u00a0€ 年\u3000齢 a\u200cb"
+    assert printable(writing) == writing
+    assert printable("\u202e\u2028\x85\t") == r"\u202e\u2028\x85\t"

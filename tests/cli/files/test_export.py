@@ -7,6 +7,7 @@ import pytest
 
 from cfsolve import CfsolveError
 from cfsolve.cli.files.export import write_table
+from cfsolve.cli.output import say
 from cfsolve.support.atomic import replacing
 
 FRAME = pd.DataFrame(
@@ -56,3 +57,8 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     with pytest.raises(CfsolveError, match="No space left"):
         fail_halfway()
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_printed_letter_keeps_its_tabs_and_spaces(capsys):
+    say("Montant\u00a0:\t5\n\x1b[2J\r")
+    assert capsys.readouterr().out == "Montant\u00a0:\t5\n\\x1b[2J\\r\n"
