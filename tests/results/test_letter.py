@@ -172,6 +172,7 @@ def test_a_page_escapes_the_users_text(tmp_path):
         ("{{ changes.pop() }}", "SecurityError"),
         ('{% include "letter.txt" %}', "TemplateNotFound"),
         (b"H\xf6chstens", "not UTF-8"),
+        (" \n", "no text in the template"),
     ],
 )
 def test_a_faulty_template_is_refused(tmp_path, source, message):
@@ -209,3 +210,7 @@ def test_a_letter_says_what_follows_from_the_plan():
 
 def test_a_template_may_be_utf_16(tmp_path):
     assert written(tmp_path, "Grüße\r\n{{ outcome }}".encode("utf-16")) == "Grüße\ndeclined"
+
+
+def test_spaces_after_a_tag_add_no_lines(tmp_path):
+    assert written(tmp_path, "a\n{# note #} \n  {% if changes %}\t\nb\n{% endif %}  \nc") == "a\nb\nc"

@@ -1,5 +1,6 @@
 """Fills in a letter's template in Jinja's sandbox, in which it can read its variables and reach nothing else."""
 
+import re
 import traceback
 from collections.abc import Mapping
 from functools import cache, lru_cache
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 _MARKUP = {".html", ".htm", ".xml"}  # In a template with one of these endings, every value is escaped.
+# Jinja drops the line of a lone tag, but not if unseen spaces follow the tag.
+_PADDED_TAG = re.compile(r"^([ \t]*\{[%#].*)([%#]\})[ \t]+$", re.MULTILINE)
 
 
 class LetterTemplate:
@@ -37,8 +40,10 @@ class LetterTemplate:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise CfsolveError(f"Cannot read {self._name}: {cause}. Give the path of a template file.") from None
+        if not source.strip():
+            raise CfsolveError(f"There is no text in {self._name}. Write the letter in it, or give no template.")
         is_markup = not _MARKUP.isdisjoint(suffix.lower() for suffix in Path(path).suffixes)
-        self._template = _compiled(source, is_markup, self._name)
+        self._template = _compiled(_PADDED_TAG.sub(r"\1\2", source), is_markup, self._name)
 
     def render(self, variables: Mapping[str, Any]) -> str:
         try:
