@@ -46,7 +46,10 @@ def encode_header(header: Header) -> dict[str, Any]:
 
 def decode_header(content: Any) -> Header:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise CfsolveError("It is not a cfsolve record. Name a file that `save` or `--record` wrote.")
+        raise CfsolveError(
+            "It is not a cfsolve record, or it was saved again in another encoding or layout. "
+            "Name an untouched file that `save` or `--record` wrote."
+        )
     if content["version"] not in range(1, FORMAT_VERSION + 1):
         raise CfsolveError(
             f"It has version {content['version']!r}, and this release reads up to {FORMAT_VERSION}. Upgrade cfsolve."
