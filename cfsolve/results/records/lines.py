@@ -51,7 +51,7 @@ def read_lines(file: BinaryIO) -> Iterator[FileLine]:
         if not text:
             continue
         try:
-            content = json.loads(text)
+            content = json.loads(text.decode())  # From bytes, it would take the first line of UTF-16 and no other.
         except (ValueError, RecursionError):
             content = None
         check = text[-_DIGITS - 2 : -2]

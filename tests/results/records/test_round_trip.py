@@ -127,7 +127,7 @@ def test_other_line_ends_and_a_byte_order_mark_are_no_change(path):
     [
         (lambda text: b"", "is empty"),
         (lambda text: b"[1]\n", "not a cfsolve record"),
-        (lambda text: text.decode().encode("utf-16"), "another encoding"),
+        (lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"), "another encoding"),
         (lambda text: text.replace(b'"version":2', b'"version":3'), "Upgrade cfsolve"),
         (lambda text: text.replace(b'"optimal"', b'"fine"', 1), "Line 2 is damaged"),
         (lambda text: text.replace(b'"cost":0.0', b'"cost":0.5', 1), "was changed"),
