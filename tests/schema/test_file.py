@@ -246,7 +246,8 @@ def test_text_columns_from_either_pandas_keep_their_missing_values(path, dtype):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
-def test_a_file_that_windows_saved_again_loads(path, encoding):
-    schema = Schema.load(path)
+def test_a_file_that_windows_saved_again_loads(tmp_path, encoding):
+    path, schema = tmp_path / "schema.toml", Schema.infer(pd.DataFrame({"town": ["Zürich", "Bern"]}))
+    schema.save(path)
     path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
     assert Schema.load(path) == schema
