@@ -66,8 +66,9 @@ def _pairing(own: AuditTables, other: AuditTables, matched: dict[int, int]) -> I
     their_groups = np.array([matched.get(g, -1) for g in range(len(own.cohorts))])[own.record.groups]
     if len(set(pairing.tolist()) - {-1}) < len(table) or (their_groups[pairing] != other.record.groups).any():
         return None
+    numeric = {each.name for each in own.question.schema._axes if isinstance(each, Numeric)}
     for name in shared:
-        if not _agree(table[name].iloc[pairing], other_table[name], isinstance(own.question.schema[name], Numeric)):
+        if not _agree(table[name].iloc[pairing], other_table[name], name in numeric):
             return None
     return pairing
 

@@ -166,6 +166,14 @@ def test_two_models_on_the_same_rows_are_paired_in_any_order():
     assert not current.against(current)["significant"].any()
 
 
+def test_rows_with_a_derived_column_are_paired():
+    rows = people().assign(spare=lambda rows: rows["pay"] - 8 * rows["defaults"])
+    schema = cfsolve.Schema.infer(rows.drop(columns="race"), mutable=["pay"], derived={"spare": "pay - 8 * defaults"})
+    explainers = [cfsolve.Explainer(lambda rows, cut=cut: rows["spare"] > cut, schema) for cut in (4.5, 3.5)]
+    current, candidate = (cfsolve.audit(each, rows.head(200), "race", True, n_jobs=1) for each in explainers)
+    assert candidate.against(current)["paired"].all()
+
+
 def test_two_periods_with_the_same_labels_are_not_paired():
     changes = run().against(run(people(1)))
     assert not changes["paired"].any()

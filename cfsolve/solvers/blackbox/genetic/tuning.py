@@ -8,7 +8,7 @@ class Tuning(NamedTuple):
 
     # A parent's merit is its gain, less these for each child that it has had and for the incumbent's cost.
     use_weight: float = 0.001
-    cost_weight: float = 0.25
+    cost_weight: float = 0.15
     parents: float = 60
     attempts: float = 5  # Each child that is wanted has this many tries at being new.
 
