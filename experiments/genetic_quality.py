@@ -1,7 +1,8 @@
 """The genetic backend, given only a function, against the proved optimum.
 
 The search was tuned on credit_default, spambase, hmeq, adult and california_housing, with forests and XGBoost, and
-one number on spambase's vote and adult's network. The rest are held out. A row is left out unless its optimum is proved within 10 s.
+one number on spambase's vote and adult's network. The rest are held out.
+A row is left out unless its optimum is proved within 10 s.
 """
 
 import argparse

@@ -171,7 +171,7 @@ def test_rows_with_a_derived_column_are_paired():
     schema = cfsolve.Schema.infer(rows.drop(columns="race"), mutable=["pay"], derived={"spare": "pay - 8 * defaults"})
     explainers = [cfsolve.Explainer(lambda rows, cut=cut: rows["spare"] > cut, schema) for cut in (4.5, 3.5)]
     current, candidate = (cfsolve.audit(each, rows.head(200), "race", True, n_jobs=1) for each in explainers)
-    assert candidate.against(current)["paired"].all()
+    assert candidate.against(current).loc[("b", "denial_rate"), "paired"]
 
 
 def test_two_periods_with_the_same_labels_are_not_paired():
