@@ -89,6 +89,8 @@ def with_derived(chance, table):
         compute = partial(lambda formula, new, _: formula(new[first], new[second]), formulas[text])
         with np.errstate(all="ignore"):
             exact = compute(data[[first, second]].astype(float), None).replace([np.inf, -np.inf], np.nan)
+        if digits is not None and 10.0**-digits < 128 * np.spacing(exact.abs().median()):
+            digits = None  # Rounding that moves only the last few bits cannot be told from another way to compute.
         stored = exact if digits is None else exact.round(digits)
         if digits is not None and (stored.dropna() == exact.dropna()).all():
             digits = None  # Nothing in the data shows the rounding.
