@@ -69,7 +69,7 @@ def _mark_runs(values: Array, columns: Array, allowed: _Tolerance, cone: Array, 
     start, tolerance = 0, 0.0
     for i in range(len(values)):
         if i == 0 or is_last[i - 1] or not _extend(values, columns, start, i, tolerance, cone):
-            is_last[i - 1] = True  # The first pass marks the end of the last run.
+            is_last[i - 1 if i else len(values) - 1] = True  # The first pass marks the end of the last run.
             start = i
             # Of two rises, the lesser is no jump.
             gain = allowed.steps * min(_rise(columns, i), _rise(columns, i + 1))
